@@ -1,0 +1,1 @@
+"""Code generation, the compile cache and the run time. Internal."""

@@ -1,0 +1,1 @@
+"""The target-independent half of the compiler: graph, passes and kernel schemas. Internal."""
