@@ -1,0 +1,71 @@
+"""Check one workload on each engine, and time it in interleaved rounds."""
+
+import statistics
+import sys
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from benchmarks.engines import LAZYT
+from benchmarks.worker import EngineError, Worker
+from benchmarks.workload import Results, Workload
+
+REFERENCE = "torch"
+RELATIVE_TOLERANCE = 1e-4
+ABSOLUTE_TOLERANCE = 1e-5  # of the largest reference value, since a sum that cancels keeps its terms' error
+
+
+@dataclass
+class Row:
+    workload: Workload
+    rounds: dict[str, list[float]] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    mismatches: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.mismatches) or any(engine in self.errors for engine in (*LAZYT, REFERENCE))
+
+    def seconds(self, engine: str) -> float:
+        return statistics.median(self.rounds[engine])
+
+
+def measure(workload: Workload, engines: list[str], workers: dict[str, Worker], rounds: int) -> Row:
+    row = Row(workload)
+    try:
+        reference = workers[REFERENCE].prepare(workload.name)
+    except EngineError as error:
+        row.errors[REFERENCE] = str(error)
+        return row
+
+    row.rounds = {engine: [] for engine in engines if engine in workload.engines}
+    for index in range(rounds):
+        # Every other round runs backwards, so that a steady drift favours no engine.
+        for engine in list(row.rounds)[:: -1 if index % 2 else 1]:
+            worker = workers[engine]
+            try:
+                if workload.cold:
+                    worker.stop()
+                if workload.cold or (index == 0 and engine != REFERENCE):
+                    check(worker.prepare(workload.name), reference)
+                row.rounds[engine].append(worker.time_round())
+            except EngineError as error:
+                row.errors[engine] = str(error)
+                del row.rounds[engine]
+                if engine in LAZYT and error.__cause__:
+                    print(error.__cause__, file=sys.stderr)  # the traceback in the engine's process
+            except AssertionError as error:
+                row.mismatches[engine] = " ".join(str(error).split(" ACTUAL:")[0].split())
+                del row.rounds[engine]
+    return row
+
+
+def check(results: Results, reference: Results) -> None:
+    """Raise AssertionError unless shapes and dtypes are equal, floats are close and other values equal."""
+    np.testing.assert_equal(len(results), len(reference), "the number of results differs")
+    for result, expected in zip(results, reference, strict=True):
+        if np.issubdtype(expected.dtype, np.inexact):
+            floor = ABSOLUTE_TOLERANCE * np.abs(expected).max(initial=0, where=np.isfinite(expected))
+            np.testing.assert_allclose(result, expected, rtol=RELATIVE_TOLERANCE, atol=floor, strict=True)
+        else:
+            np.testing.assert_array_equal(result, expected, strict=True)

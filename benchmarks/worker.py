@@ -1,0 +1,91 @@
+"""A process for each engine, so that thread pools and allocators cannot disturb one another."""
+
+import multiprocessing
+import os
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from benchmarks import engines
+from benchmarks.suite import WORKLOADS
+from benchmarks.workload import Results, Timer
+
+T = TypeVar("T")
+
+IDLE_SECONDS = 0.02  # two ticks of the coarsest clock for CPU time
+
+
+class EngineError(Exception):
+    """An engine could not run a workload."""
+
+
+class Worker:
+    """An engine's process, started on demand with an empty compile cache. It uses no CPU between requests."""
+
+    def __init__(self, engine: str) -> None:
+        self.engine = engine
+        self.process: ProcessPoolExecutor | None = None
+
+    def prepare(self, workload: str) -> Results:
+        return self.request(prepare, self.engine, workload)
+
+    def time_round(self) -> float:
+        return self.request(time_round)
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.shutdown()
+            self.cache.cleanup()
+            self.process = None
+
+    def request(self, function: Callable[..., T], *arguments: str) -> T:
+        if not self.process:
+            self.cache = tempfile.TemporaryDirectory(prefix="lazyt-bench-")
+            self.process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        try:
+            return self.process.submit(serve, self.cache.name, function, *arguments).result()
+        except BrokenExecutor:
+            self.stop()
+            raise EngineError("its process died") from None
+
+
+# The rest runs in the engine's process.
+
+load_engine = cache(engines.load)
+timers: list[Timer] = []  # at most one: that of the prepared workload
+
+
+def serve(cache_folder: str, function: Callable[..., T], *arguments: Any) -> T:
+    os.environ["LAZYT_CACHE_DIR"] = cache_folder
+    try:
+        result = function(*arguments)
+        wait_until_idle()
+    except Exception as error:
+        # Text only: unpickling an engine's own exception would import the engine into the parent.
+        raise EngineError(traceback.format_exception_only(error)[0].splitlines()[0]) from error
+    return result
+
+
+def prepare(engine: str, workload: str) -> Results:
+    timers.clear()  # frees the previous workload's tensors
+    results, timer = WORKLOADS[workload].prepare(load_engine(engine))
+    timers.append(timer)
+    return results
+
+
+def time_round() -> float:
+    return timers[0]()
+
+
+def wait_until_idle() -> None:
+    """Thread pools spin after their last task, which would take cores from the next engine."""
+    for _ in range(250):
+        used = time.process_time()
+        time.sleep(IDLE_SECONDS)
+        if time.process_time() - used < IDLE_SECONDS / 10:
+            return
+    raise SystemExit("an engine's threads never stop spinning, so no time can be trusted")
