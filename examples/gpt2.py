@@ -1,0 +1,250 @@
+"""Continue a prompt with a pretrained GPT-2, decoding greedily.
+
+    python examples/gpt2.py --model openai-community/gpt2 --prompt "Alan Turing was" --tokens 100
+
+stdout carries the prompt, exactly that many new tokens and a newline; progress and speed go to stderr.
+The end-of-text token does not stop the run: it prints as <|endoftext|> and counts like any other.
+"""
+
+import argparse
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import huggingface_hub
+from huggingface_hub.errors import HFValidationError
+from safetensors import SafetensorError, safe_open
+from tokenizers import Tokenizer
+
+import lazyt
+import lazyt.nn.functional as F
+from lazyt import Tensor
+
+
+@dataclass(frozen=True)
+class Config:
+    layers: int
+    heads: int
+    width: int
+    context: int
+    epsilon: float
+
+
+class KVCache:
+    """One layer's keys and values for the positions seen so far, each (heads, position, head size)."""
+
+    def __init__(self, config: Config, capacity: int) -> None:
+        shape = (config.heads, capacity, config.width // config.heads)
+        self.keys = lazyt.zeros(shape)
+        self.values = lazyt.zeros(shape)
+        self.length = 0
+
+    def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Append new positions in place, and return the keys and values of all positions."""
+        start = self.length
+        self.length += keys.shape[1]
+        self.keys[:, start : self.length] = keys
+        self.values[:, start : self.length] = values
+        return self.keys[:, : self.length], self.values[:, : self.length]
+
+
+@dataclass(frozen=True)
+class GPT2:
+    config: Config
+    weights: dict[str, Tensor]
+
+    def generate(self, prompt: list[int], count: int) -> Iterator[int]:
+        """Yield `count` tokens, each the likeliest one after the prompt and those before it."""
+        caches = [KVCache(self.config, len(prompt) + count) for _ in range(self.config.layers)]
+        unseen = prompt
+        for _ in range(count):
+            token = int(self.forward(lazyt.tensor(unseen), caches).argmax().item())
+            yield token
+            unseen = [token]
+
+    def forward(self, tokens: Tensor, caches: list[KVCache]) -> Tensor:
+        """Add `tokens` to the caches, and return the logits of the token that follows them."""
+        embeddings = self.weights["wte.weight"]
+        start = caches[0].length
+        x = F.embedding(tokens, embeddings) + self.weights["wpe.weight"][start : start + len(tokens)]
+        for layer, cache in enumerate(caches):
+            x = x + self.attention(self.norm(x, f"h.{layer}.ln_1"), f"h.{layer}.attn", cache)
+            x = x + self.mlp(self.norm(x, f"h.{layer}.ln_2"), f"h.{layer}.mlp")
+        return embeddings @ self.norm(x[-1], "ln_f")
+
+    def attention(self, x: Tensor, name: str, cache: KVCache) -> Tensor:
+        count, width = x.shape
+        head_size = width // self.config.heads
+        queries, keys, values = (
+            part.view(count, self.config.heads, head_size).transpose(0, 1)
+            for part in self.linear(x, f"{name}.c_attn").split(width, dim=-1)
+        )
+        keys, values = cache.extend(keys, values)
+        scores = queries @ keys.transpose(1, 2) / math.sqrt(head_size)
+        if count > 1:  # a single new token has no future to hide
+            positions = lazyt.arange(cache.length)
+            scores = scores.masked_fill(positions > positions[-count:, None], -math.inf)
+        mixed = F.softmax(scores, dim=-1) @ values
+        return self.linear(mixed.transpose(0, 1).reshape(count, width), f"{name}.c_proj")
+
+    def mlp(self, x: Tensor, name: str) -> Tensor:
+        hidden = F.gelu(self.linear(x, f"{name}.c_fc"), approximate="tanh")
+        return self.linear(hidden, f"{name}.c_proj")
+
+    def linear(self, x: Tensor, name: str) -> Tensor:
+        # GPT-2 stores its matrices as (inputs, outputs), the transpose of what F.linear takes.
+        return x @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+
+    def norm(self, x: Tensor, name: str) -> Tensor:
+        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return F.layer_norm(x, (self.config.width,), weight, bias, self.config.epsilon)
+
+
+class UsageError(Exception):
+    """A fault in the arguments or the model's files, told to the user in one line."""
+
+
+# Settings that change the architecture, at the only values that the code above implements.
+ARCHITECTURE = {
+    "activation_function": "gelu_new",
+    "scale_attn_by_inverse_layer_idx": False,
+    "scale_attn_weights": True,
+    "tie_word_embeddings": True,
+}
+
+
+def find_file(model: str, name: str) -> Path:
+    """Return the path of one of the model's files, downloading it unless `model` is a folder."""
+    if os.path.isdir(model):
+        path = Path(model, name)
+        if not path.is_file():
+            raise UsageError(f"the folder {model!r} has no {name}")
+        return path
+    try:
+        return Path(huggingface_hub.hf_hub_download(model, name))
+    except (OSError, HFValidationError) as error:
+        raise UsageError(
+            f"cannot get {name} of {model!r}: expected a local folder or a model on the Hugging Face Hub; "
+            "check the name and the connection"
+        ) from error
+
+
+def load_config(model: str) -> Config:
+    path = find_file(model, "config.json")
+    try:
+        settings = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UsageError(f"cannot read {path}: {error}") from error
+    if (kind := settings.get("model_type")) != "gpt2":
+        raise UsageError(f"{model!r} is not a GPT-2 model: its model_type is {kind!r}")
+    for key, supported in ARCHITECTURE.items():
+        if settings.get(key, supported) != supported:
+            raise UsageError(f"{model!r} has {key}={settings[key]!r}; only {supported!r} is supported")
+    # A configuration may leave out the values that it shares with the smallest GPT-2.
+    return Config(
+        layers=settings.get("n_layer", 12),
+        heads=settings.get("n_head", 12),
+        width=settings.get("n_embd", 768),
+        context=settings.get("n_positions", 1024),
+        epsilon=settings.get("layer_norm_epsilon", 1e-5),
+    )
+
+
+def load_tokenizer(model: str) -> Tokenizer:
+    path = find_file(model, "tokenizer.json")
+    try:
+        return Tokenizer.from_buffer(path.read_bytes())
+    except ValueError as error:
+        raise UsageError(f"cannot read {path}: {error}") from error
+
+
+def load_weights(model: str) -> dict[str, Tensor]:
+    path = find_file(model, "model.safetensors")
+    try:
+        # For a low peak of memory: one array at a time, no memory map, and the largest (wte) first.
+        with safe_open(path, framework="numpy", backend="pread") as file:
+            return {
+                name.removeprefix("transformer."): lazyt.tensor(file.get_tensor(name)).float()
+                for name in sorted(file.keys(), reverse=True)
+                if not name.endswith(".attn.bias")  # a stored causal mask, not a weight
+            }
+    except (SafetensorError, TypeError) as error:  # TypeError: NumPy has no bfloat16
+        raise UsageError(f"cannot read {path}: {error}") from error
+
+
+def stream_text(tokenizer: Tokenizer, tokens: Iterable[int]) -> Iterator[str]:
+    """Yield the text of `tokens` as they come. A token can end inside a character, which then waits."""
+    waiting: list[int] = []
+    for token in tokens:
+        waiting.append(token)
+        text = tokenizer.decode(waiting, skip_special_tokens=False)
+        if not text.endswith("\N{REPLACEMENT CHARACTER}"):
+            yield text
+            waiting.clear()
+    if waiting:
+        yield text
+
+
+def continue_prompt(model: str, prompt: str, count: int) -> None:
+    if not prompt:
+        raise UsageError("the prompt is empty: give --prompt some text to continue")
+    if any("\ud800" <= character <= "\udfff" for character in prompt):  # how Python passes on stray bytes
+        raise UsageError("the prompt is not valid UTF-8")
+    if count < 0:
+        raise UsageError(f"--tokens must be 0 or more, not {count}")
+    with huggingface_hub.utils.disable_progress_bars():
+        config, tokenizer = load_config(model), load_tokenizer(model)
+    prompt_tokens = tokenizer.encode(prompt).ids
+    if len(prompt_tokens) + count > config.context:
+        raise UsageError(
+            f"too many tokens: {len(prompt_tokens)} in the prompt and {count} new ones "
+            f"exceed the model's context of {config.context}"
+        )
+    gpt2 = GPT2(config, load_weights(model))
+    print(f"loaded {model}: {config.layers} layers of width {config.width}", file=sys.stderr)
+
+    print(prompt, end="", flush=True)
+    start = time.perf_counter()
+    for text in stream_text(tokenizer, gpt2.generate(prompt_tokens, count)):
+        print(text, end="", flush=True)
+    seconds = time.perf_counter() - start
+    print(flush=True)
+    if count:
+        speed = f"{count / seconds:.1f} tokens/s with the prompt and any compiling"
+        print(f"{count} tokens in {seconds:.2f} s: {speed}", file=sys.stderr)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "--model",
+        default="openai-community/gpt2",
+        help="a model on the Hugging Face Hub, or a folder with config.json,\n"
+        "tokenizer.json and model.safetensors (default: %(default)s)",
+    )
+    parser.add_argument("--prompt", required=True, help="the text to continue")
+    parser.add_argument("--tokens", type=int, default=100, help="tokens to add (default: %(default)s)")
+    arguments = parser.parse_args(argv)
+    huggingface_hub.logging.set_verbosity_error()
+    try:
+        continue_prompt(arguments.model, arguments.prompt, arguments.tokens)
+    except UsageError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python flushes stdout again at exit, so send that nowhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except KeyboardInterrupt:
+        print()
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
