@@ -1,0 +1,45 @@
+"""erf and erfc."""
+
+from __future__ import annotations
+
+from math import e, log, log2
+
+from lazyt.backends.emit import Value
+from lazyt.backends.math.coefficients import ERF, ERFC, EXP, LOG_ERFC
+from lazyt.backends.math.exponential import exp_of_pair
+from lazyt.backends.math.floats import copysign, exponent_bias, nearest_integer, polynomial, power_of_two
+from lazyt.backends.math.pairs import exact_product, exact_sum, ordered_sum
+
+
+def erf(x: Value) -> Value:
+    emit, a = x.emit, abs(x)
+    if x.type.bits == 32:
+        return copysign(_erf_of_float32(a), x)
+    near_zero = emit.fma(a, polynomial(a * a, ERF[64]), a)
+    return copysign(emit.select(a < 1, near_zero, 1.0 - _erfc_of_positive(a)), x)
+
+
+def erfc(x: Value) -> Value:
+    tail = _erfc_of_positive(abs(x))
+    return x.emit.select(x < 0, 2.0 - tail, tail)
+
+
+def _erf_of_float32(a: Value) -> Value:
+    """-expm1(log(erfc(a))): one formula for the whole range and no division, since GELU waits for it."""
+    fma = a.emit.fma
+    a = a.emit.min(4.0, a)  # erf is 1 from here on
+    y = fma(a, polynomial(a, LOG_ERFC[32]), a)
+    n, exponent = nearest_integer(y, -log2(e), exponent_bias(a))
+    r = fma(n, -log(2), -y)  # one piece of ln 2 will do: erfc shrinks faster than n grows
+    scale = power_of_two(exponent)
+    return fma(-scale, fma(r * r, polynomial(r, EXP[32]), r), 1.0 - scale)
+
+
+def _erfc_of_positive(a: Value) -> Value:
+    """exp(-a^2) / (1 + 2a), times a smooth factor that stays between 1 and 1.3."""
+    a = a.emit.min(28.0, a)  # erfc is zero from here on
+    u = a / (a + 4.0)
+    smooth = ordered_sum(1.0, u * polynomial(a.emit.fma(u, 2.0, -1.0), ERFC[a.type.bits]))
+    gaussian = exp_of_pair(exact_product(a, -a))
+    product = ordered_sum(*gaussian.significand).times(smooth.over(exact_sum(a + a, 1.0)))
+    return gaussian._replace(significand=product).rounded()
