@@ -411,15 +411,17 @@ class Function:
         self.statement(f"br label %{label}")
         self._label(then_start)
 
-    def _continue_if(self, condition: Value, otherwise: str) -> None:
+    def _continue_if(self, condition: Value, otherwise: str, rarely: bool = False) -> None:
         passed = self._name("then")
-        self.statement(f"br {condition}, label %{passed}, label %{otherwise}")
+        weights = ', !prof !{!"branch_weights", i32 1, i32 2000}' if rarely else ""
+        self.statement(f"br {condition}, label %{passed}, label %{otherwise}{weights}")
         self._label(passed)
 
     @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
+    def when(self, condition: Value, rarely: bool = False) -> Iterator[None]:
+        """Code that runs if `condition` holds. If it `rarely` does, it yields its registers to the rest."""
         after = self._name("endif")
-        self._continue_if(condition, after)
+        self._continue_if(condition, after, rarely)
         yield
         self._jump(after, after)
 

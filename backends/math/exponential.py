@@ -79,8 +79,6 @@ def _expm1_tail(r: Pair) -> Value:
 
 def _clamp_argument(x: Value, doubling: float) -> Value:
     """Keep n within reach of `_scale`. A step of `doubling` in x doubles the result."""
-    # At the lower bound `_scale` multiplies by a true zero. That spares the -inf of a masked softmax
-    # the hundreds of cycles that an underflow can cost.
     return clamp(x, -2 * exponent_bias(x) * doubling, (exponent_bias(x) + 2) * doubling)
 
 

@@ -75,7 +75,7 @@ def patch(mask: Value, usual: Sequence[Value], rare: Callable[[], Sequence[Value
     """The `usual` values with `rare()` in the lanes of `mask`. `rare` runs only if there is such a lane."""
     emit = mask.emit
     results = [Variable(value) for value in usual]
-    with emit.when(mask.any()):
+    with emit.when(mask.any(), rarely=True):
         for result, value, replacement in zip(results, usual, rare(), strict=True):
             result.set(emit.select(mask, replacement, value))
     return [result.get() for result in results]
