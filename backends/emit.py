@@ -214,25 +214,26 @@ class Value:
         return self if self.type.lanes == 1 else self.bitcast(Type("uint", self.type.lanes)).ne(0)
 
     def at(self, element: Type, index: Operand) -> Value:
-        """The address `index` elements past this pointer; a vector of indices gives a vector of addresses."""
+        """The address `index` elements past this pointer."""
         if not isinstance(index, Value):
             if index == 0:
                 return self
             index = self.emit.constant(I64, index)
-        result = POINTER.times(max(self.type.lanes, index.type.lanes))
-        return self.emit.instruction(result, f"getelementptr {element.times(1)}, {self}, {index}")
+        return self.emit.instruction(POINTER, f"getelementptr {element.times(1)}, {self}, {index}")
 
-    def load(self, type: Type) -> Value:
-        """Read consecutive lanes at this pointer, or one lane from each of a vector of pointers."""
-        if self.type.lanes == 1:
+    def load(self, type: Type, mask: Value | None = None) -> Value:
+        """Read consecutive lanes at this pointer. Those outside `mask` are not touched, and give zero."""
+        if mask is None:
             return self.emit.instruction(type, f"load {type}, {self}, align {type.size}")
-        type = type.times(self.type.lanes)
-        everywhere = self.emit.constant(BOOL.times(type.lanes), 1)
-        arguments = [self, everywhere, Value(self.emit, type, "poison")]
-        return self.emit.call(f"llvm.masked.gather.{type.suffix}.{self.type.suffix}", type, arguments)
+        return self.emit.call(
+            f"llvm.masked.load.{type.suffix}.p0", type, [self, mask, self.emit.constant(type, 0)]
+        )
 
-    def store(self, value: Value) -> None:
-        self.emit.statement(f"store {value}, {self}, align {value.type.size}")
+    def store(self, value: Value, mask: Value | None = None) -> None:
+        if mask is None:
+            self.emit.statement(f"store {value}, {self}, align {value.type.size}")
+        else:
+            self.emit.call_void(f"llvm.masked.store.{value.type.suffix}.p0", [value, self, mask])
 
     def prefetch(self) -> None:
         """Start to bring this address into the cache. It need not be a valid one."""

@@ -111,3 +111,13 @@ def integer_range(dtype: DType) -> tuple[int, int]:
         return 0, 1
     bits = 8 * dtype.itemsize
     return (-(1 << bits - 1), (1 << bits - 1) - 1) if dtype.is_signed else (0, (1 << bits) - 1)
+
+
+def convert(number: Number, dtype: DType) -> Number:
+    """`number` as the kind of Python number that `dtype` holds. Integers wrap; kernels do the rounding."""
+    if dtype.category is Category.INTEGER:
+        low, high = integer_range(dtype)
+        return (int(number.real) - low) % (high - low + 1) + low
+    if dtype.category is Category.FLOAT:
+        return float(number.real)
+    return complex(number) if dtype.is_complex else builtins.bool(number)

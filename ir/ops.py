@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from lazyt.ir.dtypes import Category
+from lazyt.ir.dtypes import Category, DType, integer_range
 
 
 class Kind(Enum):
@@ -161,3 +162,11 @@ WRITE = Op("write", Kind.WRITE, 2)
 
 LOAD = Op("load", Kind.ACCESS, 0)
 STORE = Op("store", Kind.ACCESS, 1)
+
+
+def identity(reduction: Op, dtype: DType) -> float:
+    """The result of folding no elements."""
+    if reduction.combine in (ADD, MUL):
+        return int(reduction.combine is MUL)
+    low, high = (-math.inf, math.inf) if dtype.is_floating_point else integer_range(dtype)
+    return low if reduction is AMAX else high

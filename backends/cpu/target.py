@@ -19,7 +19,7 @@ class CpuTarget(NamedTuple):
     flags: str
 
     def has(self, feature: str) -> bool:
-        return f"+{feature}" in self.flags.split(",")
+        return f"+{feature}," in f"{self.flags},"
 
     @property
     def is_x86(self) -> bool:
@@ -33,6 +33,10 @@ class CpuTarget(NamedTuple):
     def vector_registers(self) -> int:
         return 16 if self.is_x86 and not self.has("avx512f") else 32
 
+    def can_mask(self, itemsize: int) -> bool:
+        """Whether loads and stores of this width can leave out lanes without a branch for each."""
+        return self.has("avx512bw") or (self.has("avx2") and itemsize >= 4)
+
     @property
     def features(self) -> Features:
         arm = not self.is_x86
@@ -44,7 +48,7 @@ _X86 = "x86_64-unknown-linux-gnu"
 NAMED = {
     "x86-64-v2": CpuTarget(_X86, "x86-64-v2", "+sse4.2"),
     "avx2": CpuTarget(_X86, "x86-64-v3", "+avx,+avx2,+fma,+f16c"),
-    "avx512": CpuTarget(_X86, "x86-64-v4", "+avx,+avx2,+fma,+f16c,+avx512f"),
+    "avx512": CpuTarget(_X86, "x86-64-v4", "+avx,+avx2,+fma,+f16c,+avx512f,+avx512bw"),
     "aarch64": CpuTarget("aarch64-unknown-linux-gnu", "generic", "+neon"),
 }
 

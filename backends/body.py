@@ -1,0 +1,149 @@
+"""Emits a kernel's instructions at one place in its loop nest. The loops themselves are the back end's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from lazyt.backends import scalar
+from lazyt.backends.emit import I64, Function, Value
+from lazyt.ir import ops
+from lazyt.ir.schema import Schema, Stride
+
+
+@dataclass
+class Arguments:
+    """A kernel's run-time inputs, by instruction."""
+
+    origins: dict[int, Value] = field(default_factory=dict)  # an address, an iota's start, or a scalar
+    strides: dict[int, dict[int, Value]] = field(default_factory=dict)  # by loop, those that are not 0 or 1
+
+
+Supplier = Callable[["Point"], Value]
+
+
+@dataclass(frozen=True)
+class Point:
+    """Some loops' counters, and the values computed so far. Along `axis` it covers `lanes` iterations.
+
+    A value that does not change along the axis is computed once, as a scalar.
+    """
+
+    emit: Function
+    schema: Schema
+    arguments: Arguments
+    loops: list[frozenset[int]]
+    counters: Mapping[int, Value] = field(default_factory=dict)
+    known: dict[int, Value] = field(default_factory=dict)
+    supplied: Mapping[int, Supplier] = field(default_factory=dict)  # instructions to fetch and not compute
+    axis: int | None = None
+    lanes: int = 1
+    mask: Value | None = None
+
+    def at(self, counters: Mapping[int, Value]) -> Point:
+        return replace(self, counters={**self.counters, **counters}, known=dict(self.known))
+
+    def along(self, axis: int, counter: Value, lanes: int, mask: Value | None = None) -> Point:
+        return replace(self.at({axis: counter}), axis=axis, lanes=lanes, mask=mask)
+
+    def supplying(self, supplied: Mapping[int, Supplier]) -> Point:
+        return replace(self, supplied={**self.supplied, **supplied}, known=dict(self.known))
+
+    def behind(self, targets: Iterable[int]) -> list[int]:
+        """The instructions still to be emitted for `targets`, in order."""
+        needed = set(targets)
+        for index in reversed(range(max(needed, default=-1) + 1)):
+            if index in needed and index not in self.known and index not in self.supplied:
+                needed.update(self.schema.body[index].operands)
+        return sorted(needed - self.known.keys())
+
+    def hoist(self, targets: Iterable[int]) -> Point:
+        """Compute now all that `targets` need and that the loops inside this point cannot change."""
+        for index in self.behind(targets):
+            if self.loops[index] <= self.counters.keys() and self.schema.body[index].op is not ops.STORE:
+                self.known[index] = self._compute(index)
+        return self
+
+    def value(self, index: int) -> Value:
+        """An instruction's value in every lane."""
+        return self.hoist([index]).known[index].splat(self.lanes)
+
+    def store(self, stores: Iterable[int]) -> None:
+        """Run store instructions, after every load that any of them needs."""
+        contents = {index: self.value(self.schema.body[index].operands[0]) for index in stores}
+        for index, content in contents.items():
+            self.write(index, content)
+
+    def _compute(self, index: int) -> Value:
+        if index in self.supplied:
+            return self.supplied[index](self)
+        op, dtype, operands, _, literal, _ = self.schema.body[index]
+        values = [self.known[operand] for operand in operands]
+        if op is ops.LOAD:
+            return self.read(index)
+        if op is ops.GATHER:
+            return self.read(index, values[0])
+        if op is ops.SCALAR:
+            return self.arguments.origins[index]
+        if op is ops.IOTA:
+            start, step = self.arguments.origins[index] + self._position(index), self._step(index)
+            return start + self.emit.vector(I64, range(self.lanes)) * step if self._moves(index) else start
+        if literal is not None:
+            return scalar.constant(self.emit, dtype, literal.value.real)
+        if op is ops.CAST:
+            return scalar.cast(values[0], self.schema.body[operands[0]].dtype, dtype)
+        lanes = max(value.type.lanes for value in values)
+        return scalar.apply(op, [value.splat(lanes) for value in values])
+
+    # Memory
+
+    def _stride(self, index: int, loop: int | None) -> Stride:
+        strides = self.schema.body[index].strides
+        return Stride.ZERO if loop is None or strides is None else strides[loop]
+
+    def _moves(self, index: int) -> bool:
+        return self.lanes > 1 and self._stride(index, self.axis) is not Stride.ZERO
+
+    def _step(self, index: int) -> Value | int:
+        stride = self._stride(index, self.axis)
+        return self.arguments.strides[index][self.axis or 0] if stride is Stride.OTHER else stride.value
+
+    def _position(self, index: int) -> Value:
+        position = None
+        for loop, counter in self.counters.items():
+            stride = self._stride(index, loop)
+            if stride is not Stride.ZERO:
+                term = counter if stride is Stride.ONE else counter * self.arguments.strides[index][loop]
+                position = term if position is None else position + term
+        return self.emit.constant(I64, 0) if position is None else position
+
+    def address(self, index: int) -> Value:
+        """Of the first lane."""
+        element = scalar.memory_type(self.schema.body[index].dtype)
+        return self.arguments.origins[index].at(element, self._position(index))
+
+    def read(self, index: int, shift: Value | None = None) -> Value:
+        """The elements at an instruction's address, each moved on by its lane of `shift`."""
+        dtype = self.schema.body[index].dtype
+        element, address = scalar.memory_type(dtype), self.address(index)
+        if shift is not None and shift.type.lanes == 1:
+            address, shift = address.at(element, shift), None
+        if shift is None and not self._moves(index):
+            return scalar.from_memory(address.load(element), dtype)
+        if shift is None and self._stride(index, self.axis) is Stride.ONE:
+            return scalar.from_memory(address.load(element.times(self.lanes), self.mask), dtype)
+        # Single loads beat gather instructions on most CPUs, and every target has them.
+        vector = self.emit.constant(element.times(self.lanes), 0)
+        for lane in range(self.lanes):
+            place = address.at(element, self._step(index) * lane)
+            place = place if shift is None else place.at(element, shift.lane(lane))
+            vector = vector.with_lane(lane, place.load(element))
+        return scalar.from_memory(vector, dtype)
+
+    def write(self, index: int, value: Value) -> None:
+        address, stored = self.address(index), scalar.to_memory(value, self.schema.body[index].dtype)
+        if self._stride(index, self.axis) is Stride.ONE:
+            address.store(stored, self.mask)
+            return
+        for lane in range(self.lanes):
+            address.at(stored.type, self._step(index) * lane).store(stored.lane(lane))

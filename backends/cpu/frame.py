@@ -1,0 +1,152 @@
+"""What all CPU kernels share: the calling convention, and the vector loop with its tail.
+
+A kernel is `void kernel(words, table, phase, task, scratch)`. `table` holds a run's buffer addresses and
+scalars. `words` holds what is fixed once sizes are known: the form's tiling, the loops' sizes, and for each
+argument its place in the table, its offset and its strides. Tasks of one phase may run at the same time.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from math import prod
+from typing import NamedTuple
+
+from lazyt.backends import scalar
+from lazyt.backends.body import Arguments, Point
+from lazyt.backends.cpu.target import CpuTarget
+from lazyt.backends.emit import F64, I32, I64, POINTER, U8, Module, Value
+from lazyt.ir import ops
+from lazyt.ir.schema import Schema, Stride
+
+SCRATCH_BYTES = 4 << 20  # for each thread; pages that no kernel touches cost nothing
+TASK_COST = 1 << 17  # rough instructions, in lanes: some tens of microseconds, well above a claim's cost
+MAX_TASKS = 64
+
+
+class Tiling(NamedTuple):
+    """How a kernel's work is cut into tasks. `parameters` are for the kernel itself."""
+
+    parameters: tuple[int, int, int, int]
+    tasks: int
+    phases: int = 1
+    workspace_bytes: int = 0  # shared by the tasks, and kept from phase to phase
+
+
+def cost(schema: Schema) -> int:
+    """Of one innermost iteration."""
+    loops = schema.loops()
+    inner = frozenset(range(schema.outer_rank, schema.rank)) or {schema.rank - 1}
+    return max(
+        2, sum(each.op.cost for each, moving in zip(schema.body, loops, strict=True) if moving & inner)
+    )
+
+
+class Frame:
+    """A kernel being emitted, with its inputs unpacked."""
+
+    def __init__(self, module: Module, schema: Schema, target: CpuTarget) -> None:
+        self.schema, self.target = schema, target
+        self.emit = module.function(
+            "kernel", words=POINTER, table=POINTER, phase=I64, task=I64, scratch=POINTER
+        )
+        words, table, self.phase, self.task, self.scratch = self.emit.parameters
+        positions = itertools.count()
+
+        def word() -> Value:
+            return words.at(I64, next(positions)).load(I64)
+
+        self.parameters = [word() for _ in range(4)]
+        self.workspace = table.load(POINTER).at(U8, word())
+        self.sizes = [word() for _ in range(schema.rank)]
+        arguments = Arguments()
+        for index, (op, dtype, _, strides, _, _) in enumerate(schema.body):
+            if op is ops.SCALAR:
+                number = table.at(I64, word()).load(F64 if dtype.is_floating_point else I64)
+                arguments.origins[index] = number.to(scalar.register_type(dtype))
+            elif strides is not None:
+                buffer = None if op is ops.IOTA else table.at(I64, word()).load(POINTER)
+                arguments.origins[index] = word() if buffer is None else buffer.at(U8, word())
+                arguments.strides[index] = {d: word() for d, s in enumerate(strides) if s is Stride.OTHER}
+        self.origin = Point(self.emit, schema, arguments, schema.loops())
+
+    def volume(self, loops: Iterable[int]) -> Value:
+        return self.emit.coerce(prod(self.sizes[loop] for loop in loops), I64)
+
+    def unravel(self, position: Value, loops: Sequence[int]) -> dict[int, Value]:
+        """The counters of `loops` in their iteration number `position`."""
+        counters = {}
+        for loop in reversed(loops[1:]):
+            position, counters[loop] = self.divide(position, self.sizes[loop])
+        return dict(sorted({**counters, **dict.fromkeys(loops[:1], position)}.items()))
+
+    def divide(self, count: Value, by: Value) -> tuple[Value, Value]:
+        quotient = count // by
+        return quotient, count - quotient * by
+
+    def span(self, block: Value, length: Value, total: Value) -> tuple[Value, Value]:
+        """Where the given block of `length` iterations starts and stops."""
+        start = block * length
+        return start, self.emit.min(start + length, total)
+
+    def tile(self, task: Value, length: Value, total: Value) -> tuple[Value, Value, Value]:
+        """Take one dimension's block out of a task's number: the rest of the number, a start and a stop."""
+        rest, block = self.divide(task, (total + length - 1) // length)
+        return rest, *self.span(block, length, total)
+
+    def sweep(self, point: Point, axis: int, targets: Sequence[int], touched: Sequence[int] = ()) -> Sweep:
+        """Plan a vector loop along `axis` that computes `targets`, and uses the memory of `touched` too."""
+        moving = [index for index in (*point.behind(targets), *touched) if axis in point.loops[index]]
+        body = [self.schema.body[index] for index in moving if index not in point.supplied]
+        accesses = [each for each in body if each.strides is not None and each.op is not ops.IOTA]
+        is_scattered = any(
+            each.strides
+            and (
+                each.strides[axis] is not Stride.ONE
+                or (each.op is ops.GATHER and axis in point.loops[each.operands[0]])
+            )
+            for each in accesses
+        )
+        # Eight-byte types take two registers, which keeps a float32 loop with int64 indices at full width.
+        widest = min(4, max([self.schema.body[index].dtype.itemsize for index in (*moving, *targets)]))
+        lanes = self.target.vector_bytes // widest
+        can_mask = all(
+            self.target.can_mask(each.dtype.itemsize) for each in accesses
+        ) and self.target.can_mask(8)
+        return Sweep(
+            axis, min(lanes, 8) if is_scattered else lanes, can_mask and not is_scattered, is_scattered
+        )
+
+
+class Sweep(NamedTuple):
+    """A vector loop. Its tail is one masked vector where the target allows, and else scalar."""
+
+    axis: int
+    lanes: int
+    can_mask: bool
+    is_scattered: bool  # some access takes its lanes one by one
+
+    def run(
+        self,
+        point: Point,
+        start: Value,
+        stop: Value,
+        visit: Callable[[Point, int], None],
+        interleave: int = 1,
+    ) -> None:
+        """Call `visit` for each body to emit, with its point and its number among the interleaved."""
+        emit = point.emit
+        for count in dict.fromkeys([interleave] if self.can_mask else [interleave, 1]):
+            step = self.lanes * count
+            whole = start + ((stop - start) & -step)
+            with emit.loop(start, whole, step) as counter:
+                for slot in range(count):
+                    visit(
+                        point.along(self.axis, counter + slot * self.lanes if slot else counter, self.lanes),
+                        slot,
+                    )
+            start = whole
+        lanes = self.lanes if self.can_mask else 1
+        with emit.loop(start, stop, lanes) as counter:
+            mask = emit.vector(I32, range(lanes)) < (stop - counter).to(I32) if self.can_mask else None
+            visit(point.along(self.axis, counter, lanes, mask), 0)

@@ -1,0 +1,64 @@
+"""From a schema to LLVM IR, and on to loaded code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+from lazyt.backends import cache
+from lazyt.backends.counters import counters
+from lazyt.backends.cpu import columns, gemm, maps, rows, toolchain
+from lazyt.backends.cpu.frame import Frame, Tiling
+from lazyt.backends.cpu.target import CpuTarget, host
+from lazyt.backends.emit import Module
+from lazyt.ir.layout import Shape
+from lazyt.ir.printer import schema_text
+from lazyt.ir.schema import Form, Schema
+
+
+class Generator(Protocol):
+    """The module that implements a form."""
+
+    def tile(self, schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling: ...
+    def generate(self, frame: Frame) -> None: ...
+
+
+GENERATORS: dict[Form, Generator] = {
+    Form.MAP: maps,
+    Form.ROWS: rows,
+    Form.COLUMNS: columns,
+    Form.CONTRACTION: gemm,
+}
+
+
+def source(schema: Schema, target: CpuTarget) -> str:
+    """A kernel's LLVM IR. It depends on nothing else, so nothing can be missing from the cache's key."""
+    module = Module(target.features)
+    GENERATORS[schema.form].generate(Frame(module, schema, target))
+    return str(module)
+
+
+def load(description: str, generate: Callable[[], str], names: list[str]) -> tuple[toolchain.Library, bool]:
+    """Code for this machine, from the cache if it is there, and whether it was."""
+    key = cache.key(description, host())
+    code = cache.read(key)
+    if code is not None:
+        return toolchain.Library(code, names), True
+    code = toolchain.compile_object(generate(), host())
+    cache.write(key, description, code)
+    return toolchain.Library(code, names), False
+
+
+class Loaded(NamedTuple):
+    address: int
+    library: toolchain.Library  # keeps the address valid
+
+
+# Each library takes two of the process's memory maps, of which there are some 65,000.
+@lru_cache(maxsize=4096)
+def loaded(schema: Schema) -> Loaded:
+    library, was_cached = load(schema_text(schema), lambda: source(schema, host()), ["kernel"])
+    counters.disk_hits += was_cached
+    counters.kernels_compiled += not was_cached
+    return Loaded(library.address("kernel"), library)

@@ -1,0 +1,122 @@
+"""Row programs whose rows run along memory: a task takes whole rows, and vectors run along each."""
+
+from __future__ import annotations
+
+from math import prod
+
+from lazyt.backends import scalar
+from lazyt.backends.body import Point
+from lazyt.backends.cpu import stages
+from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
+from lazyt.backends.cpu.stages import Fold, Stage
+from lazyt.backends.cpu.target import CpuTarget
+from lazyt.backends.emit import I64, Value, Variable
+from lazyt.ir.layout import Shape
+from lazyt.ir.schema import Schema
+from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
+
+BLOCK = 2048  # elements folded in their own precision, spread over the lanes
+MIN_CHUNK = 1 << 15
+INTERLEAVE = 4  # independent accumulators hide an addition's latency
+
+
+def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
+    rows, length = prod(sizes[: schema.outer_rank]), prod(sizes[schema.outer_rank :])
+    chunk = round_up(ceil_div(length, greatest(1, least(length // MIN_CHUNK, MAX_TASKS // rows))), 64)
+    chunks = ceil_div(length, chunk)
+    # A row costs a few vectors more than its elements. One that is cut is long enough to be a task alone.
+    height = greatest(greatest(1, rows // MAX_TASKS), TASK_COST // (cost(schema) * (length + 64)))
+    workspace = least(rows, MAX_TASKS) * chunks * len(stages.folds(schema)) * 8
+    return Tiling(
+        (height, chunk, chunks, 0), ceil_div(rows, height) * chunks, stages.phases(schema, chunks), workspace
+    )
+
+
+def generate(frame: Frame) -> None:
+    emit, schema = frame.emit, frame.schema
+    height, length, chunks, _ = frame.parameters
+    outer = range(schema.outer_rank)
+    block, chunk = frame.divide(frame.task, chunks)
+    start, stop = frame.span(chunk, length, frame.volume(range(schema.outer_rank, schema.rank)))
+    is_whole = chunks.eq(1)
+
+    with emit.loop(*frame.span(block, height, frame.volume(outer))) as row, emit.block() as leave:
+        point = frame.origin.at(frame.unravel(row, outer))
+
+        def saved_total(fold: Fold, chunk: Value) -> Value:
+            return frame.workspace.at(I64, (row * len(stages.folds(schema)) + fold.number) * chunks + chunk)
+
+        for number, stage in enumerate(stages.stages(schema)):
+            totals = {fold: Variable(fold.identity(emit, fold.wide)) for fold in stage.folds}
+            if stage.values:
+                with emit.when(is_whole | frame.phase.eq(number)):
+                    _pass(frame, point.supplying(stage.supplied()), stage, start, stop, totals)
+            if not totals:
+                continue
+            with emit.when(~is_whole, rarely=True):
+                with emit.when(frame.phase.eq(number)):
+                    for fold, total in totals.items():
+                        saved_total(fold, chunk).store(scalar.to_memory(total.get(), fold.wide))
+                leave.unless(frame.phase > number)
+                with emit.loop(0, chunks) as other:
+                    for fold, total in totals.items():
+                        saved = saved_total(fold, other).load(scalar.memory_type(fold.wide))
+                        total.set(fold.combine(total.get(), scalar.from_memory(saved, fold.wide)))
+            point.known.update({fold.index: fold.narrow(total.get()) for fold, total in totals.items()})
+        leave.unless(chunk.eq(0))
+        point.store(stages.row_stores(schema))
+
+
+def _pass(
+    frame: Frame, row: Point, stage: Stage, start: Value, stop: Value, totals: dict[Fold, Variable]
+) -> None:
+    """Walk from `start` to `stop` through the folded loops, a block of the last one at a time."""
+    emit = frame.emit
+    *lines, axis = range(frame.schema.outer_rank, frame.schema.rank)
+    row.hoist(stage.values)
+    position = Variable(start)
+    with emit.forever() as leave:
+        first = here = position.get()
+        count, point = emit.min(stop - here, BLOCK), row
+        if lines:
+            line, first = frame.divide(here, frame.sizes[axis])
+            count = emit.min(count, frame.sizes[axis] - first)
+            point = row.at(frame.unravel(line, lines)).hoist(stage.values)
+        for fold, partial in _block(frame, point, stage, first, first + count).items():
+            totals[fold].set(fold.combine(totals[fold].get(), fold.widen(partial)))
+        position.set(here + count)
+        leave.unless(here + count < stop)
+
+
+def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -> dict[Fold, Value]:
+    emit = frame.emit
+    sweep = frame.sweep(line, frame.schema.rank - 1, stage.values, stage.stash_stores)
+    interleave = INTERLEAVE if stage.is_cheap(line) and not sweep.is_scattered else 1
+    identities = {fold: fold.identity(emit, fold.dtype) for fold in stage.folds}
+    vectors = {
+        fold: [Variable(identities[fold].splat(sweep.lanes)) for _ in range(interleave)]
+        for fold in stage.folds
+    }
+    tails = {} if sweep.can_mask else {fold: Variable(identities[fold]) for fold in stage.folds}
+
+    def visit(point: Point, slot: int) -> None:
+        for fold in stage.folds:
+            partial = tails[fold] if point.lanes == 1 else vectors[fold][slot]
+            before = partial.get()
+            after = fold.accumulate(before, point)
+            partial.set(after if point.mask is None else emit.select(point.mask, after, before))
+        stage.write(point)
+
+    sweep.run(line, start, stop, visit, interleave)
+    results = {fold: _fold_lanes(fold, [each.get() for each in vectors[fold]]) for fold in stage.folds}
+    return results | {fold: fold.combine(results[fold], tail.get()) for fold, tail in tails.items()}
+
+
+def _fold_lanes(fold: Fold, vectors: list[Value]) -> Value:
+    """Pairwise."""
+    while len(vectors) > 1:
+        vectors = [fold.combine(a, b) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+    value = vectors[0]
+    while (half := value.type.lanes // 2) > 0:
+        value = fold.combine(value.shuffle(range(half)), value.shuffle(range(half, 2 * half)))
+    return value

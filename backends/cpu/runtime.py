@@ -1,0 +1,97 @@
+"""Starts the worker threads, and runs scripts on them without the GIL."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from lazyt.backends.cpu import kernels, pool
+from lazyt.backends.cpu.frame import SCRATCH_BYTES
+from lazyt.backends.cpu.memory import ALIGNMENT
+from lazyt.backends.cpu.pool import Shared, Worker
+from lazyt.backends.cpu.target import host
+
+MAX_THREADS = 256
+
+_Pointer = ctypes.c_void_p
+# CPython's own threads and locks work on every platform, and need no GIL.
+_new_lock = ctypes.PYFUNCTYPE(_Pointer)(("PyThread_allocate_lock", ctypes.pythonapi))
+_acquire = ctypes.PYFUNCTYPE(ctypes.c_int, _Pointer, ctypes.c_int)(
+    ("PyThread_acquire_lock", ctypes.pythonapi)
+)
+_start = ctypes.PYFUNCTYPE(ctypes.c_long, _Pointer, _Pointer)(("PyThread_start_new_thread", ctypes.pythonapi))
+
+
+def _address(function: object) -> int:
+    return ctypes.cast(function, _Pointer).value or 0  # type: ignore[arg-type]
+
+
+def default_thread_count() -> int:
+    """`OMP_NUM_THREADS`, or else the cores that this process may use."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(MAX_THREADS, int(asked) if asked.isdecimal() and int(asked) > 0 else cores)
+
+
+class Threads:
+    """How many threads a kernel may use. A change takes effect at the next run."""
+
+    count = default_thread_count()
+
+
+threads = Threads()
+
+
+class Runtime:
+    """The thread pool. Only one script runs at a time: callers hold a lock."""
+
+    def __init__(self) -> None:
+        self._library, _ = kernels.load("thread pool", lambda: pool.source(host()), ["run", "work"])
+        signature = ctypes.CFUNCTYPE(None, _Pointer, ctypes.c_char_p, ctypes.c_char_p, _Pointer)
+        self._run: Callable[..., None] = signature(self._library.address("run"))
+        self._memory: list[object] = []
+        self._workers = (ctypes.c_int64 * MAX_THREADS)()
+        self._started = 0
+        self._address = self._allocate(8 * Shared.SIZE)
+        self._shared = (ctypes.c_int64 * Shared.SIZE).from_address(self._address)
+        self._shared[Shared.ACQUIRE] = _address(_acquire)
+        self._shared[Shared.RELEASE] = _address(ctypes.pythonapi.PyThread_release_lock)
+        self._shared[Shared.YIELD] = _address(ctypes.CDLL(None).sched_yield)
+        self._shared[Shared.SCRATCH] = self._allocate(SCRATCH_BYTES)
+        self._shared[Shared.WORKERS] = ctypes.addressof(self._workers)
+        self._count = 1
+        # Workers outlive the interpreter, so their code and memory must too.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+
+    def _allocate(self, nbytes: int) -> int:
+        memory = np.zeros(nbytes + ALIGNMENT, np.uint8)
+        self._memory.append(memory)
+        return -(-memory.ctypes.data // ALIGNMENT) * ALIGNMENT
+
+    def _resize(self, count: int) -> None:
+        while self._started < count - 1:
+            address, lock = self._allocate(8 * Worker.SIZE), _new_lock()
+            _acquire(lock, 1)
+            record = (ctypes.c_int64 * Worker.SIZE).from_address(address)
+            record[Worker.SHARED], record[Worker.NUMBER] = self._address, self._started
+            record[Worker.SCRATCH], record[Worker.LOCK] = self._allocate(SCRATCH_BYTES), lock
+            self._workers[self._started] = address
+            # A thread that cannot start never sleeps, so nobody wakes it and the others take its share.
+            _start(self._library.address("work"), address)
+            self._started += 1
+        self._shared[Shared.HELPERS] = count - 1
+        self._count = count
+
+    def run(self, script: bytes, table: bytes, has_finished: object) -> None:
+        """`has_finished` is a one-element int64 array that the native code sets as its last act."""
+        if self._count != threads.count:
+            self._resize(threads.count)
+        self._run(self._address, script, table, has_finished)
+
+
+runtime = cache(Runtime)
+os.register_at_fork(after_in_child=runtime.cache_clear)  # a child has none of the workers

@@ -1,0 +1,44 @@
+"""Names the place where a tensor lives."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from lazyt.ir.errors import DeviceError
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Device:
+    """A device as PyTorch spells it: `device("cpu")`, `device("cuda:1")` or `device("cuda", 1)`."""
+
+    type: str
+    index: int | None
+
+    def __init__(self, type: str | Device, index: int | None = None) -> None:
+        if not isinstance(type, str | Device):
+            raise TypeError(f"device: expected a string such as 'cpu', but got {type!r}")
+        match = re.fullmatch(r"(cpu|cuda)(?::([0-9]{1,9}))?", str(type))
+        if match is None:
+            raise DeviceError(f"device: unknown device {type!r}: expected 'cpu', 'cuda' or 'cuda:N'")
+        if index is not None and (match[2] or index < 0):
+            raise DeviceError(f"device: {type!r} cannot take the index {index}")
+        object.__setattr__(self, "type", match[1])
+        object.__setattr__(self, "index", int(match[2]) if match[2] else index)
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
+
+
+CPU = Device("cpu")
+
+
+def available(device: str | Device | None) -> Device:
+    """The device that a `device=` argument asks for, if tensors can live there."""
+    if device is not None and Device(device).type != "cpu":
+        raise DeviceError(f"device {str(device)!r} is not available: lazyt runs on the CPU only")
+    return CPU

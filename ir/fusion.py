@@ -1,0 +1,307 @@
+"""Decides which values are stored, and computes all others inside the kernels that read them.
+
+Values are visited from the last to the first, so all of a value's readers are known when its turn comes. A
+stored value starts a group; a fused one joins the groups of its readers and passes their walks on to its own
+operands. A reduction joins when the loops along which it is broadcast are as long as the ones it folds, which
+makes softmax and every norm one kernel with no pattern matching.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from math import prod
+from typing import NamedTuple
+
+from lazyt.ir import ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import InternalError
+from lazyt.ir.layout import Layout, Shape
+from lazyt.ir.loops import Coordinates, Nest, Walk
+from lazyt.ir.ops import EXPENSIVE, Kind
+from lazyt.ir.program import Edge, Program, Role, Value
+
+MAX_COST = 512  # of one kernel, in rough instructions
+MAX_USES = 256
+MAX_REDUCTIONS = 8
+MAX_RECOMPUTATIONS = 4
+WORTH_A_KERNEL = 1 << 20  # iterations from which repeating expensive work loses to storing it
+
+
+@dataclass(eq=False, slots=True)
+class Use:
+    """A place where a group needs a value's elements. It is a load unless a term computes them."""
+
+    group: Group
+    value: Value
+    walk: Walk
+    dtype: DType
+    needs_memory: bool = False
+    is_factor: bool = False  # of a matrix product, which reads each element many times
+    term: Term | None = None
+
+
+class Term(NamedTuple):
+    """A value as one group computes it."""
+
+    value: Value
+    walk: Walk
+    operands: list[Use]
+
+
+class Store(NamedTuple):
+    place: Use
+    content: Use
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """The values of one kernel. Groups run in the order of the values that started them."""
+
+    anchor: Value
+    nest: Nest
+    terms: list[Term] = field(default_factory=list)  # readers come first
+    stores: list[Store] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
+    cost: int = 0
+    reductions: int = 0
+    is_contraction: bool = False
+
+
+class Fused(NamedTuple):
+    groups: list[Group]
+    refusals: dict[Value, str]  # why a value got a kernel of its own
+
+
+class Cone(NamedTuple):
+    """What fusing a value would draw in behind it."""
+
+    cost: int = 0
+    loads: int = 0
+    folded: int = 0  # the elements that the nearest reduction folds, or 0
+
+
+def fuse(program: Program) -> Fused:
+    return _Fuser(program).run()
+
+
+def is_matrix_product(value: Value) -> bool:
+    """Whether each operand is used for several results, so that tiles pay."""
+    if value.op is not ops.DOT or not value.dtype.is_floating_point:
+        return False
+    a, b = (edge.layout.strides[: len(value.shape)] for edge in value.operands)
+    moving = {(first != 0, second != 0) for first, second in zip(a, b, strict=True)}
+    return {(True, False), (False, True)} <= moving
+
+
+def _cones(program: Program) -> dict[Value, Cone]:
+    cones: dict[Value, Cone] = {}
+    for value in program:
+        if value.op.kind in (Kind.BUFFER, Kind.WRITE):
+            cones[value] = Cone(loads=1)
+        elif value.op.kind is Kind.REDUCE:
+            cones[value] = Cone(MAX_COST, 1, 0 if is_matrix_product(value) else prod(value.folded))
+        elif value.op.kind is Kind.SOURCE:
+            cones[value] = Cone()
+        else:
+            behind = [cones[source] for source in dict.fromkeys(edge.source for edge in value.operands)]
+            aligned = [cones[e.source].folded for e in value.operands if 0 not in e.layout.strides]
+            cones[value] = Cone(
+                min(MAX_COST, max(1, value.op.cost) + sum(cone.cost for cone in behind)),
+                min(MAX_USES, sum(cone.loads for cone in behind)),
+                next((folded for folded in aligned if folded != 0), 0),
+            )
+    return cones
+
+
+class _Fuser:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.cones = _cones(program)
+        self.uses: defaultdict[Value, list[Use]] = defaultdict(list)
+        self.first_write: dict[Value, Value] = {}  # among the values visited
+        self.result = Fused([], {})
+
+    def run(self) -> Fused:
+        for value in reversed(self.program):
+            uses = self.uses.pop(value, [])
+            if value.op.kind is Kind.WRITE:
+                self._start_write(value)
+            elif value.op.kind is not Kind.BUFFER:
+                self._place(value, uses)
+        self.result.groups.reverse()
+        return self.result
+
+    def _place(self, value: Value, uses: list[Use]) -> None:
+        places: defaultdict[object, list[Use]] = defaultdict(list)
+        for use in uses:
+            if not use.needs_memory:
+                places[use.group, use.walk.key()].append(use)
+        is_needed_whole = value.role is Role.WANTED or any(use.needs_memory for use in uses)
+        refusal = None if value.op.kind is Kind.SOURCE else self._refusal(value, list(places.values()))
+        if value.op.kind is Kind.SOURCE or not (is_needed_whole or refusal):
+            for twins in places.values():
+                self._inline(value, twins)
+            if is_needed_whole:
+                self._start(value)
+        elif not self._store_in_first_reader(value, uses):
+            self.result.refusals[value] = refusal or "it is needed in memory"
+            self._start(value)
+
+    # Which values fuse
+
+    def _refusal(self, value: Value, places: list[list[Use]]) -> str | None:
+        cone = self.cones[value]
+        is_cheap = cone.cost < EXPENSIVE and cone.loads <= 1 and len(places) <= MAX_RECOMPUTATIONS
+        if len(places) > 1 and not is_cheap:
+            return "several readers would each compute it"
+        reasons = (self._obstacle(value, twins[0]) or self._drawback(value, twins) for twins in places)
+        return next(filter(None, reasons), None)
+
+    def _obstacle(self, value: Value, use: Use) -> str | None:
+        """Why `value` cannot be computed at `use`."""
+        group, nest = use.group, use.group.nest
+        if group.cost + value.op.cost > MAX_COST or len(group.uses) > MAX_USES:
+            return "its reader's kernel is full"
+        if nest.locate(use.walk, value.shape) is None:
+            return "it is read through a view that cuts across its dimensions"
+        if value.op.kind is not Kind.REDUCE:
+            return None
+        repeating, folded = nest.repeating(use.walk), nest.folded()
+        if group.is_contraction or group.reductions == MAX_REDUCTIONS:
+            return "its reader's kernel has no room for another reduction"
+        if is_matrix_product(value):
+            return (
+                None
+                if not repeating and nest.covers(use.walk, value.size)
+                else "it is tiled for its own shape"
+            )
+        if folded and repeating != folded:
+            return "its reader folds other dimensions"
+        if repeating and (
+            nest.volume(repeating) != prod(value.folded)
+            or not nest.locate(nest.counting(repeating), value.folded)
+        ):
+            return "it is broadcast along other dimensions than it folds"
+        return None
+
+    def _drawback(self, value: Value, twins: list[Use]) -> str | None:
+        """Why `value` should not be computed there."""
+        use, cone = twins[0], self.cones[value]
+        nest = use.group.nest
+        if any(twin.is_factor for twin in twins) and (value.op is not ops.CAST or len(value.shape) > 1):
+            return "a matrix product reads it many times"
+        repeating = nest.repeating(use.walk)
+        if repeating and cone.cost >= EXPENSIVE and value.op.kind is not Kind.REDUCE:
+            once_a_row = repeating == nest.folded() or (
+                not nest.folded() and cone.folded == nest.volume(repeating)
+            )
+            is_hoisted = not nest.folded() and repeating == list(range(repeating[0], len(nest.sizes)))
+            if not once_a_row and (cone.folded != 0 or (not is_hoisted and nest.volume() >= WORTH_A_KERNEL)):
+                return "it is expensive, and its reader would repeat it"
+        if any(self._is_overwritten_before(value, edge, use) for edge in value.operands):
+            return "it reads values that a write replaces"
+        return None
+
+    def _is_overwritten_before(self, value: Value, edge: Edge, use: Use) -> bool:
+        """Whether reading `edge` as late as `use` would make a write copy the whole of its base."""
+        write = self.first_write.get(edge.source)
+        if write is None or write.position > use.group.anchor.position or value.size > edge.source.size:
+            return False
+        if write is not use.group.anchor or value.op.kind is not Kind.MAP:
+            return True
+        nest = use.group.nest
+        walk = nest.follow(_located(nest, use.walk, value.shape), edge.layout.strides, edge.layout.offset)
+        return edge.dtype is not use.group.stores[0].place.dtype or not may_store_over(use.group, walk)
+
+    # Building groups
+
+    def _use(self, group: Group, edge: Edge, walk: Walk) -> Use:
+        use = Use(group, edge.source, walk, edge.dtype, needs_memory=edge.dtype is not edge.source.dtype)
+        group.uses.append(use)
+        self.uses[edge.source].append(use)
+        return use
+
+    def _start(self, value: Value) -> None:
+        group = Group(value, Nest(value.shape))
+        self.result.groups.append(group)
+        place = Use(group, value, group.nest.counting(list(range(len(value.shape)))), value.dtype)
+        self._inline(value, [place])
+        group.stores.append(Store(place, place))
+
+    def _start_write(self, value: Value) -> None:
+        base, content = value.operands
+        group = Group(value, Nest(base.layout.shape))
+        self.result.groups.append(group)
+        region, source = (group.nest.walk(list(e.layout.strides), e.layout.offset) for e in value.operands)
+        group.stores.append(Store(Use(group, value, region, base.dtype), self._use(group, content, source)))
+        self.uses[base.source].append(Use(group, base.source, region, base.dtype, needs_memory=True))
+        self.first_write[base.source] = value
+
+    def _store_in_first_reader(self, value: Value, uses: list[Use]) -> bool:
+        """Let the earliest reader store `value` for the others, if it visits each element once."""
+        if not uses:
+            return False
+        group = min((use.group for use in uses), key=lambda group: group.anchor.position)
+        twins = [use for use in uses if use.group is group]
+        first, nest = twins[0], group.nest
+        if group.anchor.op is ops.WRITE or not nest.covers(first.walk, value.size):
+            return False
+        if any(use.needs_memory or use.is_factor or use.walk.key() != first.walk.key() for use in twins):
+            return False
+        if value.op.kind is not Kind.REDUCE and nest.repeating(first.walk) not in ([], nest.folded()):
+            return False
+        if self._obstacle(value, first) or self._drawback(value, twins):
+            return False
+        self._inline(value, twins)
+        group.stores.append(Store(first, first))
+        return True
+
+    def _inline(self, value: Value, twins: list[Use]) -> None:
+        group, walk = twins[0].group, twins[0].walk
+        operands = []
+        if value.operands:
+            coordinates = self._coordinates(value, group, walk)
+            for edge in value.operands:
+                followed = group.nest.follow(coordinates, edge.layout.strides, edge.layout.offset)
+                operands.append(self._use(group, edge, followed))
+                operands[-1].is_factor = value.op is ops.DOT or any(twin.is_factor for twin in twins)
+        if value.op is ops.GATHER:
+            operands[0].needs_memory = True
+        group.cost += max(1, value.op.cost)
+        group.terms.append(Term(value, walk, operands))
+        for use in twins:
+            use.term = group.terms[-1]
+
+    def _coordinates(self, value: Value, group: Group, walk: Walk) -> Coordinates:
+        """Which element of its operands' shape `value` needs in each iteration."""
+        nest = group.nest
+        if value.op.kind is not Kind.REDUCE:
+            return _located(nest, walk, value.shape)
+        group.reductions += 1
+        group.is_contraction = is_matrix_product(value)
+        _located(nest, walk, value.shape)  # any split comes before the loops are picked
+        folded = nest.repeating(walk) or nest.add_folded(value.folded)
+        nest.is_folded = [loop in folded for loop in range(len(nest.sizes))]
+        inner = _located(nest, nest.counting(folded), value.folded)
+        outer = _located(nest, walk, value.shape)
+        steps = [first + second for first, second in zip(outer.steps, inner.steps, strict=True)]
+        return Coordinates(outer.start + inner.start, steps)
+
+
+def _located(nest: Nest, walk: Walk, shape: Shape) -> Coordinates:
+    coordinates = nest.locate(walk, shape)
+    if coordinates is None:
+        raise InternalError(f"{walk} does not fit shape {shape}")
+    return coordinates
+
+
+def may_store_over(group: Group, walk: Walk) -> bool:
+    """Whether a group that writes in place can still read the old values along `walk`."""
+    written, sizes = group.stores[0].place.walk, tuple(group.nest.sizes)
+    if walk.key() == written.key():
+        return True  # each element is read before it is written
+    (low, high), (other_low, other_high) = (
+        Layout(sizes, tuple(w.strides), w.offset).extent() for w in (walk, written)
+    )
+    return high < other_low or other_high < low

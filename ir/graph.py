@@ -1,0 +1,161 @@
+"""The graph that tensor operations build.
+
+Every node is a contiguous array. Views are not nodes: each edge carries the layout through which a node
+reads its input's memory, so a chain of views costs nothing and a write needs no inverse of them.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from math import prod
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from lazyt.ir import ops
+from lazyt.ir.dtypes import DType, Number
+from lazyt.ir.layout import Layout, Shape, contiguous
+from lazyt.ir.ops import Op
+
+
+class Access(NamedTuple):
+    """A view of a node's memory. In another dtype than the node's, it reinterprets the bytes."""
+
+    layout: Layout
+    dtype: DType
+
+
+class Literal(NamedTuple):
+    """A number that is compiled into kernels. Its text tells `1` from `1.0` and `0.0` from `-0.0`."""
+
+    type: type[Number]
+    text: str
+
+    @property
+    def value(self) -> Number:
+        return self.text == "True" if self.type is bool else self.type(self.text)
+
+
+def literal(number: Number) -> Literal:
+    return Literal(type(number), repr(number))
+
+
+_structures: dict[tuple[object, ...], int] = {}
+_structure_numbers = itertools.count()
+
+
+class Spec:
+    """What a node computes, apart from which nodes it reads. `spec` makes one object for equal fields.
+
+    The accesses of a map or gather have the node's shape, and those of a reduction have the folded
+    dimensions after it. A write's first access is the region replaced, and its second has the same shape.
+    """
+
+    def __init__(
+        self, op: Op, dtype: DType, shape: Shape, accesses: tuple[Access, ...], literal: Literal | None
+    ) -> None:
+        self.op, self.dtype, self.shape, self.accesses, self.literal = op, dtype, shape, accesses, literal
+        self.size = prod(shape)
+        self.nbytes = self.size * dtype.itemsize
+
+    @cached_property
+    def stored(self) -> Spec:
+        """The spec of a buffer that holds the result."""
+        return spec(ops.BUFFER, self.dtype, self.shape)
+
+    @cached_property
+    def copy(self) -> Spec:
+        """The spec of a node that reads all of this one and changes nothing."""
+        return spec(ops.COPY, self.dtype, self.shape, (Access(contiguous(self.shape), self.dtype),))
+
+    @cached_property
+    def _numbers(self) -> Shape:
+        layouts = [access.layout for access in self.accesses]
+        return sum([(*shape, *strides, offset) for shape, strides, offset in layouts], self.shape)
+
+    @cached_property
+    def variables(self) -> Shape:
+        """The sizes, strides and offsets that a plan can take at run time: all but 0 and 1."""
+        return tuple([number for number in self._numbers if number not in (0, 1)])
+
+    @cached_property
+    def structure(self) -> int:
+        """Equal for specs that differ only in their variables."""
+        accesses = tuple([(len(access.layout.shape), access.dtype) for access in self.accesses])
+        fixed = tuple([number if number in (0, 1) else None for number in self._numbers])
+        key = (self.op, self.dtype, self.literal, accesses, fixed)
+        return _structures.setdefault(key, next(_structure_numbers))
+
+
+@lru_cache(maxsize=1 << 14)
+def spec(
+    op: Op, dtype: DType, shape: Shape, accesses: tuple[Access, ...] = (), literal: Literal | None = None
+) -> Spec:
+    return Spec(op, dtype, shape, accesses, literal)
+
+
+NO_CHECKS: frozenset[Any] = frozenset()
+NEVER = 1 << 62
+next_serial = itertools.count().__next__
+
+
+class Node:
+    """An immutable value. Once it is computed, the node turns into a buffer and lets go of its inputs."""
+
+    __slots__ = ("__weakref__", "checks", "data", "due", "inputs", "readers", "serial", "spec", "was_fused")
+
+    def __init__(self, spec: Spec, inputs: tuple[Node, ...] = (), data: Any = None) -> None:
+        self.spec = spec
+        self.inputs = inputs  # never another node's tuple: a realize counts references
+        self.data = data  # a buffer's memory, or a scalar's number
+        self.serial = next_serial()  # creation order, which is topological
+        self.checks = NO_CHECKS  # the data checks on which the value depends
+        self.due = NEVER  # when to count the work that is pending behind this node
+        self.readers: list[weakref.ref[Node]] | None = None  # of a large node, those much smaller than it
+        self.was_fused = False  # this value, or one behind it, was computed but not stored
+
+    def pending_readers(self) -> list[Node]:
+        return [reader for known in self.readers or () if (reader := known()) and reader.inputs]
+
+    def become_buffer(self, memory: Any) -> None:
+        self.data = memory
+        self.spec = self.spec.stored
+        self.inputs = ()
+        self.due = NEVER
+        self.was_fused = False
+
+
+class Graph(NamedTuple):
+    """Nodes in topological order. Equal programs give equal specs and wiring."""
+
+    nodes: list[Node]
+    wiring: list[int]  # the positions of the first node's inputs, then the second's, ...
+    positions: dict[int, int]  # by the id of a node
+
+
+def linearise(roots: Iterable[Node]) -> Graph:
+    """The roots and all that they read."""
+    pending = set(roots)
+    stack = list(pending)
+    while stack:
+        for source in stack.pop().inputs:
+            if source.inputs and source not in pending:
+                pending.add(source)
+                stack.append(source)
+    nodes: list[Node] = []
+    wiring: list[int] = []
+    positions: dict[int, int] = {}
+    for node in sorted(pending, key=attrgetter("serial")):
+        # A leaf stands before its first reader, since its age is no part of the program.
+        for source in node.inputs:
+            position = positions.get(id(source))
+            if position is None:
+                position = positions[id(source)] = len(nodes)
+                nodes.append(source)
+            wiring.append(position)
+        if id(node) not in positions:
+            positions[id(node)] = len(nodes)
+            nodes.append(node)
+    return Graph(nodes, wiring, positions)

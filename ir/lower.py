@@ -1,0 +1,150 @@
+"""Turns a fused group into a kernel: picks its form and loop order, and splits schema from arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from lazyt.ir import layout, ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.fusion import Group, Term, Use
+from lazyt.ir.layout import Shape
+from lazyt.ir.loops import Walk
+from lazyt.ir.program import Value
+from lazyt.ir.schema import Form, Instruction, Schema, Stride
+
+
+class Argument(NamedTuple):
+    """What one instruction gets at run time. The offset and strides count elements of `dtype`."""
+
+    value: Value
+    dtype: DType
+    offset: int
+    strides: Shape
+
+
+class Kernel(NamedTuple):
+    schema: Schema
+    sizes: Shape
+    arguments: tuple[Argument, ...]  # in the order of the instructions that have one
+
+
+def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
+    """`reused` are the group's results that go into memory which it also reads."""
+    body = _Body(group, reused)
+    form, outer, folded = _arrange(group, body)
+    sizes = group.nest.sizes
+    walks = [walk.strides for _, walk in body.walks.values()]
+
+    def merge(loops: list[int]) -> tuple[Shape, list[Shape]]:
+        return layout.coalesce([sizes[loop] for loop in loops], [[w[loop] for loop in loops] for w in walks])
+
+    parts = [merge(loops) for loops in (*outer, folded)]
+    if form is Form.MAP and not parts[0][0]:
+        parts[0] = (1,), [(1,)] * len(walks)  # one element runs the kernel that many would
+    merged = sum([part[0] for part in parts], ())
+    arguments = {index: Argument(value, value.dtype, 0, ()) for index, value in body.scalars.items()}
+    for row, (index, (value, walk)) in enumerate(body.walks.items()):
+        strides = sum([part[1][row] for part in parts], ())
+        classes = tuple([Stride.ZERO if s == 0 else Stride.ONE if s == 1 else Stride.OTHER for s in strides])
+        body.instructions[index] = body.instructions[index]._replace(strides=classes)
+        arguments[index] = Argument(value, body.instructions[index].dtype, walk.offset, strides)
+    folded_rank = len(parts[-1][0])
+    schema = Schema(form, len(merged) - folded_rank, folded_rank, tuple(body.instructions))
+    return Kernel(schema, merged, tuple([arguments[index] for index in sorted(arguments)]))
+
+
+class _Body:
+    """A group's instructions, each where it is first needed, so that equal expressions give equal bodies."""
+
+    def __init__(self, group: Group, reused: Collection[Value]) -> None:
+        self.instructions: list[Instruction] = []
+        self.walks: dict[int, tuple[Value, Walk]] = {}
+        self.scalars: dict[int, Value] = {}
+        self._known: dict[object, int] = {}
+        for term in reversed(group.terms):
+            if term.operands:
+                self._known[id(term)] = self._compute(term)
+        # Stores come last, so an iteration reads all that it needs before it overwrites anything.
+        contents = [self._fetch(store.content) for store in reversed(group.stores)]
+        for (place, _), content in zip(reversed(group.stores), contents, strict=True):
+            store = Instruction(ops.STORE, place.dtype, (content,), is_fresh=place.value not in reused)
+            self._add(store, place.value, place.walk)
+
+    def _add(self, instruction: Instruction, value: Value | None = None, walk: Walk | None = None) -> int:
+        index = len(self.instructions)
+        self.instructions.append(instruction)
+        if value is not None and walk is not None:
+            self.walks[index] = value, walk
+        elif value is not None:
+            self.scalars[index] = value
+        return index
+
+    def _compute(self, term: Term) -> int:
+        value, operands = term.value, term.operands
+        if value.op is ops.COPY:
+            return self._fetch(operands[0])
+        if value.op is ops.GATHER:
+            gather = Instruction(ops.GATHER, value.dtype, (self._fetch(operands[1]),))
+            return self._add(gather, operands[0].value, operands[0].walk)
+        return self._add(Instruction(value.op, value.dtype, tuple(map(self._fetch, operands))))
+
+    def _fetch(self, use: Use) -> int:
+        if use.term is not None and use.term.operands:
+            return self._known[id(use.term)]
+        value = use.value
+        op = ops.LOAD if use.term is None else value.op
+        walk = use.walk if op in (ops.LOAD, ops.IOTA) else None
+        key = (op, value, use.dtype, walk and walk.key())
+        if key not in self._known:
+            instruction = Instruction(op, use.dtype, literal=value.literal if op is ops.LITERAL else None)
+            self._known[key] = self._add(instruction, None if op is ops.LITERAL else value, walk)
+        return self._known[key]
+
+    def moving(self, root: int) -> set[int]:
+        """The loops along which an instruction reads memory."""
+        behind, loops = {root}, set()
+        for index in reversed(range(root + 1)):
+            if index in behind:
+                behind.update(self.instructions[index].operands)
+                if index in self.walks:
+                    loops |= {loop for loop, stride in enumerate(self.walks[index][1].strides) if stride != 0}
+        return loops
+
+
+def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int]]:
+    """The form, the outer loops in runs that may merge, and the folded loops."""
+    folded = group.nest.folded()
+    outer = [loop for loop in range(len(group.nest.sizes)) if loop not in folded]
+    if not folded:
+        return Form.MAP, [outer], []
+    if group.is_contraction and (tiles := _tiles(group, body, outer)):
+        return Form.CONTRACTION, tiles, folded
+    walks = [
+        walk.strides
+        for index, (_, walk) in body.walks.items()
+        if body.instructions[index].op is not ops.IOTA and any(walk.strides[loop] != 0 for loop in folded)
+    ]
+
+    def jumps(loop: int) -> int:
+        return sum(strides[loop] not in (0, 1) for strides in walks)
+
+    running = [loop for loop in reversed(outer) if any(strides[loop] == 1 for strides in walks)]
+    best = min(running, key=jumps, default=None)
+    if best is None or jumps(folded[-1]) <= jumps(best):
+        return Form.ROWS, [outer], folded
+    return Form.COLUMNS, [[loop for loop in outer if loop != best] + [best]], folded
+
+
+def _tiles(group: Group, body: _Body, outer: list[int]) -> list[list[int]] | None:
+    """The batch loops, the row loop and the column loop. Puts the factor that has the rows first."""
+    index, product = next((i, each) for i, each in enumerate(body.instructions) if each.op is ops.DOT)
+    first, second = (body.moving(operand) for operand in product.operands)
+    rows, columns = ([loop for loop in outer if loop in a - b] for a, b in ((first, second), (second, first)))
+    if not rows or not columns:
+        return None  # a factor is a broadcast scalar
+    if rows[-1] > columns[-1]:  # vectors run along the columns, so these follow the result's memory
+        rows, columns = columns, rows
+        body.instructions[index] = product._replace(operands=product.operands[::-1])
+    row = max(reversed(rows), key=lambda loop: group.nest.sizes[loop])
+    return [[loop for loop in outer if loop not in (row, columns[-1])], [row], [columns[-1]]]

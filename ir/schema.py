@@ -1,0 +1,75 @@
+"""A kernel's schema: everything that its code depends on, and no size, offset or user's scalar."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from lazyt.ir import ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.graph import Literal
+from lazyt.ir.ops import Kind, Op
+
+
+class Form(Enum):
+    """The shape of a loop nest. The outer loops come first, and then the folded ones."""
+
+    MAP = auto()  # no folded loops
+    ROWS = auto()  # reductions and maps, with memory running along the last folded loop
+    COLUMNS = auto()  # the same, with memory running along the last outer loop
+    CONTRACTION = auto()  # loops (*batch, rows, columns, depth), one matrix product, and maps after it
+
+
+class Stride(Enum):
+    ZERO = 0
+    ONE = 1
+    OTHER = 2  # known at run time
+
+
+class Instruction(NamedTuple):
+    """Loads, stores, gathers and iotas have strides. They and scalars each take one argument at run time."""
+
+    op: Op
+    dtype: DType
+    operands: tuple[int, ...] = ()  # earlier instructions
+    strides: tuple[Stride, ...] | None = None
+    literal: Literal | None = None
+    is_fresh: bool = False  # of a store: nothing else in the kernel touches its memory
+
+    @property
+    def has_argument(self) -> bool:
+        return self.strides is not None or self.op is ops.SCALAR
+
+
+class Schema(NamedTuple):
+    form: Form
+    outer_rank: int
+    folded_rank: int
+    body: tuple[Instruction, ...]
+
+    @property
+    def rank(self) -> int:
+        return self.outer_rank + self.folded_rank
+
+    def find(self, op: Op) -> list[int]:
+        return [index for index, instruction in enumerate(self.body) if instruction.op is op]
+
+    def loops(self) -> list[frozenset[int]]:
+        """For each instruction, the loops along which its value changes."""
+        result: list[frozenset[int]] = []
+        for op, _, operands, strides, *_ in self.body:
+            own = frozenset(loop for loop, stride in enumerate(strides or ()) if stride is not Stride.ZERO)
+            if op.kind is Kind.REDUCE:
+                result.append(frozenset(range(self.outer_rank)))
+            else:
+                result.append(own.union(*[result[operand] for operand in operands]))
+        return result
+
+    def stages(self) -> list[int]:
+        """For each instruction, the passes over the folded loops that must end before its value is known."""
+        result: list[int] = []
+        for op, _, operands, *_ in self.body:
+            result.append(
+                max([result[operand] for operand in operands], default=0) + (op.kind is Kind.REDUCE)
+            )
+        return result

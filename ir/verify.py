@@ -1,0 +1,100 @@
+"""What must hold of the IR at each stage. Dumps and tests check it; an ordinary realize does not pay for it."""
+
+from __future__ import annotations
+
+from lazyt.ir import dtypes, ops
+from lazyt.ir.errors import InternalError
+from lazyt.ir.layout import Layout
+from lazyt.ir.memory import Block, Schedule
+from lazyt.ir.ops import Kind, Promotion
+from lazyt.ir.program import Program, Role, Value
+
+
+def _require(condition: bool, subject: object, rule: str) -> None:
+    if not condition:
+        raise InternalError(f"invalid IR at {subject}: {rule}")
+
+
+def _is_within(view: Layout, itemsize: int, value: Value) -> bool:
+    low, high = view.extent()
+    return low >= 0 and (high + 1) * itemsize <= value.nbytes
+
+
+def verify_program(program: Program) -> None:
+    seen: set[Value] = set()
+    for value in program:
+        _require(len(value.operands) == value.op.arity, value, f"{value.op} takes {value.op.arity} operands")
+        _require(value.size > 0, value, "a value has elements")
+        for source, view, dtype in value.operands:
+            _require(source in seen, value, "an operand comes before its reader")
+            _require(_is_within(view, dtype.itemsize, source), value, f"a view of {source} stays inside it")
+            _require(view.shape == value.operands[0].layout.shape, value, "operands have one shape")
+        if value.operands:
+            _verify_operation(value)
+        seen.add(value)
+
+
+def _verify_operation(value: Value) -> None:
+    op, shape = value.op, value.operands[0].layout.shape
+    given = [edge.dtype for edge in value.operands]
+    if op.kind is Kind.WRITE:
+        _require(value.nbytes == value.operands[0].source.nbytes, value, "a write is as large as its base")
+        _require(given[0] is given[1], value, "a write's content has its region's dtype")
+        return
+    kept = shape[: len(value.shape)] if op.kind is Kind.REDUCE else shape
+    _require(kept == value.shape, value, "operands have the result's shape")
+    working = given[0] if op.promotion is Promotion.COMPARE else value.dtype
+    special = {
+        ops.CAST: given,
+        ops.WHERE: [dtypes.bool, working, working],
+        ops.GATHER: [working, dtypes.int64],
+    }
+    _require(given == special.get(op, [working] * op.arity), value, f"{op} gets operands of the right dtypes")
+    _require(working.category in op.categories, value, f"{op} is defined for {working.name}")
+    _require(
+        op.promotion is not Promotion.COMPARE or value.dtype is dtypes.bool, value, "a comparison gives bool"
+    )
+    _require(
+        working not in dtypes.HALVES or op in special or op is ops.COPY, value, "nothing computes in half"
+    )
+
+
+def verify_schedule(program: Program, schedule: Schedule) -> None:
+    """Every load finds the value that it means, inside its bounds, and every wanted value is kept."""
+    import networkx  # slow to import
+
+    flow = networkx.DiGraph()
+    writers: dict[Value, int] = {}
+    holds: dict[Block, Value] = {}
+    for step, (schema, sizes, arguments) in enumerate(schedule.kernels):
+        flow.add_node(step)
+        instructions = [instruction for instruction in schema.body if instruction.has_argument]
+        for instruction, (value, dtype, offset, strides) in zip(instructions, arguments, strict=True):
+            if instruction.op in (ops.SCALAR, ops.IOTA):
+                continue
+            subject, block = f"kernel {step}, {value}", schedule.blocks[value]
+            _require(
+                _is_within(Layout(sizes, strides, offset), dtype.itemsize, value),
+                subject,
+                "it stays in bounds",
+            )
+            if instruction.op is ops.STORE:
+                writers[value] = step
+                holds = {other: held for other, held in holds.items() if not _collide(block, other)}
+                holds[block] = value
+            elif value.op.kind is Kind.BUFFER:
+                _require(block not in holds, subject, "its memory has not been reused")
+            else:
+                _require(
+                    holds.get(block) is value, subject, "it is stored, and its memory has not been reused"
+                )
+                flow.add_edge(writers[value], step)
+    _require(networkx.is_directed_acyclic_graph(flow), "the schedule", "no kernel waits for itself")
+    kept = {block.result for block, value in holds.items() if block.result == value.position}
+    for value in program:
+        _require(value.role is not Role.WANTED or value.position in kept, value, "a wanted value is kept")
+
+
+def _collide(a: Block, b: Block) -> bool:
+    in_arena = a.is_temporary and b.is_temporary
+    return a is b or (in_arena and a.offset < b.offset + b.nbytes and b.offset < a.offset + a.nbytes)

@@ -1,0 +1,79 @@
+"""Errors that depend on data. A check is a few 0-dim values that are computed beside the result."""
+
+from __future__ import annotations
+
+import copy
+import os
+import sys
+from collections.abc import Callable, Iterable
+from types import FrameType
+
+import numpy as np
+
+from lazyt.ir.dtypes import DType
+from lazyt.ir.graph import Node, next_serial
+from lazyt.ir.layout import Layout
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def user_frame() -> tuple[FrameType, int]:
+    """The innermost frame outside lazyt, and its `stacklevel` as seen from the caller."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+class Check:
+    """`facts[0]` says whether the check failed, and the other facts are the details for `error`."""
+
+    def __init__(self, facts: list[Node], dtypes: list[DType], error: Callable[..., Exception]) -> None:
+        self.facts, self._dtypes, self._error = facts, dtypes, error
+        frame, _ = user_frame()
+        self._site = frame.f_code, frame.f_lasti  # a line number is slow to find
+        self._serial = next_serial()
+        self.is_cleared = False  # it passed, or it was to raise once and has
+        self.raises_once = False
+
+    def __lt__(self, other: Check) -> bool:
+        return self._serial < other._serial
+
+    def once(self) -> Check:
+        """This check as a write leaves it behind: the old values are still good, so it raises one time."""
+        if self.raises_once:
+            return self
+        twin = self.about(self.facts)
+        twin.raises_once = True
+        return twin
+
+    def about(self, facts: list[Node]) -> Check:
+        """The same check on other facts, such as those of a replay."""
+        twin = copy.copy(self)
+        twin.facts = facts
+        return twin
+
+    def settle(self) -> None:
+        """Look at the facts, which have been computed."""
+        if not self.facts[0].data.first_byte():
+            self.is_cleared, self.facts = True, []
+
+    def _read(self, fact: int) -> object:
+        return self.facts[fact].data.array(Layout((), ()), np.dtype(self._dtypes[fact].name)).item()
+
+    def exception(self) -> Exception:
+        error = self._error(*map(self._read, range(1, len(self.facts))))
+        code, instruction = self._site
+        line = next(line for start, end, line in code.co_lines() if start <= instruction < end)
+        error.args = (f"{error} (called at {code.co_filename}:{line})",)
+        return error
+
+
+def raise_first(checks: Iterable[Check]) -> None:
+    """Raise the first failure, in program order, among settled checks."""
+    failures = sorted(check for check in checks if not check.is_cleared)
+    if failures:
+        for check in failures:
+            # One failure can stand behind several writes, and is reported for all of them now.
+            check.is_cleared = check.raises_once and not failures[0] < check
+        raise failures[0].exception()

@@ -1,0 +1,115 @@
+"""Computes pending nodes: decides what to keep, runs the plan, and turns the nodes into buffers."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from sys import getrefcount
+
+from lazyt._core import plans
+from lazyt._core.checks import Check
+from lazyt.backends.cpu.program import Launch
+from lazyt.ir import ops
+from lazyt.ir.graph import NO_CHECKS, Graph, Node, Spec, linearise
+from lazyt.ir.program import Role
+
+ALWAYS_STORABLE_BYTES = 64 << 20
+
+# Covers a realize from linearise to commit, and every write.
+lock = threading.RLock()
+os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
+
+_UNHELD_REFERENCES = next(map(getrefcount, [object()]))
+_uncommitted: list[tuple[Launch, Callable[[], None]]] = []
+
+
+def held_outside(graph: Graph) -> list[int]:
+    """For each node, its references from outside the graph: storages, other pending nodes, checks.
+
+    A stray reference can only cost a copy or a kept buffer, never a value.
+    """
+    counts = [count - _UNHELD_REFERENCES for count in map(getrefcount, graph.nodes)]
+    for position in graph.wiring:
+        counts[position] -= 1
+    return counts
+
+
+def compute(roots: Sequence[Node], checked: Sequence[Node] | None = None) -> list[Check]:
+    """Turn `roots` into buffers. Settles the checks of `checked`, or of the roots, and returns the failed."""
+    checked = roots if checked is None else checked
+    with lock:
+        finish_commit()
+        checks = {check for node in checked for check in node.checks if not check.is_cleared}
+        pending = [node for node in with_facts(roots, checks) if node.spec.op is not ops.BUFFER]
+        if pending:
+            graph, roles = survey(pending)
+            launch = plans.bind(graph, roles).prepare([node.data for node in graph.nodes])
+            run(launch, lambda: _adopt(launch, graph.nodes))
+        for check in checks:
+            check.settle()
+        for node in checked:
+            if node.checks:
+                node.checks = frozenset([check for check in node.checks if not check.is_cleared]) or NO_CHECKS
+        return [check for check in checks if not check.is_cleared]
+
+
+def with_facts(roots: Iterable[Node], checks: Iterable[Check]) -> list[Node]:
+    return [*roots, *[fact for check in checks for fact in check.facts]]
+
+
+def overwrite(target: Node, write: Spec, value: Node) -> None:
+    """Write into the very buffer of `target`, which outside code shares."""
+    # Nothing else refers to this second node on the buffer, so the plan reuses its memory.
+    compute([Node(write, (Node(target.spec, (), target.data), value))])
+
+
+def survey(roots: list[Node]) -> tuple[Graph, list[Role]]:
+    """The graph behind `roots`, and what must become of each of its nodes."""
+    graph = linearise(roots)
+    if absent := [reader for reader in _readers_of_overwritten(graph) if id(reader) not in graph.positions]:
+        roots = roots + absent
+        graph = linearise(roots)
+    roles = [Role.HELD if count > 0 else Role.INNER for count in held_outside(graph)]
+    # Storing these spares a copy of what they read, or work that would be done again and again.
+    again = [node for node in graph.nodes if node.was_fused]
+    if again:
+        limit = max([ALWAYS_STORABLE_BYTES] + [n.spec.nbytes for n in graph.nodes if n.spec.op is ops.BUFFER])
+        again = [node for node in again if node.spec.nbytes <= limit]
+    for node in again + _readers_of_overwritten(graph):
+        position = graph.positions.get(id(node))
+        if position is not None and roles[position] is Role.HELD:
+            roles[position] = Role.WANTED
+    for node in roots:
+        roles[graph.positions[id(node)]] = Role.WANTED
+    return graph, roles
+
+
+def _readers_of_overwritten(graph: Graph) -> list[Node]:
+    bases = [node.inputs[0] for node in graph.nodes if node.spec.op is ops.WRITE]
+    return [reader for base in bases for reader in base.pending_readers()]
+
+
+def _adopt(launch: Launch, nodes: list[Node]) -> None:
+    for position, memory in launch.results:
+        nodes[position].become_buffer(memory)
+    for position in launch.plan.left_pending:
+        nodes[position].was_fused = True
+
+
+def run(launch: Launch, commit: Callable[[], None]) -> None:
+    """Run a plan and then `commit`, even if Ctrl-C arrives in between. `commit` must bear repeating."""
+    _uncommitted.append((launch, commit))
+    try:
+        launch.run()
+    finally:
+        finish_commit()
+
+
+def finish_commit() -> None:
+    """An interrupted commit is finished before any node is read again, so no write is applied twice."""
+    while _uncommitted:
+        launch, commit = _uncommitted[-1]
+        if launch.has_finished:
+            commit()
+        _uncommitted.pop()

@@ -1,0 +1,137 @@
+"""`lazyt.jit`: trace a function once for each signature, and from then on replay its plan."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import weakref
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from lazyt._core import recording, writes
+from lazyt._core.nesting import Outline, put_together, take_apart
+from lazyt._core.replay import Call, Replay, Result
+from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt._core.trace import Trace
+from lazyt.ir.errors import LazytError
+
+MAX_SIGNATURES = 1024  # for each function
+MAX_PLACEMENTS = 64  # for each signature
+FULL_COLLECTIONS = 3  # for each function
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def jit(fn: Callable[P, R]) -> Callable[P, R]:
+    """Trace `fn` once for each signature, and replay its kernels on later calls without running it.
+
+    The signature is each tensor's shape, strides, dtype and aliasing, and the other arguments' values. Captured
+    tensors are read afresh and writes are replayed, but other Python state is read only at the trace.
+    """
+    if not callable(fn):
+        raise TypeError(f"jit: expected a function, but got {type(fn).__name__}")
+    jitted = _Jitted(fn)
+
+    @functools.wraps(fn, updated=())
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        return fn(*args, **kwargs) if recording.is_tracing() else jitted.call(args, kwargs)  # type: ignore[no-any-return]
+
+    return call
+
+
+class _Jitted:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._replays = functools.lru_cache(MAX_SIGNATURES)(lambda *signature: list[tuple[Replay, Outline]]())
+        self._collections = 0
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        call = Call([], [], [])
+        outline = take_apart((args, kwargs), call.tensors)
+        try:
+            replays = self._replays(outline, writes.overlap_copies(), *_describe(call))
+        except TypeError as error:
+            raise TypeError(
+                f"jit: an argument has an {error}. Pass tensors, hashable values, and tuples, lists or dicts of them."
+            ) from None
+        found = next((each for each in replays if each[0].suits(call)), None)
+        if found is None:
+            found, returned = self._trace(call, outline)
+            if found is None:
+                return returned
+            replays[:] = [found, *replays[: MAX_PLACEMENTS - 1]]
+        replay, returned_outline = found
+        if replay.writes_behind_an_alias(call):
+            return self._function(*args, **kwargs)
+        return put_together(returned_outline, iter(replay.run(call)))
+
+    def _trace(self, call: Call, outline: Outline) -> tuple[tuple[Replay, Outline] | None, Any]:
+        """A replay and the outline of its results; or, if the trace cannot be kept, what the function returned."""
+        trace = Trace()
+        try:
+            returned_outline, results, objects = self._run_traced(trace, call, outline)
+        except BaseException:
+            trace.dissolve()  # writes before the error count, as they would without jit
+            raise
+        if trace.survivors() and self._collections < FULL_COLLECTIONS:
+            self._collections += 1
+            gc.collect()  # they may be garbage in a cycle
+        if not trace.survivors():
+            return (Replay(trace, call, results), returned_outline), None
+        # The function keeps a new tensor, which a replay would not renew.
+        trace.dissolve()
+        tensors = [_revive(call, result, known()) for result, known in zip(results, objects, strict=True)]
+        return None, put_together(returned_outline, iter(tensors))
+
+    def _run_traced(
+        self, trace: Trace, call: Call, outline: Outline
+    ) -> tuple[Outline, list[Result], list[weakref.ref[TensorBase]]]:
+        """Returns no tensor, so that any that stay alive are the function's doing."""
+        stand_ins = {storage: trace.stand_in(storage) for storage in call.storages}
+        recording.thread.trace = trace
+        try:
+            twins = {
+                id(each): recording.new_tensor(stand_ins[each._storage], each._access)
+                for each in call.tensors
+            }
+            passed = [twins[id(tensor)] for tensor in call.tensors]
+            args, kwargs = put_together(outline, iter(passed))
+            returned = self._function(*args, **kwargs)
+        finally:
+            recording.thread.trace = None
+        after: list[TensorBase] = []
+        if take_apart((args, kwargs), after) != outline or list(map(id, after)) != list(map(id, passed)):
+            raise LazytError(
+                "jit: the function changes a list or dict that it was given. Return the change instead."
+            )
+        tensors: list[TensorBase] = []
+        returned_outline = take_apart(returned, tensors)
+        given: dict[int, int | TensorBase] = {id(each): each for each in tensors}
+        for made in trace.survivors():
+            given.pop(id(made), None)
+        given |= {id(twin): number for number, twin in enumerate(passed)}
+        results = [
+            Result(trace.resolve(each._storage), each._access, given.get(id(each))) for each in tensors
+        ]
+        return returned_outline, results, list(map(weakref.ref, tensors))
+
+
+def _describe(call: Call) -> list[object]:
+    """Fill in the call's storages, and return its tensors' part of the signature."""
+    numbers: dict[Storage, int] = {}
+    parts: list[object] = []
+    for tensor in call.tensors:
+        (shape, strides, offset), dtype = tensor._access
+        number = numbers.setdefault(tensor._storage, len(numbers))
+        if number == len(call.storages):
+            call.storages.append(tensor._storage)
+            call.starts.append(offset * dtype.itemsize)
+        parts += shape, strides, dtype, number, offset * dtype.itemsize - call.starts[number]
+    return parts
+
+
+def _revive(call: Call, result: Result, survivor: TensorBase | None) -> TensorBase:
+    if isinstance(result.given, int):
+        return call.tensors[result.given]
+    return recording.new_tensor(result.storage, result.access) if survivor is None else survivor

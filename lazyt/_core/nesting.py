@@ -1,0 +1,51 @@
+"""Takes tensors out of nested tuples, lists and dicts, and puts others in their places."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from lazyt._core.tensor_base import Size, TensorBase
+
+# None for a tensor, (type, children, keys) for a container, and (type, value) for anything else.
+Outline = tuple[Any, ...] | None
+
+
+def _is_container(kind: type) -> bool:
+    return kind in (tuple, list, dict, Size) or (issubclass(kind, tuple) and hasattr(kind, "_make"))
+
+
+def take_apart(nested: Any, tensors: list[Any]) -> Outline:
+    """Append the tensors to `tensors`, and return the rest. Outlines are equal if the rest is."""
+    kind = type(nested)
+    if isinstance(nested, TensorBase):
+        tensors.append(nested)
+        return None
+    if kind is dict:
+        return kind, tuple([take_apart(item, tensors) for item in nested.values()]), tuple(nested)
+    if _is_container(kind):
+        return kind, tuple([take_apart(item, tensors) for item in nested]), None
+    return kind, _Float(nested) if isinstance(nested, float) else nested
+
+
+class _Float:
+    """Compares by bits: 0.0 differs from -0.0, and NaN equals itself."""
+
+    def __init__(self, value: float) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Float) and self.value.hex() == other.value.hex()
+
+    def __hash__(self) -> int:
+        return hash(self.value.hex())
+
+
+def put_together(outline: Outline, tensors: Iterator[Any]) -> Any:
+    if outline is None:
+        return next(tensors)
+    if len(outline) == 2:
+        return outline[1].value if isinstance(outline[1], _Float) else outline[1]
+    kind, children, keys = outline
+    items = [put_together(child, tensors) for child in children]
+    return dict(zip(keys, items, strict=True)) if kind is dict else getattr(kind, "_make", kind)(items)

@@ -1,0 +1,55 @@
+"""Finds the plan for a graph. There are two levels, so that a new size costs no planning.
+
+The first is keyed by the graph exactly. The second leaves out sizes, strides and offsets, and holds a few
+plans for each structure; a plan's guards say whether its decisions hold for the numbers at hand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
+
+from lazyt.backends.counters import counters
+from lazyt.backends.cpu.program import Bound, Plan
+from lazyt.backends.cpu.runtime import threads
+from lazyt.ir import pipeline, program
+from lazyt.ir.errors import InternalError
+from lazyt.ir.graph import Graph, Spec
+from lazyt.ir.program import Role
+from lazyt.ir.symbolic import Tape
+
+MAX_VARIANTS = 16
+
+_spec, _structure, _variables = attrgetter("spec"), attrgetter("structure"), attrgetter("variables")
+
+
+def bind(graph: Graph, roles: Sequence[Role]) -> Bound:
+    return _bound(tuple(map(_spec, graph.nodes)), tuple(graph.wiring), bytes(roles), threads.count)
+
+
+@lru_cache(maxsize=512)
+def _bound(specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes, thread_count: int) -> Bound:
+    variants = _variants(tuple(map(_structure, specs)), wiring, roles, thread_count)
+    numbers = tuple(chain.from_iterable(map(_variables, specs)))
+    for plan in variants:
+        if bound := plan.bind(numbers):
+            return bound
+    plan = make_plan(specs, wiring, list(map(Role, roles)), Tape(numbers), thread_count)
+    variants[:] = [plan, *variants[: MAX_VARIANTS - 1]]
+    if bound := plan.bind(numbers):
+        return bound
+    raise InternalError("a plan refuses the sizes for which it was made")
+
+
+def make_plan(
+    specs: Sequence[Spec], wiring: Sequence[int], roles: list[Role], tape: Tape, thread_count: int
+) -> Plan:
+    counters.plans_built += 1
+    return Plan(pipeline.schedule(program.from_graph(specs, wiring, roles, tape.symbol)), tape, thread_count)
+
+
+@lru_cache(maxsize=1024)
+def _variants(*structure: object) -> list[Plan]:
+    return []

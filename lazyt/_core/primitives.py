@@ -1,0 +1,252 @@
+"""The calls that add to the graph. Every operation in `lazyt._ops` is written with these and `writes`.
+
+Apart from `elementwise`, they trust their arguments: the operation that calls them checks first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from lazyt._core import promotion
+from lazyt._core.checks import Check
+from lazyt._core.promotion import POINT, Signature, check_size, number_spec
+from lazyt._core.recording import add_node, new_tensor, read, record
+from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt.backends.cpu.memory import Buffer
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.dtypes import DType, Number
+from lazyt.ir.graph import Access, Literal, Node, Spec, literal, spec
+from lazyt.ir.layout import Layout, Shape
+from lazyt.ir.ops import Op
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+# A Python number is an argument of the kernel. A `literal(...)`, for a composite's constants, is compiled in.
+Operand: TypeAlias = "Tensor | Number | Literal"
+
+
+def as_operand(name: str, operand: Any) -> Operand:
+    """A tensor, number or literal as it is; a NumPy scalar as a number; an array as a copy."""
+    if isinstance(operand, TensorBase | Literal) or type(operand) in promotion.PYTHON_DTYPES:
+        return operand  # type: ignore[return-value]
+    if isinstance(operand, np.ndarray):
+        return from_array(operand)
+    if isinstance(operand, np.bool_):
+        return bool(operand)
+    for kind, numpy_kind in ((int, np.integer), (float, np.floating), (complex, np.complexfloating)):
+        if isinstance(operand, kind | numpy_kind):
+            return kind(operand)  # type: ignore[no-any-return]
+    kind_name = f"{type(operand).__module__}.{type(operand).__qualname__}".removeprefix("builtins.")
+    raise TypeError(f"{name}: expected a lazyt tensor or a number, but got {kind_name}")
+
+
+def signature(operand: Operand) -> Signature:
+    if isinstance(operand, TensorBase):
+        return operand._access
+    return operand if isinstance(operand, Literal) else type(operand)
+
+
+def result_type(*operands: Operand) -> DType:
+    """The dtype to which PyTorch promotes these operands."""
+    return promotion.common_dtype(tuple([signature(as_operand("result_type", each)) for each in operands]))
+
+
+def elementwise(op: Op, *operands: Operand, name: str | None = None, dtype: DType | None = None) -> Tensor:
+    """Broadcast, promote and apply a map. `name` is for errors, and `dtype` replaces the promoted dtype."""
+    name = name or op.name
+    operands = tuple([as_operand(name, operand) for operand in operands])
+    recipe = promotion.recipe(name, op, dtype, *map(signature, operands))
+    tensors = [operand for operand in operands if isinstance(operand, TensorBase)]
+    if not recipe.spec.size:
+        return _without_elements(recipe.result)
+    inputs = []
+    for operand, source, casts in zip(operands, recipe.sources, recipe.casts, strict=True):
+        node = read(operand) if source is None else _number(name, source, operand)  # type: ignore[arg-type]
+        for step in casts:
+            node = add_node(step, (node,))
+        inputs.append(node)
+    node = add_node(recipe.spec, tuple(inputs))
+    if recipe.rounding:
+        node = add_node(recipe.rounding, (node,))
+    return record(node, recipe.result, tensors)
+
+
+def _number(name: str, source: Spec, number: Number | Literal) -> Node:
+    if isinstance(number, Literal):
+        return Node(source)
+    if isinstance(number, int) and not -(1 << 63) <= number < 1 << 64:
+        raise OverflowError(f"{name}: the integer {number} does not fit in 64 bits")
+    return Node(source, (), dtypes.convert(number, source.dtype))
+
+
+def _without_elements(access: Access) -> Tensor:
+    return new_tensor(Storage(Node(spec(ops.BUFFER, access.dtype, (0,)), (), Buffer(0))), access)
+
+
+@lru_cache(maxsize=1 << 12)
+def _relayout(op: Op, sources: tuple[Access, ...], result: Access) -> Spec:
+    order = result.layout.memory_order()
+    accesses = tuple([Access(source.layout.permute(order), source.dtype) for source in sources])
+    return spec(op, result.dtype, result.layout.permute(order).shape, accesses)
+
+
+def copy(x: Tensor, target: Layout | None = None, dtype: DType | None = None) -> Tensor:
+    """`x` in a storage of its own, cast to `dtype`, laid out as the dense `target` or in its own order."""
+    source = x._access
+    result = Access(target or layout.preserved(source.layout), dtype or source.dtype)
+    if 0 in source.layout.shape:
+        return _without_elements(result)
+    node = read(x)
+    # Values are immutable, so a copy of a whole storage can share its node. Outside memory is not.
+    if (
+        result != source
+        or source.layout.size * source.dtype.itemsize != node.spec.nbytes
+        or x._storage.outside
+    ):
+        op = ops.COPY if result.dtype is source.dtype else ops.CAST
+        node = add_node(_relayout(op, (source,), result), (node,))
+    return record(node, result, (x,))
+
+
+def cast(x: Tensor, dtype: DType) -> Tensor:
+    """`x` itself if it has `dtype`, and else a copy."""
+    return x if x.dtype is dtype else copy(x, dtype=dtype)
+
+
+def view(x: Tensor, target: Layout, dtype: DType | None = None) -> Tensor:
+    """Another view of `x`'s storage, whose bounds `target` must respect.
+
+    Negative strides are for composites such as `flip`, which must copy the view before they return it.
+    """
+    return new_tensor(x._storage, Access(target, dtype or x.dtype), x if x._base is None else x._base)
+
+
+def full(target: Layout, number: Number | Literal, dtype: DType, name: str = "full") -> Tensor:
+    """A tensor with the dense layout `target`, and `number` everywhere."""
+    check_size(name, target.shape)
+    result = Access(target, dtype)
+    if not target.size:
+        return _without_elements(result)
+    source = number_spec(number if isinstance(number, Literal) else type(number), dtypes.widened(dtype))
+    op = ops.COPY if source.dtype is dtype else ops.CAST
+    everywhere = Access(POINT.broadcast(target.shape), source.dtype)
+    return record(
+        add_node(_relayout(op, (everywhere,), result), (_number(name, source, number),)), result, ()
+    )
+
+
+def iota(count: int) -> Tensor:
+    """0, 1, ..., count - 1 as int64."""
+    check_size("arange", (count,))
+    result = Access(layout.contiguous((count,)), dtypes.int64)
+    return (
+        record(Node(spec(ops.IOTA, dtypes.int64, (count,))), result, ())
+        if count
+        else _without_elements(result)
+    )
+
+
+def uninitialised(target: Layout, dtype: DType) -> Tensor:
+    """A dense tensor that the caller must cover with writes before anything reads it."""
+    check_size("empty", target.shape)
+    result = Access(target, dtype)
+    if not target.size:
+        return _without_elements(result)
+    return record(Node(spec(ops.EMPTY, dtype, (target.size,))), result, ())
+
+
+def dtype_of_array(array: np.ndarray[Any, Any]) -> DType:
+    dtype = dtypes.BY_NAME.get(array.dtype.name)
+    if dtype is None:
+        raise TypeError(f"lazyt has no dtype for NumPy's {array.dtype}: convert the array with astype first")
+    return dtype
+
+
+def from_array(array: np.ndarray[Any, Any], target: Layout | None = None) -> Tensor:
+    """A copy of a NumPy array, contiguous or laid out as the dense `target`."""
+    result = Access(target or layout.contiguous(array.shape), dtype_of_array(array))
+    stored = spec(ops.BUFFER, result.dtype, result.layout.permute(result.layout.memory_order()).shape)
+    buffer = Buffer(stored.nbytes)
+    np.copyto(buffer.array(result.layout, array.dtype.newbyteorder("=")), array)
+    return record(Node(stored, (), buffer), result, ())
+
+
+@lru_cache(maxsize=1 << 12)
+def _reduction(op: Op, source: Access, dims: Shape, keepdim: bool) -> tuple[Spec, Access]:
+    shape = source.layout.shape
+    kept = [d for d in range(len(shape)) if d not in dims]
+    folded = [d for d in source.layout.memory_order() if d in dims]
+    access = Access(source.layout.permute(kept + folded), source.dtype)
+    outer = tuple([shape[d] for d in kept])
+    result = tuple([1 if d in dims else size for d, size in enumerate(shape)]) if keepdim else outer
+    return spec(op, source.dtype, outer, (access,)), Access(layout.contiguous(result), source.dtype)
+
+
+def reduce(op: Op, x: Tensor, dims: Sequence[int], keepdim: bool = False) -> Tensor:
+    """Fold the distinct, non-negative `dims` in `x`'s own dtype, which is no half. The result is contiguous.
+
+    An empty fold gives the identity, so callers refuse it for AMIN and AMAX.
+    """
+    folding, result = _reduction(op, x._access, tuple(dims), keepdim)
+    if 0 in x._access.layout.shape:
+        return full(result.layout, literal(ops.identity(op, x.dtype)), x.dtype)
+    return record(add_node(folding, (read(x),)), result, (x,))
+
+
+@lru_cache(maxsize=1 << 12)
+def _contraction(a: Access, b: Access) -> tuple[Spec, Access]:
+    *batch, rows, depth = a.layout.shape
+    shape = (*batch, rows, b.layout.shape[-1])
+    check_size("matmul", shape)
+    (*a_batch, a_row, a_depth), (*b_batch, b_depth, b_column) = a.layout.strides, b.layout.strides
+    accesses = (
+        Access(Layout((*shape, depth), (*a_batch, a_row, 0, a_depth), a.layout.offset), a.dtype),
+        Access(Layout((*shape, depth), (*b_batch, 0, b_column, b_depth), b.layout.offset), b.dtype),
+    )
+    return spec(ops.DOT, a.dtype, shape, accesses), Access(layout.contiguous(shape), a.dtype)
+
+
+def contract(a: Tensor, b: Tensor) -> Tensor:
+    """(*batch, M, K) times (*batch, K, N): equal batch shapes, and one dtype that is no half."""
+    product, result = _contraction(a._access, b._access)
+    if 0 in product.accesses[0].layout.shape:
+        return full(result.layout, literal(0), a.dtype)
+    return record(add_node(product, (read(a), read(b))), result, (a, b))
+
+
+def gather(origins: Tensor, offsets: Tensor, target: Layout | None = None) -> Tensor:
+    """Each element of the view `origins`, replaced by the one that lies `offsets` further in its storage.
+
+    Both have one shape. Nothing checks the int64 offsets: the caller clamps them and adds a check.
+    """
+    result = Access(target or layout.contiguous(origins._access.layout.shape), origins.dtype)
+    check_size("index", result.layout.shape)
+    if not result.layout.size:
+        return _without_elements(result)
+    moved = _relayout(ops.GATHER, (origins._access, offsets._access), result)
+    return record(add_node(moved, (read(origins), read(offsets))), result, (origins, offsets))
+
+
+def checked(result: Tensor, failed: Tensor, error: Callable[..., Exception], *details: Tensor) -> Tensor:
+    """Make reading the new tensor `result` raise `error(*details)` if `failed` turns out true.
+
+    `failed` and the details are 0-dim, and `error` gets them as Python numbers. Its message gains the user's
+    file and line. Kernels run on regardless, so they must be safe with the bad data.
+    """
+    facts = [copy(fact) for fact in (failed, *details)]
+    check = Check([read(fact) for fact in facts], [fact.dtype for fact in facts], error)
+    source = read(result)
+    # A node of its own, since another storage may share `source`.
+    if source.inputs and source.spec.op is not ops.WRITE:
+        node = add_node(source.spec, (*source.inputs,))
+    elif source.spec.size:
+        node = add_node(source.spec.copy, (source,))
+    else:
+        node = Node(source.spec, (), Buffer(0))
+    node.checks = source.checks | read(failed).checks | {check}
+    return record(node, result._access, (result,))

@@ -1,0 +1,144 @@
+"""Decides, from layouts and dtypes alone, which nodes an elementwise call adds. Each answer is remembered."""
+
+from __future__ import annotations
+
+from functools import lru_cache, reduce
+from typing import NamedTuple, TypeAlias
+
+from lazyt._core.tensor_base import MAX_ELEMENTS, MAX_RANK
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.dtypes import Category, DType
+from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir.graph import Access, Literal, Spec, spec
+from lazyt.ir.layout import Layout, Shape
+from lazyt.ir.ops import Op, Promotion
+
+# An operand without its value: a tensor's access, a Python number's type, or a literal.
+Signature: TypeAlias = Access | type | Literal
+
+DEFAULT_FLOAT = dtypes.float32
+PYTHON_DTYPES: dict[type, DType] = {
+    bool: dtypes.bool,
+    int: dtypes.int64,
+    float: DEFAULT_FLOAT,
+    complex: dtypes.complex64,
+}
+POINT = Layout((), ())
+# Beside a half-precision tensor, these take a scalar in float32 and not rounded to half.
+_WIDE_SCALAR_OPS = (ops.MUL, ops.DIV)
+
+
+class Rule(NamedTuple):
+    """How an elementwise composite promotes, in the terms in which a primitive says it."""
+
+    categories: frozenset[Category]
+    promotion: Promotion = Promotion.COMMON
+    has_wide_scalar: bool = False  # as `_WIDE_SCALAR_OPS`
+
+
+def check_size(name: str, shape: Shape) -> None:
+    """Refuse a shape past lazyt's limits."""
+    if len(shape) > MAX_RANK:
+        raise ShapeError(f"{name}: {len(shape)} dimensions are more than the limit of {MAX_RANK}")
+    if reduce(lambda count, size: count * (size or 1), shape, 1) > MAX_ELEMENTS:
+        raise ShapeError(f"{name}: shape {shape} has more than the limit of 2**56 elements")
+
+
+def common_dtype(operands: tuple[Signature, ...]) -> DType:
+    """PyTorch's promotion: tensors count first, then 0-dim tensors, then Python numbers."""
+    tiers: list[DType | None] = [None, None, None]
+    for operand in operands:
+        if isinstance(operand, Access):
+            tier, dtype = (0 if operand.layout.shape else 1), operand.dtype
+        else:
+            tier, dtype = 2, PYTHON_DTYPES[operand.type if isinstance(operand, Literal) else operand]
+        tiers[tier] = dtypes.promote(tiers[tier] or dtype, dtype)
+    return dtypes.promote_tiers(tiers[0], dtypes.promote_tiers(tiers[1], tiers[2])) or DEFAULT_FLOAT
+
+
+def describe(operand: Signature) -> str:
+    if isinstance(operand, Access):
+        return f"{operand.dtype.name} {operand.layout.shape}"
+    return f"a Python {(operand.type if isinstance(operand, Literal) else operand).__name__}"
+
+
+def _accepted(name: str, rule: Op | Rule, common: DType, operands: tuple[Signature, ...]) -> DType:
+    """The dtype in which `rule` computes on operands that promote to `common`."""
+    if common.is_complex:
+        raise NotImplementedError(f"{name}: complex numbers are not supported")
+    if rule.promotion is Promotion.FLOAT and common.category < Category.FLOAT:
+        common = DEFAULT_FLOAT
+    if common.category not in rule.categories:
+        listed = " and ".join(map(describe, operands))
+        raise DTypeError(f"{name}: not defined for {common.name}: got {listed}")
+    return common
+
+
+def _result_layout(name: str, operands: tuple[Signature, ...], targets: list[DType]) -> Layout:
+    shape = layout.broadcast_shapes(name, *[o.layout.shape for o in operands if isinstance(o, Access)])
+    check_size(name, shape)
+    counted = []
+    for operand, target in zip(operands, targets, strict=True):
+        if not isinstance(operand, Access):
+            counted.append(POINT)
+        else:  # PyTorch copies an operand to cast it, and the copy's strides are those that count
+            counted.append(operand.layout if operand.dtype is target else layout.preserved(operand.layout))
+    return layout.elementwise(shape, counted)
+
+
+@lru_cache(maxsize=1 << 12)
+def outcome(name: str, rule: Rule, *operands: Signature) -> tuple[DType, Access]:
+    """Check an elementwise composite, and give its operands' common dtype and its result."""
+    common = _accepted(name, rule, common_dtype(operands), operands)
+    result = _result_layout(name, operands, [common] * len(operands))
+    return common, Access(result, dtypes.bool if rule.promotion is Promotion.COMPARE else common)
+
+
+class Recipe(NamedTuple):
+    """The nodes of one elementwise call."""
+
+    sources: tuple[Spec | None, ...]  # for each number among the operands, its leaf
+    casts: tuple[tuple[Spec, ...], ...]  # for each operand, the casts that it passes through
+    spec: Spec
+    rounding: Spec | None  # back to half precision
+    result: Access
+
+
+@lru_cache(maxsize=1 << 13)
+def recipe(name: str, op: Op, dtype: DType | None, *operands: Signature) -> Recipe:
+    """Check and plan `op`, computed in `dtype` or else in the operands' promoted dtype."""
+    conditions = 1 if op is ops.WHERE else 0
+    common = _accepted(name, op, dtype or common_dtype(operands[conditions:]), operands)
+    working = common if op is ops.WHERE else dtypes.widened(common)
+    targets = [(dtypes.bool,)] * conditions + [(common, working)] * (len(operands) - conditions)
+    views = [operand if isinstance(operand, Access) else Access(POINT, common) for operand in operands]
+    result = _result_layout(name, operands, [target[0] for target in targets])
+    shape = result.shape
+    order = result.memory_order()
+    whole = result.permute(order)
+
+    sources, casts, accesses = [], [], []
+    for position, (operand, view, path) in enumerate(zip(operands, views, targets, strict=True)):
+        if op in _WIDE_SCALAR_OPS and position == 1 and not view.layout.shape:
+            path = (working,)
+        source = None if isinstance(operand, Access) else number_spec(operand, dtypes.widened(path[0]))
+        access = Access(view.layout.broadcast(shape).permute(order), (source or view).dtype)
+        steps = []
+        for target in path:
+            if target is not access.dtype:
+                steps.append(spec(ops.CAST, target, whole.shape, (access,)))
+                access = Access(whole, target)
+        sources.append(source)
+        casts.append(tuple(steps))
+        accesses.append(access)
+
+    computed, final = (dtypes.bool,) * 2 if op.promotion is Promotion.COMPARE else (working, common)
+    rounding = None if computed is final else spec(ops.CAST, final, whole.shape, (Access(whole, computed),))
+    main = spec(op, computed, whole.shape, tuple(accesses))
+    return Recipe(tuple(sources), tuple(casts), main, rounding, Access(result, final))
+
+
+def number_spec(number: type | Literal, dtype: DType) -> Spec:
+    if isinstance(number, Literal):
+        return spec(ops.LITERAL, dtype, (), (), number)
+    return spec(ops.SCALAR, dtype, ())

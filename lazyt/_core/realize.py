@@ -1,0 +1,21 @@
+"""Realizes tensors for the user, raising the errors that their data turns out to cause."""
+
+from __future__ import annotations
+
+from lazyt._core import evaluation
+from lazyt._core.checks import raise_first
+from lazyt._core.recording import is_tracing
+from lazyt._core.tensor_base import TensorBase
+
+
+def require_tensors(name: str, tensors: tuple[object, ...]) -> None:
+    for tensor in tensors:
+        if not isinstance(tensor, TensorBase):
+            raise TypeError(f"{name}: expected lazyt tensors, but got {type(tensor).__name__}")
+
+
+def realize(*tensors: TensorBase) -> None:
+    """Run the work that is pending for these tensors, as one plan. Inside `jit` that is left to the replay."""
+    require_tensors("realize", tensors)
+    if not is_tracing() and (failed := evaluation.compute([tensor._storage.node for tensor in tensors])):
+        raise_first(failed)

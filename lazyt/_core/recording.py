@@ -1,0 +1,117 @@
+"""The one point through which every read, result, view and write passes."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import lazyt
+from lazyt._core import budget, evaluation
+from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt.ir import ops
+from lazyt.ir.graph import NEVER, Access, Node, Spec
+
+if TYPE_CHECKING:
+    from lazyt._core.trace import Trace
+    from lazyt._tensor import Tensor
+
+LARGE_BYTES = 1 << 16  # below this, copying a buffer costs less than keeping track of its readers
+MAX_CHECKS = 32
+
+
+class _Thread(threading.local):
+    trace: Trace | None = None
+
+
+thread = _Thread()
+
+
+def is_tracing() -> bool:
+    return thread.trace is not None
+
+
+def read(tensor: TensorBase) -> Node:
+    """The present value of a tensor's whole storage."""
+    trace = thread.trace
+    return tensor._storage.node if trace is None else trace.read(tensor._storage)
+
+
+def true_storage(tensor: TensorBase) -> Storage:
+    """A tensor's storage, or the one for which it stands in a trace."""
+    trace = thread.trace
+    return tensor._storage if trace is None else trace.resolve(tensor._storage)
+
+
+def pin_offsets() -> None:
+    """Note that the program depends on where its tensors lie in their storages."""
+    if thread.trace is not None:
+        thread.trace.has_pinned_offsets = True
+
+
+def is_outside_memory(tensor: TensorBase) -> bool:
+    """Whether outside code could change the tensor before a pending reader runs."""
+    return tensor._storage.is_shared and thread.trace is None
+
+
+def add_node(spec: Spec, inputs: tuple[Node, ...]) -> Node:
+    """A pending node, which inherits what is known about its inputs."""
+    node = Node(spec, inputs)
+    for source in inputs:
+        if source.due < node.due:
+            node.due = source.due
+        if source.was_fused:
+            node.was_fused = True
+        if source.checks and source.checks is not node.checks:
+            node.checks = node.checks | source.checks if node.checks else source.checks
+        if source.spec.nbytes >= LARGE_BYTES and source.spec.nbytes > 2 * spec.nbytes:
+            _note_reader(source, node)
+    if node.due == NEVER:
+        node.due = budget.deadline(node)
+    return node
+
+
+def _note_reader(source: Node, reader: Node) -> None:
+    """Remember a reader that is cheaper to run than `source` is to copy, in case a write comes."""
+    if reader.spec.op is ops.WRITE or reader.spec.accesses[0].layout.size > source.spec.size:
+        return
+    readers = source.readers or []
+    if len(readers) >= 16 and len(readers).bit_count() == 1:  # at each doubling
+        readers = list(map(weakref.ref, source.pending_readers()))
+    readers.append(weakref.ref(reader))
+    source.readers = readers
+
+
+def new_tensor(storage: Storage, access: Access, base: TensorBase | None = None) -> Tensor:
+    tensor = object.__new__(lazyt.Tensor)
+    tensor._storage, tensor._access, tensor._base = storage, access, base
+    if thread.trace is not None:
+        thread.trace.note(tensor)
+    return tensor
+
+
+def record(node: Node, access: Access, operands: Iterable[TensorBase]) -> Tensor:
+    """The tensor that holds an operation's result."""
+    if thread.trace is None:
+        for operand in operands:
+            if operand._storage.is_shared:
+                evaluation.compute([node])  # a later change from outside must not show in the result
+        _bound_pending_work(node)
+    return new_tensor(Storage(node), access)
+
+
+def rebind(tensor: TensorBase, node: Node) -> None:
+    """Give a tensor's storage, and so all its views, a new value."""
+    if thread.trace is None:
+        tensor._storage.node = node
+        _bound_pending_work(node)
+    else:
+        thread.trace.write(tensor._storage, node)
+
+
+def _bound_pending_work(node: Node) -> None:
+    if node.due < budget.clock(node):
+        budget.audit(node)
+    if len(node.checks) > MAX_CHECKS:
+        evaluation.compute([], [node])

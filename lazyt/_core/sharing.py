@@ -1,0 +1,119 @@
+"""Hands values to NumPy and takes memory from it."""
+
+from __future__ import annotations
+
+import weakref
+from sys import getrefcount
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lazyt._core import evaluation, primitives
+from lazyt._core.realize import realize
+from lazyt._core.recording import is_tracing, new_tensor
+from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt.backends.counters import counters
+from lazyt.backends.cpu.memory import Memory
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.errors import LazytError
+from lazyt.ir.graph import Access, Node, spec
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+Array = np.ndarray[Any, Any]
+
+_NUMPY_DTYPES = {dtype: np.dtype(dtype.name) for dtype in dtypes.ALL if dtype is not dtypes.bfloat16}
+
+
+class _Loan:
+    """Lives as long as any NumPy view of a storage."""
+
+
+class _Lender:
+    """Holds an array's memory for a tensor, and tells whether anyone else can still reach it."""
+
+    def __init__(self, array: Array) -> None:
+        self._owner = array.base if isinstance(array.base, np.ndarray) else array
+
+    def __call__(self) -> object:
+        # The two references are this object's and the call's own. Every view adds one.
+        return None if self._owner.flags.owndata and getrefcount(self._owner) <= 2 else self._owner
+
+
+def _bring_to_host(tensor: TensorBase) -> None:
+    if is_tracing():
+        raise LazytError(
+            "jit: a tensor's values cannot be read during a trace, since a replay would not read them again. "
+            "Return the tensor, or use lazyt.where in place of an if."
+        )
+    realize(tensor)
+    counters.host_syncs += 1
+
+
+def peek(tensor: Tensor) -> Array:
+    """The values, to be consumed at once. bfloat16 comes as float32."""
+    if tensor.dtype is dtypes.bfloat16:
+        tensor = primitives.cast(tensor, dtypes.float32)
+    with evaluation.lock:
+        _bring_to_host(tensor)
+        node = tensor._storage.node  # while the array holds it, no write takes its buffer
+        array: Array = node.data.array(tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], node)
+    array.flags.writeable = False
+    return array
+
+
+def to_numpy(tensor: TensorBase) -> Array:
+    """An array on the tensor's memory, which stays shared until the array and its views are gone."""
+    if tensor.dtype is dtypes.bfloat16:
+        raise TypeError("numpy: NumPy has no bfloat16: convert the tensor with .float() first")
+    storage = tensor._storage
+    with evaluation.lock:
+        _bring_to_host(tensor)
+        token = storage.outside and storage.outside()
+        if token is None:
+            if is_read_elsewhere(storage):
+                storage.node = private_copy(storage.node)
+            token = _Loan()
+            storage.outside = weakref.ref(token)
+        array: Array = storage.node.data.array(tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], token)
+    return array
+
+
+def is_read_elsewhere(storage: Storage) -> bool:
+    """Whether a pending node or another storage refers to this storage's value."""
+    return getrefcount(storage.node) > 2
+
+
+def private_copy(node: Node) -> Node:
+    """A computed node with the same bytes in another buffer."""
+    if not node.spec.size:
+        return node
+    twin = Node(node.spec.copy, (node,))
+    evaluation.compute([twin])
+    twin.checks = node.checks
+    return twin
+
+
+def from_numpy(ndarray: Array, /) -> Tensor:
+    """A tensor on the array's own memory: a write to either shows in both."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy: expected a NumPy array, but got {type(ndarray).__name__}")
+    dtype = primitives.dtype_of_array(ndarray)
+    if not ndarray.size:
+        return primitives.from_array(ndarray)
+    faults = {
+        "negative strides": any(stride < 0 for stride in ndarray.strides),
+        "a byte order that is not the machine's": not ndarray.dtype.isnative,
+        "misaligned elements": not ndarray.flags.aligned or any(s % dtype.itemsize for s in ndarray.strides),
+    }
+    for fault, is_present in faults.items():
+        if is_present:
+            raise ValueError(f"from_numpy: cannot share an array with {fault}: copy it with lazyt.tensor")
+    view = layout.Layout(ndarray.shape, tuple([stride // dtype.itemsize for stride in ndarray.strides]))
+    lender = _Lender(ndarray)
+    memory = Memory(ndarray.ctypes.data, lender, ndarray.flags.writeable)
+    shape = view.shape if view.is_contiguous() else (view.extent()[1] + 1,)
+    storage = Storage(Node(spec(ops.BUFFER, dtype, shape), (), memory))
+    storage.outside = lender
+    return new_tensor(storage, Access(view, dtype))

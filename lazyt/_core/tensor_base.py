@@ -1,0 +1,127 @@
+"""What a tensor is, apart from what can be done with it: a view of a storage."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from math import prod
+from typing import Any, SupportsIndex, overload
+
+from lazyt.backends.device import CPU, Device
+from lazyt.ir import ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.graph import Access, Node
+
+MAX_RANK = 64
+MAX_ELEMENTS = 1 << 56  # keeps every byte offset within an int64
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape."""
+
+    __slots__ = ()
+
+    def numel(self) -> int:
+        return prod(self)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex, /) -> int: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> Size: ...
+    def __getitem__(self, index: SupportsIndex | slice, /) -> int | Size:
+        item = tuple.__getitem__(self, index)
+        return Size(item) if isinstance(item, tuple) else item
+
+    def __add__(self, other: tuple[Any, ...], /) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __repr__(self) -> str:
+        return f"lazyt.Size({list(self)})"
+
+
+class Storage:
+    """The memory that a tensor and its views share. A write points it at a new node."""
+
+    __slots__ = ("__weakref__", "device", "node", "outside")
+
+    def __init__(self, node: Node, device: Device = CPU) -> None:
+        self.node = node
+        self.device = device
+        # Gives an object that lives as long as outside code has the memory, and from then on None.
+        self.outside: Callable[[], object] | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether code outside lazyt can read and write the buffer."""
+        return self.outside is not None and self.outside() is not None
+
+
+class TensorBase:
+    """A storage, a layout and a dtype. `Tensor` adds the operations."""
+
+    __slots__ = ("__weakref__", "_access", "_base", "_storage")
+
+    _storage: Storage
+    _access: Access
+    _base: TensorBase | None  # of a view, the tensor that owns the storage
+
+    @property
+    def dtype(self) -> DType:
+        return self._access.dtype
+
+    @property
+    def device(self) -> Device:
+        return self._storage.device
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._access.layout.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._access.layout.shape)
+
+    @property
+    def is_realized(self) -> bool:
+        """Whether the values are in memory, with no work pending."""
+        return self._storage.node.spec.op is ops.BUFFER
+
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: SupportsIndex) -> int: ...
+    def size(self, dim: SupportsIndex | None = None) -> Size | int:
+        """The shape, or the size of one dimension."""
+        return self.shape if dim is None else self._access.layout.shape[self._dimension("size", dim)]
+
+    @overload
+    def stride(self, dim: None = None) -> tuple[int, ...]: ...
+    @overload
+    def stride(self, dim: SupportsIndex) -> int: ...
+    def stride(self, dim: SupportsIndex | None = None) -> tuple[int, ...] | int:
+        """The step in elements along every dimension, or along one."""
+        strides = self._access.layout.strides
+        return strides if dim is None else strides[self._dimension("stride", dim)]
+
+    def storage_offset(self) -> int:
+        return self._access.layout.offset
+
+    def dim(self) -> int:
+        return self.ndim
+
+    def numel(self) -> int:
+        return self._access.layout.size
+
+    def element_size(self) -> int:
+        return self.dtype.itemsize
+
+    def is_floating_point(self) -> bool:
+        return self.dtype.is_floating_point
+
+    def is_complex(self) -> bool:
+        return self.dtype.is_complex
+
+    def _dimension(self, name: str, dim: SupportsIndex) -> int:
+        if not -self.ndim <= (dim := operator.index(dim)) < self.ndim:
+            raise IndexError(f"{name}: dimension {dim} is out of range for shape {tuple(self.shape)}")
+        return dim
