@@ -51,7 +51,7 @@ def common_dtype(operands: tuple[Signature, ...]) -> DType:
         if isinstance(operand, Access):
             tier, dtype = (0 if operand.layout.shape else 1), operand.dtype
         else:
-            tier, dtype = 2, PYTHON_DTYPES[operand.type if isinstance(operand, Literal) else operand]
+            tier, dtype = 2, PYTHON_DTYPES[operand.kind if isinstance(operand, Literal) else operand]
         tiers[tier] = dtypes.promote(tiers[tier] or dtype, dtype)
     return dtypes.promote_tiers(tiers[0], dtypes.promote_tiers(tiers[1], tiers[2])) or DEFAULT_FLOAT
 
@@ -59,7 +59,7 @@ def common_dtype(operands: tuple[Signature, ...]) -> DType:
 def describe(operand: Signature) -> str:
     if isinstance(operand, Access):
         return f"{operand.dtype.name} {operand.layout.shape}"
-    return f"a Python {(operand.type if isinstance(operand, Literal) else operand).__name__}"
+    return f"a Python {(operand.kind if isinstance(operand, Literal) else operand).__name__}"
 
 
 def _accepted(name: str, rule: Op | Rule, common: DType, operands: tuple[Signature, ...]) -> DType:

@@ -1,0 +1,327 @@
+"""Elementwise arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from lazyt._core import primitives, writes
+from lazyt._core.primitives import Operand, as_operand, elementwise
+from lazyt._core.promotion import Rule
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments, forms
+from lazyt._ops.forms import ONE, ZERO, apply, apply_to_tensors, composite
+from lazyt._ops.logic import where
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.errors import DTypeError, LazytError
+from lazyt.ir.graph import Literal, literal
+from lazyt.ir.ops import Op
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+_ROUNDED_DIVISION = Rule(ops.REAL_NUMBERS, has_wide_scalar=True)
+_HALF = literal(0.5)
+
+
+def add(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
+    """`input + alpha * other`."""
+    if type(alpha) is int and alpha == 1:
+        return apply("add", ops.ADD, input, other, out=out)
+    return _scaled("add", ops.ADD, input, other, alpha, out)
+
+
+def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
+    """`input - alpha * other`."""
+    for operand in (input, other):
+        if operand._access.dtype is dtypes.bool if isinstance(operand, TensorBase) else type(operand) is bool:
+            raise DTypeError("sub: not defined for bool: use ~ to invert a mask, or ^ to compare two")
+    if type(alpha) is int and alpha == 1:
+        return apply("sub", ops.SUB, input, other, out=out)
+    return _scaled("sub", ops.SUB, input, other, alpha, out)
+
+
+def _scaled(name: str, op: Op, input: Operand, other: Operand, alpha: float, out: Tensor | None) -> Tensor:
+    alpha = arguments.number(name, "alpha", alpha)
+    dtype = primitives.result_type(as_operand(name, input), as_operand(name, other))
+    if (type(alpha) is bool and dtype is not dtypes.bool) or (
+        type(alpha) is float and not dtype.is_floating_point
+    ):
+        raise DTypeError(f"{name}: alpha={alpha} does not suit operands that promote to {dtype.name}")
+    factor = arguments.fitting(name, alpha, dtype)
+
+    def formula(a: Tensor, b: Tensor) -> Tensor:
+        return elementwise(op, a, elementwise(ops.MUL, b, factor, dtype=b.dtype))
+
+    return composite(name, forms.ANY_DTYPE, formula, input, other, out=out)
+
+
+def rsub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    """`other - alpha * input`."""
+    return sub(other, input, alpha=alpha)
+
+
+def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input * other`."""
+    return apply("mul", ops.MUL, input, other, out=out)
+
+
+def div(
+    input: Operand, other: Operand, *, rounding_mode: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """`input / other`, as a float, or rounded if `rounding_mode` is "trunc" or "floor"."""
+    if rounding_mode is None:
+        return apply("div", ops.DIV, input, other, out=out)
+    arguments.choice("div", "rounding_mode", rounding_mode, None, "trunc", "floor")
+    formula = _floored_quotient if rounding_mode == "floor" else _truncated_quotient
+    return _division("div", _ROUNDED_DIVISION, formula, input, other, out)
+
+
+def true_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input / other`, as a float."""
+    return apply("true_divide", ops.DIV, input, other, out=out)
+
+
+def divide_into(input: Tensor, other: Operand) -> Tensor:
+    """`other / input`. For a number PyTorch multiplies by the reciprocal, which rounds twice."""
+    other = as_operand("div", other)
+    return div(other, input) if isinstance(other, TensorBase) else mul(reciprocal(input), other)
+
+
+def floor_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input / other`, rounded down."""
+    return _division("floor_divide", _ROUNDED_DIVISION, _floored_quotient, input, other, out)
+
+
+def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """What `floor_divide` leaves, which has the sign of `other`."""
+
+    def formula(a: Tensor, b: Tensor) -> Tensor:
+        rest = _truncated_rest(a, b)
+        return where(_rounded_up(rest, b), rest + b, rest)
+
+    return _division("remainder", forms.NUMBERS, formula, input, other, out)
+
+
+def fmod(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """What a division that rounds towards zero leaves, which has the sign of `input`."""
+    return _division("fmod", forms.NUMBERS, _truncated_rest, input, other, out)
+
+
+def _truncated_rest(a: Tensor, b: Tensor) -> Tensor:
+    return elementwise(ops.FMOD, a, b)
+
+
+def _truncated_quotient(a: Tensor, b: Tensor) -> Tensor:
+    return elementwise(ops.TRUNC, a / b) if a.dtype.is_floating_point else elementwise(ops.QUOTIENT, a, b)
+
+
+def _rounded_up(rest: Tensor, divisor: Tensor) -> Tensor:
+    """Where the truncated quotient that left `rest` lies above the true one."""
+    return (rest != ZERO) & ((rest < ZERO) != (divisor < ZERO))
+
+
+def _floored_quotient(a: Tensor, b: Tensor) -> Tensor:
+    if not a.dtype.is_floating_point:
+        quotient = _truncated_quotient(a, b)
+        return where(_rounded_up(a - quotient * b, b), quotient - ONE, quotient)
+    # floor(a / b) is one too high where the division rounds up to a whole number, so go by the exact rest.
+    rest, plain = _truncated_rest(a, b), a / b
+    near = (a - rest) / b
+    near = where(_rounded_up(rest, b), near - ONE, near)
+    whole = elementwise(ops.FLOOR, near)
+    whole = where(near - whole > _HALF, whole + ONE, whole)
+    return where(b == ZERO, plain, where(near == ZERO, elementwise(ops.COPYSIGN, ZERO, plain), whole))
+
+
+def _division(
+    name: str,
+    rule: Rule,
+    formula: Callable[[Tensor, Tensor], Tensor],
+    input: Operand,
+    other: Operand,
+    out: Tensor | None,
+) -> Tensor:
+    """A composite for which an integer divisor of zero is an error."""
+
+    def error() -> Exception:
+        return LazytError(f"{name}: ZeroDivisionError: integer division by zero")
+
+    other = as_operand(name, other)
+    result = composite(name, rule, formula, input, other)
+    if not result.dtype.is_floating_point and result.numel():
+        if isinstance(other, TensorBase):
+            result = primitives.checked(result, (primitives.cast(other, result.dtype) == ZERO).any(), error)
+        elif not isinstance(other, Literal) and not dtypes.convert(other, result.dtype):
+            raise error()
+    return writes.store_out(name, out, result, (input, other))
+
+
+_SIMPLE_POWERS: dict[float, Callable[[Tensor], Tensor]] = {
+    -2: lambda x: reciprocal(x * x),
+    -1: lambda x: reciprocal(x),
+    -0.5: lambda x: rsqrt(x),
+    0.5: lambda x: elementwise(ops.SQRT, x),
+    2: lambda x: x * x,
+    3: lambda x: x * x * x,
+}
+
+
+def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input` to the power of `exponent`."""
+    input, exponent = as_operand("pow", input), as_operand("pow", exponent)
+    if not isinstance(input, TensorBase):
+        shape = arguments.layout_of("pow", exponent).shape  # type: ignore[arg-type]
+        result = apply("pow", ops.POW, input, exponent)
+        result = forms.conform(result, layout.contiguous(shape), result.dtype)
+    elif isinstance(exponent, int | float):
+        result = _power_of_number(input, exponent)
+    else:
+        result = apply("pow", ops.POW, input, exponent)
+    return writes.store_out("pow", out, result, (input, exponent))
+
+
+def _power_of_number(base: Tensor, exponent: float) -> Tensor:
+    dtype = primitives.result_type(base, exponent)
+    if dtype is dtypes.bool:
+        return base | (not exponent)
+    if exponent < 0 and not dtype.is_floating_point:
+        raise DTypeError(f"pow: {arguments.describe(base)} cannot take the negative integer power {exponent}")
+    if not dtype.is_floating_point:
+        arguments.fitting("pow", exponent, dtype)
+    # PyTorch takes no root in float16, which shows at -inf and -0.0.
+    simple = None if dtype is dtypes.float16 and exponent in (-0.5, 0.5) else _SIMPLE_POWERS.get(exponent)
+    if simple is None:
+        return apply("pow", ops.POW, base, exponent)
+    return composite("pow", forms.NUMBERS, simple, primitives.cast(base, dtype))
+
+
+def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`-input`."""
+    return apply_to_tensors("neg", ops.NEG, input, out=out)
+
+
+def positive(input: Tensor) -> Tensor:
+    """`input` itself."""
+    arguments.tensors("positive", input)
+    if input.dtype is dtypes.bool:
+        raise DTypeError(f"positive: not defined for bool: got {arguments.describe(input)}")
+    return input
+
+
+def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The magnitude of each element."""
+    return apply_to_tensors("abs", ops.ABS, input, out=out)
+
+
+def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """-1, 0 or 1 by the sign of each element, and 0 for NaN."""
+
+    def formula(x: Tensor) -> Tensor:
+        is_positive = primitives.cast(x > ZERO, x.dtype)
+        return where(x < ZERO, literal(-1), is_positive) if x.dtype.is_signed else is_positive
+
+    return composite("sign", forms.ANY_DTYPE, formula, input, out=out)
+
+
+def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The magnitude of `input` with the sign of `other`."""
+    return apply("copysign", ops.COPYSIGN, input, other, out=out)
+
+
+def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`input * input`."""
+    arguments.tensors("square", input)
+    return writes.store_out("square", out, _power_of_number(input, 2), (input,))
+
+
+def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`1 / input`."""
+    arguments.tensors("reciprocal", input)
+    return apply("reciprocal", ops.DIV, ONE, input, out=out)
+
+
+def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`1 / sqrt(input)`."""
+    return composite("rsqrt", forms.TO_FLOAT, lambda x: reciprocal(elementwise(ops.SQRT, x)), input, out=out)
+
+
+def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The lesser of each pair, or NaN if either is."""
+    return apply_to_tensors("minimum", ops.MINIMUM, input, other, out=out)
+
+
+def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greater of each pair, or NaN if either is."""
+    return apply_to_tensors("maximum", ops.MAXIMUM, input, other, out=out)
+
+
+def clamp(
+    input: Tensor, min: Operand | None = None, max: Operand | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Each element raised to `min`, then lowered to `max`."""
+    arguments.tensors("clamp", input)
+    sides = ((ops.MAXIMUM, min), (ops.MINIMUM, max))
+    bounds = {op: as_operand("clamp", bound) for op, bound in sides if bound is not None}
+    if not bounds:
+        raise LazytError("clamp: give at least one of min and max")
+    dtype = primitives.result_type(input, *bounds.values())
+
+    def formula(x: Tensor, *limits: Tensor) -> Tensor:
+        for op, limit in zip(bounds, limits, strict=True):
+            x = elementwise(op, x, limit)
+        return x
+
+    limits = [arguments.fitting("clamp", bound, dtype) for bound in bounds.values()]
+    return composite("clamp", forms.ANY_DTYPE, formula, input, *limits, out=out)
+
+
+def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Each element raised to `min`."""
+    return clamp(input, min=min, out=out)
+
+
+def clamp_max(input: Tensor, max: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Each element lowered to `max`."""
+    return clamp(input, max=max, out=out)
+
+
+def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input + weight * (end - input)`, exact at the weights 0 and 1."""
+    weight = as_operand("lerp", weight)
+    weights = [weight] if isinstance(weight, TensorBase) and weight.ndim else []
+    arguments.same_dtype("lerp", input, end, *weights)
+    arguments.floating("lerp", input)
+
+    def formula(a: Tensor, b: Tensor, share: Tensor) -> Tensor:
+        is_near_start = abs(share) < _HALF
+        return where(is_near_start, a, b) + where(is_near_start, share, share - ONE) * (b - a)
+
+    return composite("lerp", forms.FLOATS, formula, input, end, weight, out=out)
+
+
+def addcmul(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
+) -> Tensor:
+    """`input + value * tensor1 * tensor2`."""
+    return _add_term("addcmul", ops.MUL, (input, tensor1, tensor2), value, out)
+
+
+def addcdiv(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
+) -> Tensor:
+    """`input + value * tensor1 / tensor2`."""
+    arguments.tensors("addcdiv", tensor1, tensor2)
+    if not (tensor1.dtype.is_floating_point or tensor2.dtype.is_floating_point):
+        raise DTypeError(f"addcdiv: cannot divide integers: got {arguments.describe(tensor1, tensor2)}")
+    return _add_term("addcdiv", ops.DIV, (input, tensor1, tensor2), value, out)
+
+
+def _add_term(name: str, op: Op, inputs: tuple[Tensor, ...], value: float, out: Tensor | None) -> Tensor:
+    arguments.tensors(name, *inputs)
+
+    def formula(base: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        factor = arguments.fitting(name, arguments.number(name, "value", value), a.dtype)
+        return base + elementwise(op, elementwise(ops.MUL, a, factor, dtype=a.dtype), b)
+
+    return composite(name, forms.NUMBERS, formula, *inputs, out=out)

@@ -1,0 +1,156 @@
+"""Copies of one tensor: in another dtype or memory format, or into another tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, overload
+
+from lazyt._core import primitives, writes
+from lazyt._core.primitives import Operand
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments
+from lazyt._ops.arguments import MemoryFormat, layout_of
+from lazyt.backends.device import Device
+from lazyt.ir import dtypes, layout
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import LazytError
+from lazyt.ir.graph import literal
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+_TYPE_NAMES = {
+    dtype: f"lazyt.{word}Tensor"
+    for dtype, word in zip(
+        dtypes.REAL,
+        ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double"),
+        strict=True,
+    )
+}
+
+
+def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
+    """A copy with a storage of its own."""
+    return primitives.copy(input, arguments.formatted("clone", layout_of("clone", input), memory_format))
+
+
+def detach(input: Tensor) -> Tensor:
+    """Another tensor with the same storage and layout."""
+    return primitives.view(input, layout_of("detach", input))
+
+
+def is_contiguous(input: Tensor, memory_format: MemoryFormat = MemoryFormat.contiguous_format) -> bool:
+    """Whether the elements lie without gaps in the order of `memory_format`."""
+    source = input._access.layout
+    if memory_format is MemoryFormat.channels_last:
+        return len(source.shape) == 4 and source.is_channels_last()
+    if not isinstance(memory_format, MemoryFormat):
+        raise TypeError(f"is_contiguous: memory_format must be a lazyt memory format, not {memory_format!r}")
+    return source.is_contiguous()
+
+
+def contiguous(input: Tensor, memory_format: MemoryFormat = MemoryFormat.contiguous_format) -> Tensor:
+    """The tensor itself if it is contiguous in `memory_format`, and else a copy that is."""
+    if isinstance(memory_format, MemoryFormat) and is_contiguous(input, memory_format):
+        return input
+    if memory_format is MemoryFormat.preserve_format:
+        raise LazytError("contiguous: preserve_format names no order to copy into: use clone")
+    return primitives.copy(input, arguments.formatted("contiguous", input._access.layout, memory_format))
+
+
+def looks_channels_last(input: Tensor) -> bool:
+    """Whether PyTorch takes the strides, gaps or not, to be channels-last."""
+    shape, strides, _ = input._access.layout
+    if len(shape) not in (4, 5) or 0 in shape or not strides[1]:
+        return False
+    least = 0
+    for d in reversed(layout.channels_last(len(shape))):
+        if strides[d] < least or (d == 0 and least == strides[1]):
+            return False
+        least = strides[d] * shape[d]
+    return True
+
+
+def _converted(
+    name: str, input: Tensor, dtype: DType, memory_format: MemoryFormat | None = None, copy: bool = False
+) -> Tensor:
+    if dtype is input.dtype and not copy:
+        present = MemoryFormat.channels_last if looks_channels_last(input) else MemoryFormat.contiguous_format
+        if memory_format in (None, MemoryFormat.preserve_format, present):
+            return input
+    return primitives.copy(input, arguments.formatted(name, input._access.layout, memory_format), dtype)
+
+
+def to(input: Tensor, *args: Any, memory_format: MemoryFormat | None = None, **kwargs: Any) -> Tensor:
+    """The tensor with another dtype or device: `to(dtype)`, `to(device, dtype)` or `to(other)`.
+
+    It is the tensor itself if nothing changes, unless `copy=True`.
+    """
+    roles = ["device", "dtype", "non_blocking", "copy"]
+    arguments.known_keywords("to", kwargs, *roles)
+    if args and isinstance(args[0], TensorBase):
+        args = (args[0].device, args[0].dtype, *args[1:])
+    elif args and not isinstance(args[0], str | Device | None):
+        roles.remove("device")
+    if len(args) > len(roles) or any(role in kwargs for role in roles[: len(args)]):
+        raise TypeError("to: expected a dtype, a tensor, or a device and a dtype, each given once")
+    kwargs.update(zip(roles, args, strict=False))
+    arguments.device("to", kwargs.get("device"))
+    dtype = arguments.dtype_or("to", kwargs.get("dtype"), input.dtype)
+    return _converted(
+        "to", input, dtype, memory_format, arguments.flag("to", "copy", kwargs.get("copy", False))
+    )
+
+
+def caster(name: str, dtype: DType) -> Callable[..., Tensor]:
+    """A method such as `Tensor.float`."""
+
+    def method(self: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
+        return _converted(name, self, dtype, memory_format)
+
+    method.__name__, method.__qualname__ = name, f"Tensor.{name}"
+    method.__doc__ = f"The tensor as {dtype.name}, which is itself if it has that dtype."
+    return method
+
+
+def cpu(input: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
+    """The tensor on the CPU."""
+    return _converted("cpu", input, input.dtype, memory_format)
+
+
+@overload
+def type(input: Tensor, dtype: None = None, non_blocking: bool = False) -> str: ...
+@overload
+def type(input: Tensor, dtype: DType | str, non_blocking: bool = False) -> Tensor: ...
+def type(input: Tensor, dtype: DType | str | None = None, non_blocking: bool = False) -> Tensor | str:
+    """The tensor as `dtype`, or without one the name of its type, such as "lazyt.FloatTensor"."""
+    if dtype is None:
+        return _TYPE_NAMES[input.dtype]
+    if isinstance(dtype, str):
+        named = [each for each, name in _TYPE_NAMES.items() if name == dtype.replace("torch.", "lazyt.")]
+        if not named:
+            raise ValueError(f"type: {dtype!r} is not a name such as 'lazyt.FloatTensor'")
+        dtype = named[0]
+    return _converted("type", input, arguments.dtype_or("type", dtype, input.dtype))
+
+
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """The tensor with the dtype of `other`."""
+    arguments.tensors("type_as", other)
+    return _converted("type_as", input, other.dtype)
+
+
+def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
+    """Overwrite the tensor with `other`, broadcast and cast."""
+    other = primitives.as_operand("copy_", other)
+    return writes.assign("copy_", input, arguments.fitting("copy_", other, input.dtype))
+
+
+def fill_(input: Tensor, value: Operand) -> Tensor:
+    """Overwrite every element with a number or a 0-dim tensor."""
+    return writes.fill("fill_", input, arguments.single_value("fill_", value, input.dtype))
+
+
+def zero_(input: Tensor) -> Tensor:
+    """Overwrite every element with zero."""
+    return writes.fill("zero_", input, literal(0))

@@ -1,0 +1,223 @@
+"""New tensors from a shape and a rule."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, SupportsIndex, TypedDict, Unpack
+
+from lazyt._core import primitives, writes
+from lazyt._core.primitives import cast, iota
+from lazyt._core.promotion import DEFAULT_FLOAT, PYTHON_DTYPES
+from lazyt._core.tensor_base import MAX_ELEMENTS, TensorBase
+from lazyt._ops import arguments, forms
+from lazyt._ops.arguments import Ints, MemoryFormat, layout_of, number
+from lazyt._ops.forms import ONE, ZERO
+from lazyt._ops.joining import diagonal_numbers
+from lazyt._ops.logic import where
+from lazyt.backends.device import Device
+from lazyt.ir import dtypes, layout
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir.graph import Literal
+from lazyt.ir.layout import Layout
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every function that makes a tensor takes."""
+
+    dtype: DType | None
+    device: str | Device | None
+    requires_grad: bool
+    pin_memory: bool  # a speed hint, which is ignored
+
+
+def chosen_dtype(name: str, options: Options, default: DType, out: Tensor | None = None) -> DType:
+    """Check `options`, and give the dtype that they or `out` ask for."""
+    arguments.known_keywords(name, options, *Options.__annotations__)
+    if options.get("requires_grad"):
+        raise NotImplementedError(f"{name}: requires_grad=True is not supported")
+    arguments.device(name, options.get("device"))
+    return arguments.dtype_or(
+        name, options.get("dtype"), out.dtype if isinstance(out, TensorBase) else default
+    )
+
+
+def _filled(
+    name: str,
+    target: Layout,
+    value: float | Literal,
+    default: DType,
+    options: Options,
+    out: Tensor | None = None,
+) -> Tensor:
+    dtype = chosen_dtype(name, options, default, out)
+    arguments.fitting(name, value, dtype)
+    return forms.store_exactly(name, out, primitives.full(target, value, dtype, name))
+
+
+def _sized(name: str, sizes: tuple[Ints, ...], size: Ints | None = None) -> Layout:
+    return layout.contiguous(arguments.sizes(name, *arguments.varargs(name, "size", sizes, size)))
+
+
+def zeros(
+    *sizes: Ints, size: Ints | None = None, out: Tensor | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor of zeros."""
+    return _filled("zeros", _sized("zeros", sizes, size), ZERO, DEFAULT_FLOAT, options, out)
+
+
+def ones(
+    *sizes: Ints, size: Ints | None = None, out: Tensor | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor of ones."""
+    return _filled("ones", _sized("ones", sizes, size), ONE, DEFAULT_FLOAT, options, out)
+
+
+def empty(
+    *sizes: Ints,
+    size: Ints | None = None,
+    memory_format: MemoryFormat | None = None,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """A tensor whose values are unspecified."""
+    target = arguments.formatted("empty", _sized("empty", sizes, size), memory_format)
+    return _filled("empty", target, ZERO, DEFAULT_FLOAT, options, out)
+
+
+def full(
+    size: Sequence[SupportsIndex], fill_value: float, *, out: Tensor | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor with `fill_value` everywhere, and by default in the dtype of that number."""
+    value = number("full", "fill_value", fill_value)
+    return _filled("full", _sized("full", (size,)), value, PYTHON_DTYPES[type(value)], options, out)
+
+
+def _like(
+    name: str, input: Tensor, value: float | Literal, memory_format: MemoryFormat | None, options: Options
+) -> Tensor:
+    target = arguments.formatted(name, layout_of(name, input), memory_format)
+    return _filled(name, target, value, input.dtype, options)
+
+
+def zeros_like(
+    input: Tensor, *, memory_format: MemoryFormat | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Zeros with the shape, dtype and dimension order of `input`."""
+    return _like("zeros_like", input, ZERO, memory_format, options)
+
+
+def ones_like(
+    input: Tensor, *, memory_format: MemoryFormat | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Ones with the shape, dtype and dimension order of `input`."""
+    return _like("ones_like", input, ONE, memory_format, options)
+
+
+def empty_like(
+    input: Tensor, *, memory_format: MemoryFormat | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Unspecified values with the shape, dtype and dimension order of `input`."""
+    return _like("empty_like", input, ZERO, memory_format, options)
+
+
+def full_like(
+    input: Tensor, fill_value: float, *, memory_format: MemoryFormat | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """`fill_value` with the shape, dtype and dimension order of `input`."""
+    return _like("full_like", input, number("full_like", "fill_value", fill_value), memory_format, options)
+
+
+def new_zeros(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
+    """Zeros in this tensor's dtype."""
+    return _filled("new_zeros", _sized("new_zeros", sizes, size), ZERO, input.dtype, options)
+
+
+def new_ones(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
+    """Ones in this tensor's dtype."""
+    return _filled("new_ones", _sized("new_ones", sizes, size), ONE, input.dtype, options)
+
+
+def new_empty(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
+    """Unspecified values in this tensor's dtype."""
+    return _filled("new_empty", _sized("new_empty", sizes, size), ZERO, input.dtype, options)
+
+
+def new_full(
+    input: Tensor, size: Sequence[SupportsIndex], fill_value: float, **options: Unpack[Options]
+) -> Tensor:
+    """`fill_value` in this tensor's dtype."""
+    value = number("new_full", "fill_value", fill_value)
+    return _filled("new_full", _sized("new_full", (size,)), value, input.dtype, options)
+
+
+def _ramp_dtype(name: str, options: Options, default: DType, out: Tensor | None) -> DType:
+    dtype = chosen_dtype(name, options, default, out)
+    if dtype is dtypes.bool:
+        raise DTypeError(f"{name}: not defined for bool")
+    return dtype
+
+
+def arange(
+    start: float | None = None,
+    end: float | None = None,
+    step: float | None = None,
+    *,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """The numbers from `start` up to but not including `end`, `step` apart. `arange(end)` starts at 0."""
+    if end is None:
+        start, end = None, start
+    first = 0 if start is None else number("arange", "start", start)
+    last = number("arange", "end", end)
+    gap = 1 if step is None else number("arange", "step", step)
+    asked = f"arange: start {first}, end {last} and step {gap}"
+    if not (math.isfinite(first) and math.isfinite(last) and gap and (last - first) * gap >= 0):
+        raise ShapeError(f"{asked} make no range: the ends must be finite, and the step must lead to the end")
+    is_whole = float not in (type(first), type(last), type(gap))
+    dtype = _ramp_dtype("arange", options, dtypes.int64 if is_whole else DEFAULT_FLOAT, out)
+    if dtype is dtypes.int64 and not is_whole:  # PyTorch truncates the arguments before it counts
+        if not 1 <= abs(gap) < math.inf:
+            raise ValueError(f"{asked} make no range of int64: the step must be a nonzero integer")
+        first, last, gap, is_whole = int(first), int(last), int(gap), True
+    count = -((first - last) // gap) if is_whole else (last - first) / gap
+    if count > MAX_ELEMENTS:
+        raise ShapeError(f"{asked} make more than the limit of 2**56 elements")
+    ramp = iota(math.ceil(count))
+    if start is not None or step is not None:
+        if not dtype.is_floating_point:
+            first, gap = int(first), int(gap) if math.isfinite(gap) else 0
+        ramp = cast(ramp, dtypes.float64 if dtype.is_floating_point else dtypes.int64) * gap + first
+    return writes.store_out("arange", out, cast(ramp, dtype))
+
+
+def linspace(
+    start: float, end: float, steps: SupportsIndex, *, out: Tensor | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """`steps` evenly spaced numbers from `start` to `end`, both included."""
+    first, last = number("linspace", "start", start), number("linspace", "end", end)
+    (count,) = arguments.sizes("linspace", arguments.integer("linspace", "steps", steps))
+    dtype = _ramp_dtype("linspace", options, DEFAULT_FLOAT, out)
+    for limit in (first, last):
+        arguments.fitting("linspace", limit, dtype)
+    if not dtype.is_floating_point:
+        first, last = int(first), int(last)
+    gap = (last - first) / (count - 1) if count > 1 else 0.0
+    position = cast(iota(count), dtypes.float64)
+    # Each half counts from its own end, so that both ends are exact.
+    ramp = where(position < max(count // 2, 1), position * gap + first, (position - (count - 1)) * gap + last)
+    return writes.store_out("linspace", out, cast(ramp, dtype))
+
+
+def eye(
+    n: SupportsIndex, m: SupportsIndex | None = None, *, out: Tensor | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """An `n` by `m` matrix with ones on the diagonal and zeros elsewhere."""
+    dtype = chosen_dtype("eye", options, DEFAULT_FLOAT, out)
+    is_diagonal = diagonal_numbers(*arguments.sizes("eye", n, n if m is None else m)) == ZERO
+    return writes.store_out("eye", out, forms.contiguous_result(is_diagonal, dtype))

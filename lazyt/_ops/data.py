@@ -1,0 +1,149 @@
+"""New tensors from Python and NumPy data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from lazyt._core import primitives, sharing
+from lazyt._core.promotion import DEFAULT_FLOAT, PYTHON_DTYPES
+from lazyt._core.tensor_base import MAX_RANK, TensorBase
+from lazyt._ops import arguments
+from lazyt._ops.creation import Options, chosen_dtype
+from lazyt.backends.device import Device
+from lazyt.ir import dtypes, layout
+from lazyt.ir.dtypes import Category, DType
+from lazyt.ir.errors import DTypeError
+from lazyt.ir.layout import Layout, Shape
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    """A copy of a number, nested sequences, a NumPy array or a tensor."""
+    return _copy_of("tensor", data, options)
+
+
+def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
+    """A copy of `data` in this tensor's dtype."""
+    options["dtype"] = options.get("dtype") or input.dtype
+    return _copy_of("new_tensor", data, options)
+
+
+def as_tensor(data: Any, dtype: DType | None = None, device: str | Device | None = None) -> Tensor:
+    """As `tensor`, but a tensor or a NumPy array that already suits is shared and not copied."""
+    options = Options(dtype=dtype, device=device)
+    if isinstance(data, np.ndarray) and _can_share(data):
+        data = sharing.from_numpy(data)
+    if isinstance(data, TensorBase):
+        return primitives.cast(data, chosen_dtype("as_tensor", options, data.dtype))  # type: ignore[arg-type]
+    return _copy_of("as_tensor", data, options)
+
+
+def _can_share(array: np.ndarray[Any, Any]) -> bool:
+    is_plain = array.dtype.name in dtypes.BY_NAME and array.dtype.isnative and array.flags.aligned
+    return is_plain and all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
+
+
+def _copy_of(name: str, data: Any, options: Options) -> Tensor:
+    if isinstance(data, TensorBase):
+        return primitives.copy(data, dtype=chosen_dtype(name, options, data.dtype))  # type: ignore[arg-type]
+    if isinstance(data, np.ndarray):
+        dtype = chosen_dtype(name, options, _numpy_dtype(name, data.dtype))
+        strides = tuple([abs(stride) // data.itemsize for stride in data.strides])
+        return primitives.cast(
+            primitives.from_array(data, layout.preserved(Layout(data.shape, strides))), dtype
+        )
+    return primitives.cast(*_from_sequences(name, data, options))
+
+
+def _numpy_dtype(name: str, dtype: np.dtype[Any]) -> DType:
+    if dtype.name not in dtypes.BY_NAME:
+        raise TypeError(f"{name}: lazyt has no dtype for NumPy's {dtype}: convert the data with astype first")
+    return arguments.dtype_or(name, None, dtypes.BY_NAME[dtype.name])
+
+
+def _is_sequence(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _flattened(name: str, data: Any) -> tuple[Shape, list[Any]]:
+    """The shape of nested sequences, and their innermost items in order."""
+    shape: list[int] = []
+    level = [data]
+    while level and _is_sequence(level[0]):
+        length = len(level[0])
+        for item in level:
+            if not _is_sequence(item):
+                raise TypeError(f"{name}: ragged data: dimension {len(shape)} mixes sequences and numbers")
+            if len(item) != length:
+                raise ValueError(
+                    f"{name}: ragged data: dimension {len(shape)} has lengths {length} and {len(item)}"
+                )
+        if len(shape) == MAX_RANK:
+            raise ValueError(f"{name}: the data is nested deeper than the limit of {MAX_RANK} dimensions")
+        shape.append(length)
+        level = list(chain.from_iterable(level))
+    return tuple(shape), level
+
+
+def _item(name: str, item: Any) -> tuple[Any, DType]:
+    """An innermost item as a Python number, and the dtype that it asks for."""
+    if isinstance(item, TensorBase):
+        if item.numel() != 1:
+            raise ValueError(
+                f"{name}: an item is a tensor, {arguments.describe(item)}: use stack to join tensors"
+            )
+        return sharing.peek(item).item(), item.dtype  # type: ignore[arg-type]
+    if _is_sequence(item):
+        raise TypeError(f"{name}: ragged data: a dimension mixes numbers and sequences")
+    if isinstance(item, np.generic | np.ndarray):
+        return item.item(), _numpy_dtype(name, item.dtype)
+    for kind, dtype in PYTHON_DTYPES.items():
+        if isinstance(item, kind):
+            return item, dtype
+    error = TypeError if isinstance(item, str | bytes) else DTypeError
+    raise error(f"{name}: cannot make a tensor from {arguments.type_name(item)}")
+
+
+def _from_sequences(name: str, data: Any, options: Options) -> tuple[Tensor, DType]:
+    """The values in a dtype that NumPy has too, and the dtype to cast them to."""
+    shape, items = _flattened(name, data)
+    kinds = set(map(type, items))
+    if kinds <= PYTHON_DTYPES.keys():
+        found = {PYTHON_DTYPES[kind] for kind in kinds}
+    else:
+        pairs = [_item(name, item) for item in items]
+        items, found = [value for value, _ in pairs], {dtype for _, dtype in pairs}
+    inferred = arguments.dtype_or(name, None, reduce(dtypes.promote, found) if found else DEFAULT_FLOAT)
+    dtype = chosen_dtype(name, options, inferred)
+    carrier = dtypes.float32 if dtype is dtypes.bfloat16 else dtype
+    try:
+        with np.errstate(over="ignore"):
+            if dtype.category is Category.INTEGER:
+                array = _integers(name, items, dtype, inferred.is_floating_point)
+            else:  # like a cast, PyTorch's way to a half leads through float32
+                array = np.array(items, dtypes.widened(dtype).name)
+            array = array.astype(carrier.name, copy=False)
+    except OverflowError:
+        raise ValueError(f"{name}: an integer in the data is too large for {dtype.name}") from None
+    return primitives.from_array(array.reshape(shape)), dtype
+
+
+def _integers(name: str, items: list[Any], dtype: DType, has_floats: bool) -> np.ndarray[Any, Any]:
+    for item in items if has_floats else ():
+        if isinstance(item, float) and not math.isfinite(item):
+            arguments.fitting(name, item, dtype)
+    array = np.array(items, np.int64)
+    if items and dtype is not dtypes.int64:
+        for extreme in (min(items), max(items)):
+            arguments.fitting(name, extreme, dtype)
+    return array

@@ -1,0 +1,131 @@
+"""Turns one declaration into all of an operation's forms: function, `out=`, in-place and operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+
+import numpy as np
+
+from lazyt._core import primitives, promotion, writes
+from lazyt._core.primitives import Operand, cast, elementwise
+from lazyt._core.promotion import POINT, Rule
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import DTypeError
+from lazyt.ir.graph import Access, Literal, literal
+from lazyt.ir.layout import Layout
+from lazyt.ir.ops import Op, Promotion
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+Parameters = ParamSpec("Parameters")
+
+# The promotion kinds of composites, named for the dtypes that they compute in.
+ANY_DTYPE = Rule(ops.ORDERED)
+NUMBERS = Rule(ops.REAL_NUMBERS)
+FLOATS = Rule(ops.FLOATS)
+TO_FLOAT = Rule(ops.FLOATS, Promotion.FLOAT)
+TO_BOOL = Rule(ops.ORDERED, Promotion.COMPARE)
+
+# Integers, so that they leave the dtype of any tensor of numbers as it is.
+ZERO, ONE = literal(0), literal(1)
+
+_OPERAND_TYPES = (TensorBase, float, int, Literal, complex, np.ndarray, np.number, np.bool_)
+
+
+def apply(name: str, op: Op, input: Operand, *others: Operand, out: Tensor | None = None) -> Tensor:
+    """An operation that is one primitive, on tensors and numbers."""
+    result = elementwise(op, input, *others, name=name)
+    return result if out is None else writes.store_out(name, out, result, (input, *others))
+
+
+def apply_to_tensors(name: str, op: Op, *inputs: Tensor, out: Tensor | None = None) -> Tensor:
+    """As `apply`, for an operation that takes no Python numbers."""
+    arguments.tensors(name, *inputs)
+    return apply(name, op, *inputs, out=out)
+
+
+def composite(
+    name: str, rule: Rule, formula: Callable[..., Tensor], *operands: Operand, out: Tensor | None = None
+) -> Tensor:
+    """An elementwise operation that is a `formula` over others, with one check and one rounding.
+
+    The formula gets every operand as a tensor of the promoted dtype, or of float32 in place of a half, and
+    returns a new tensor.
+    """
+    operands = tuple([primitives.as_operand(name, operand) for operand in operands])
+    if len(operands) == 1:
+        arguments.layout_of(name, operands[0])  # type: ignore[arg-type]
+    common, result = promotion.outcome(name, rule, *map(primitives.signature, operands))
+    working = dtypes.widened(common)
+    values = []
+    for position, operand in enumerate(operands):
+        is_wide = rule.has_wide_scalar and position == 1 and not getattr(operand, "ndim", 0)
+        values.append(cast(as_dtype(name, operand, working if is_wide else common), working))
+    return writes.store_out(name, out, conform(formula(*values), *result), operands)
+
+
+def as_dtype(name: str, operand: Operand, dtype: DType) -> Tensor:
+    """A tensor cast to `dtype`, or a number as a 0-dim tensor of it."""
+    if isinstance(operand, TensorBase):
+        return cast(operand, dtype)
+    return primitives.full(POINT, operand, dtype, name)
+
+
+def widen(x: Tensor) -> Tensor:
+    """`x` in the dtype that composites compute in."""
+    return cast(x, dtypes.widened(x.dtype))
+
+
+def conform(result: Tensor, target: Layout, dtype: DType) -> Tensor:
+    """A composite's new `result` with the strides and dtype that PyTorch gives it."""
+    return result if result._access == Access(target, dtype) else primitives.copy(result, target, dtype)
+
+
+def contiguous_result(result: Tensor, dtype: DType) -> Tensor:
+    """As `conform`, for the operations whose results are contiguous whatever their operands are."""
+    return conform(result, layout.contiguous(result._access.layout.shape), dtype)
+
+
+def store_exactly(name: str, out: Tensor | None, result: Tensor, *inputs: Tensor) -> Tensor:
+    """Serve `out=` for an operation that is not elementwise: no cast, and no overlap with an input."""
+    if isinstance(out, TensorBase) and out.dtype is not result.dtype:
+        raise DTypeError(f"{name}: out must be {result.dtype.name}, but is {arguments.describe(out)}")
+    return writes.store_out(name, out, result, (), inputs)
+
+
+def in_place(
+    function: Callable[Concatenate[Tensor, Parameters], Tensor],
+) -> Callable[Concatenate[Tensor, Parameters], Tensor]:
+    """The method that stores an elementwise `function`'s result in its first operand."""
+    name = f"{function.__name__}_"
+
+    def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
+        if "out" in kwargs:
+            raise TypeError(f"{name}: unexpected keyword argument 'out'")
+        return writes.update(name, self, function(self, *args, **kwargs), (*args, *kwargs.values()))
+
+    method.__name__, method.__qualname__ = name, f"Tensor.{name}"
+    method.__doc__ = f"In place: {function.__doc__}"
+    return method
+
+
+def operator(function: Callable[[Tensor, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    """`function` as an operator, which leaves an operand of a foreign type its turn."""
+
+    def method(self: Tensor, other: Any) -> Tensor:
+        if isinstance(other, _OPERAND_TYPES):
+            return function(self, other)
+        return NotImplemented  # type: ignore[no-any-return]
+
+    method.__doc__ = function.__doc__
+    return method
+
+
+def reflected(function: Callable[[Any, Tensor], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    """`function` as the operator of its second operand."""
+    return operator(lambda self, other: function(primitives.as_operand(function.__name__, other), self))

@@ -1,0 +1,203 @@
+"""Elementwise mathematical functions and rounding."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from lazyt._core import primitives
+from lazyt._core.primitives import elementwise
+from lazyt._ops import arguments, forms
+from lazyt._ops.forms import ONE, apply_to_tensors, composite
+from lazyt._ops.logic import where
+from lazyt.ir import ops
+from lazyt.ir.graph import literal
+from lazyt.ir.ops import Op
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The square root of each element."""
+    return apply_to_tensors("sqrt", ops.SQRT, input, out=out)
+
+
+def exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """e to the power of each element."""
+    return apply_to_tensors("exp", ops.EXP, input, out=out)
+
+
+def exp2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """2 to the power of each element."""
+    return apply_to_tensors("exp2", ops.EXP2, input, out=out)
+
+
+def expm1(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`exp(input) - 1`, accurate near zero."""
+    return apply_to_tensors("expm1", ops.EXPM1, input, out=out)
+
+
+def log(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The natural logarithm of each element."""
+    return apply_to_tensors("log", ops.LOG, input, out=out)
+
+
+def log2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The base-2 logarithm of each element."""
+    return apply_to_tensors("log2", ops.LOG2, input, out=out)
+
+
+def log10(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The base-10 logarithm of each element."""
+    return apply_to_tensors("log10", ops.LOG10, input, out=out)
+
+
+def log1p(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`log(1 + input)`, accurate near zero."""
+    return apply_to_tensors("log1p", ops.LOG1P, input, out=out)
+
+
+def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The sine of each angle in radians."""
+    return apply_to_tensors("sin", ops.SIN, input, out=out)
+
+
+def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The cosine of each angle in radians."""
+    return apply_to_tensors("cos", ops.COS, input, out=out)
+
+
+def tan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The tangent of each angle in radians."""
+    return apply_to_tensors("tan", ops.TAN, input, out=out)
+
+
+def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse sine of each element."""
+    return apply_to_tensors("asin", ops.ASIN, input, out=out)
+
+
+def acos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse cosine of each element."""
+    return apply_to_tensors("acos", ops.ACOS, input, out=out)
+
+
+def atan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse tangent of each element."""
+    return apply_to_tensors("atan", ops.ATAN, input, out=out)
+
+
+def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic sine of each element."""
+    return apply_to_tensors("sinh", ops.SINH, input, out=out)
+
+
+def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic cosine of each element."""
+    return apply_to_tensors("cosh", ops.COSH, input, out=out)
+
+
+def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic tangent of each element."""
+    return apply_to_tensors("tanh", ops.TANH, input, out=out)
+
+
+def asinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic sine of each element."""
+    return apply_to_tensors("asinh", ops.ASINH, input, out=out)
+
+
+def acosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic cosine of each element."""
+    return apply_to_tensors("acosh", ops.ACOSH, input, out=out)
+
+
+def atanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic tangent of each element."""
+    return apply_to_tensors("atanh", ops.ATANH, input, out=out)
+
+
+def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The error function of each element."""
+    return apply_to_tensors("erf", ops.ERF, input, out=out)
+
+
+def erfc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`1 - erf(input)`, accurate for large elements."""
+    return apply_to_tensors("erfc", ops.ERFC, input, out=out)
+
+
+def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle of each point whose y is `input` and whose x is `other`."""
+    return apply_to_tensors("atan2", ops.ATAN2, input, other, out=out)
+
+
+def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`sqrt(input**2 + other**2)`, without overflow on the way."""
+    arguments.tensors("hypot", input, other)
+    return composite("hypot", forms.FLOATS, lambda a, b: elementwise(ops.HYPOT, a, b), input, other, out=out)
+
+
+def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`1 / (1 + exp(-input))`."""
+    return composite("sigmoid", forms.TO_FLOAT, lambda x: (exp(-x) + ONE).reciprocal(), input, out=out)
+
+
+def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each element rounded down."""
+    return _rounded(ops.FLOOR, input, out)
+
+
+def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each element rounded up."""
+    return _rounded(ops.CEIL, input, out)
+
+
+def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each element rounded towards zero."""
+    return _rounded(ops.TRUNC, input, out)
+
+
+def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
+    """Each element rounded to `decimals` places, with ties going to even."""
+    places = arguments.integer("round", "decimals", decimals)
+    if not places:
+        return _rounded(ops.ROUND, input, out)
+    scale = 10.0 ** abs(places) if abs(places) <= 308 else math.inf
+
+    def formula(x: Tensor) -> Tensor:
+        return round(x * scale) / scale if places > 0 else round(x / scale) * scale
+
+    return composite("round", forms.FLOATS, formula, input, out=out)
+
+
+def _rounded(op: Op, input: Tensor, out: Tensor | None) -> Tensor:
+    def formula(x: Tensor) -> Tensor:
+        return elementwise(op, x) if x.dtype.is_floating_point else primitives.copy(x)
+
+    return composite(op.name, forms.NUMBERS, formula, input, out=out)
+
+
+def nan_to_num(
+    input: Tensor,
+    nan: float | None = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """NaN replaced by `nan`, and the infinities by `posinf` and `neginf` or else the dtype's extremes."""
+
+    def replacement(role: str, given: float | None, default: float) -> float:
+        return default if given is None else arguments.number("nan_to_num", role, given)
+
+    def formula(x: Tensor) -> Tensor:
+        if not x.dtype.is_floating_point:
+            return primitives.copy(x)
+        largest = arguments.LARGEST_FLOAT[input.dtype]
+        result = where(x != x, replacement("nan", nan, 0.0), x)
+        result = where(x == literal(math.inf), replacement("posinf", posinf, largest), result)
+        return where(x == literal(-math.inf), replacement("neginf", neginf, -largest), result)
+
+    return composite("nan_to_num", forms.ANY_DTYPE, formula, input, out=out)

@@ -1,0 +1,134 @@
+"""New tensors made of the elements of others: joined, repeated, mirrored or masked to a triangle."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, SupportsIndex
+
+from lazyt._core import primitives, writes
+from lazyt._core.primitives import elementwise, iota
+from lazyt._core.promotion import check_size
+from lazyt._ops import arguments, forms, views
+from lazyt._ops.arguments import Ints, describe, integers, layout_of, varargs
+from lazyt._ops.copies import looks_channels_last
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.errors import ShapeError
+from lazyt.ir.layout import Layout
+from lazyt.ir.ops import Op
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def _check_sequence(name: str, tensors: Sequence[Tensor], if_empty: type[Exception]) -> None:
+    if not isinstance(tensors, tuple | list):
+        raise TypeError(
+            f"{name}: expected a list or tuple of tensors, but got {arguments.type_name(tensors)}"
+        )
+    if not tensors:
+        raise if_empty(f"{name}: expected at least one tensor")
+    arguments.tensors(name, *tensors)
+
+
+def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
+    dtype = reduce(dtypes.promote, [each.dtype for each in tensors])
+    # A tensor of shape (0,) joins any other, so that a loop can start with one.
+    pieces = [each for each in tensors if each._access.layout.shape != (0,)]
+    if not pieces:
+        return primitives.uninitialised(layout.contiguous((0,)), dtype)
+    first = pieces[0]._access.layout.shape
+    dim = arguments.dimension(name, dim, first)
+    for piece in pieces:
+        shape = piece._access.layout.shape
+        if not shape:
+            raise ShapeError(f"{name}: a 0-dim tensor has no dimension to join along: use stack")
+        if len(shape) != len(first) or shape[:dim] != first[:dim] or shape[dim + 1 :] != first[dim + 1 :]:
+            raise ShapeError(f"{name}: shapes {first} and {shape} differ outside dimension {dim}")
+    lengths = [piece._access.layout.shape[dim] for piece in pieces]
+    shape = (*first[:dim], sum(lengths), *first[dim + 1 :])
+    check_size(name, shape)
+    order = layout.channels_last(len(shape)) if all(map(looks_channels_last, tensors)) else range(len(shape))
+    result = primitives.uninitialised(layout.dense(shape, order), dtype)
+    for region, piece in zip(views.split(result, lengths, dim), pieces, strict=True):
+        writes.write(name, region, piece)
+    return result
+
+
+def cat(
+    tensors: Sequence[Tensor],
+    dim: SupportsIndex = 0,
+    *,
+    axis: SupportsIndex | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`tensors` joined along `dim`."""
+    _check_sequence("cat", tensors, ValueError)
+    return writes.store_out("cat", out, _joined("cat", tensors, dim if axis is None else axis), (), tensors)
+
+
+def stack(
+    tensors: Sequence[Tensor],
+    dim: SupportsIndex = 0,
+    *,
+    axis: SupportsIndex | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`tensors` of one shape joined along a new dimension `dim`."""
+    _check_sequence("stack", tensors, ShapeError)
+    shape = tensors[0]._access.layout.shape
+    dim = arguments.dimension("stack", dim if axis is None else axis, shape, added=1)
+    for each in tensors:
+        if each._access.layout.shape != shape:
+            raise ShapeError(f"stack: expected one shape, but got {describe(tensors[0], each)}")
+    check_size("stack", (len(tensors), *shape))
+    result = _joined("stack", [views.unsqueeze(each, dim) for each in tensors], dim)
+    return writes.store_out("stack", out, result, (), tensors)
+
+
+def repeat(input: Tensor, *counts: Ints, repeats: Ints | None = None) -> Tensor:
+    """The tensor tiled the given number of times along each dimension, and along new leading ones."""
+    source = layout_of("repeat", input)
+    times = arguments.sizes("repeat", *varargs("repeat", "repeats", counts, repeats))
+    if len(times) < len(source.shape):
+        raise ShapeError(f"repeat: the counts {times} are fewer than the dimensions of shape {source.shape}")
+    sizes, steps, offset = source.broadcast((1,) * (len(times) - len(source.shape)) + source.shape)
+    shape = tuple([count * size for count, size in zip(times, sizes, strict=True)])
+    check_size("repeat", shape)
+    tiles = Layout(sum(zip(times, sizes, strict=True), ()), sum([(0, step) for step in steps], ()), offset)
+    tiled = primitives.copy(primitives.view(input, tiles), layout.contiguous(tiles.shape))
+    return primitives.view(tiled, layout.contiguous(shape))
+
+
+def flip(input: Tensor, *mirrored: Ints, dims: Ints | None = None) -> Tensor:
+    """A copy with the given dimensions reversed."""
+    shape, strides, offset = source = layout_of("flip", input)
+    given = integers("flip", "a dimension", *varargs("flip", "dims", mirrored, dims))
+    chosen = arguments.dimensions("flip", given, shape)
+    offset += sum([(shape[d] - 1) * strides[d] for d in chosen])
+    strides = tuple([-stride if d in chosen else stride for d, stride in enumerate(strides)])
+    return primitives.copy(primitives.view(input, Layout(shape, strides, offset)), layout.preserved(source))
+
+
+def diagonal_numbers(rows: int, columns: int) -> Tensor:
+    """For each element of a matrix, how far it lies above the main diagonal."""
+    return iota(columns) - views.unsqueeze(iota(rows), 1)
+
+
+def _triangle(name: str, keeps: Op, input: Tensor, diagonal: SupportsIndex, out: Tensor | None) -> Tensor:
+    shape = layout_of(name, input).shape
+    if len(shape) < 2:
+        raise ShapeError(f"{name}: expected a matrix or a batch of them, but got {describe(input)}")
+    is_kept = elementwise(keeps, diagonal_numbers(*shape[-2:]), arguments.integer(name, "diagonal", diagonal))
+    result = elementwise(ops.WHERE, is_kept, input, forms.ZERO, dtype=input.dtype)
+    return writes.store_out(name, out, forms.contiguous_result(result, input.dtype), (input,))
+
+
+def tril(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
+    """Each matrix with zeros above the given diagonal."""
+    return _triangle("tril", ops.LE, input, diagonal, out)
+
+
+def triu(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
+    """Each matrix with zeros below the given diagonal."""
+    return _triangle("triu", ops.GE, input, diagonal, out)

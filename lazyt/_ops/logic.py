@@ -1,0 +1,209 @@
+"""Comparisons, logical and bitwise operations, and selection by a mask."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from lazyt._core import writes
+from lazyt._core.primitives import Operand, as_operand, cast, elementwise
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments, forms
+from lazyt._ops.forms import apply, apply_to_tensors, composite
+from lazyt.ir import dtypes, ops
+from lazyt.ir.dtypes import Category
+from lazyt.ir.errors import LazytError
+from lazyt.ir.graph import literal
+from lazyt.ir.ops import Op
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+_INFINITY = literal(math.inf)
+
+
+def _compare(op: Op, input: Tensor, other: Operand, out: Tensor | None) -> Tensor:
+    """Integers compare by their true values, where promotion would wrap a number or a 0-dim tensor."""
+    name, dtype = op.name, None
+    arguments.layout_of(name, input)
+    other = as_operand(name, other)
+    if input.dtype.category <= Category.INTEGER:
+        if type(other) is int:
+            low, high = dtypes.integer_range(dtypes.int64 if input.dtype is dtypes.bool else input.dtype)
+            if not low <= other <= high:
+                other = math.inf if other > high else -math.inf
+        elif isinstance(other, TensorBase) and other.dtype.category is Category.INTEGER:
+            dtype = dtypes.promote(input.dtype, other.dtype)
+    return writes.store_out(name, out, elementwise(op, input, other, dtype=dtype), (input, other))
+
+
+def eq(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input == other`."""
+    return _compare(ops.EQ, input, other, out)
+
+
+def ne(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input != other`."""
+    return _compare(ops.NE, input, other, out)
+
+
+def lt(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input < other`."""
+    return _compare(ops.LT, input, other, out)
+
+
+def le(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input <= other`."""
+    return _compare(ops.LE, input, other, out)
+
+
+def gt(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input > other`."""
+    return _compare(ops.GT, input, other, out)
+
+
+def ge(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input >= other`."""
+    return _compare(ops.GE, input, other, out)
+
+
+def isnan(input: Tensor) -> Tensor:
+    """Where an element is NaN."""
+    return composite("isnan", forms.TO_BOOL, lambda x: x != x, input)
+
+
+def isinf(input: Tensor) -> Tensor:
+    """Where an element is positive or negative infinity."""
+    return composite("isinf", forms.TO_BOOL, lambda x: _magnitude(x) == _INFINITY, input)
+
+
+def isfinite(input: Tensor) -> Tensor:
+    """Where an element is neither infinite nor NaN."""
+    return composite("isfinite", forms.TO_BOOL, lambda x: _magnitude(x) < _INFINITY, input)
+
+
+def _magnitude(x: Tensor) -> Tensor:
+    return abs(x if x.dtype.is_floating_point else cast(x, dtypes.float32))
+
+
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
+) -> Tensor:
+    """Where `abs(input - other) <= atol + rtol * abs(other)`."""
+    return _closeness("isclose", input, other, rtol, atol, equal_nan)
+
+
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(_closeness("allclose", input, other, rtol, atol, equal_nan).all())
+
+
+def _closeness(name: str, input: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bool) -> Tensor:
+    arguments.same_dtype(name, input, other)
+    rtol, atol = arguments.number(name, "rtol", rtol), arguments.number(name, "atol", atol)
+    if not (rtol >= 0 and atol >= 0):
+        raise LazytError(f"{name}: the tolerances must not be negative, but are rtol={rtol} and atol={atol}")
+
+    def formula(a: Tensor, b: Tensor) -> Tensor:
+        is_same = (a == b) | (isnan(a) & isnan(b)) if equal_nan else a == b
+        if not a.dtype.is_floating_point:
+            a, b = cast(a, dtypes.float32), cast(b, dtypes.float32)
+        distance = abs(a - b)
+        return is_same | ((distance < _INFINITY) & (distance <= abs(b * rtol) + atol))
+
+    return composite(name, forms.TO_BOOL, formula, input, other)
+
+
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape and the same values."""
+    arguments.tensors("equal", input, other)
+    return input.shape == other.shape and bool((input == other).all())
+
+
+def _logical(name: str, op: Op, *inputs: Tensor, out: Tensor | None) -> Tensor:
+    arguments.tensors(name, *inputs)
+    return writes.store_out(name, out, elementwise(op, *inputs, name=name, dtype=dtypes.bool), inputs)
+
+
+def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where an element is zero."""
+    return _logical("logical_not", ops.NOT, input, out=out)
+
+
+def logical_and(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where both elements are nonzero."""
+    return _logical("logical_and", ops.AND, input, other, out=out)
+
+
+def logical_or(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where either element is nonzero."""
+    return _logical("logical_or", ops.OR, input, other, out=out)
+
+
+def logical_xor(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where exactly one of two elements is nonzero."""
+    return _logical("logical_xor", ops.XOR, input, other, out=out)
+
+
+def bitwise_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`~input`."""
+    return apply_to_tensors("bitwise_not", ops.NOT, input, out=out)
+
+
+def bitwise_and(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input & other`."""
+    return apply("bitwise_and", ops.AND, input, other, out=out)
+
+
+def bitwise_or(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input | other`."""
+    return apply("bitwise_or", ops.OR, input, other, out=out)
+
+
+def bitwise_xor(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input ^ other`."""
+    return apply("bitwise_xor", ops.XOR, input, other, out=out)
+
+
+def bitwise_left_shift(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input << other`. A count outside the dtype's width gives 0."""
+    return apply("bitwise_left_shift", ops.SHIFT_LEFT, input, other, out=out)
+
+
+def bitwise_right_shift(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input >> other`. A count outside the dtype's width leaves only the sign."""
+    return apply("bitwise_right_shift", ops.SHIFT_RIGHT, input, other, out=out)
+
+
+def where(
+    condition: Tensor,
+    input: Operand | None = None,
+    other: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`input` where `condition` holds, and `other` elsewhere."""
+    if input is None and other is None:
+        raise NotImplementedError("where: the form that returns indices is not supported")
+    choices = as_operand("where", input), as_operand("where", other)
+    result = elementwise(ops.WHERE, arguments.mask("where", condition), *choices)
+    if not result.dtype.is_floating_point:
+        for choice in choices:
+            arguments.fitting("where", choice, result.dtype)
+    return writes.store_out("where", out, result, (condition, *choices))
+
+
+def keep_where(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
+    """`input` where `condition` holds, and `other` elsewhere."""
+    return where(condition, input, other)
+
+
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """`value` where `mask` holds, and `input` elsewhere."""
+    name = "masked_fill"
+    arguments.tensors(name, input)
+    value = arguments.single_value(name, value, input.dtype)
+    result = elementwise(ops.WHERE, arguments.mask(name, mask), value, input, name=name, dtype=input.dtype)
+    return forms.contiguous_result(result, input.dtype)

@@ -1,0 +1,119 @@
+"""Operations that scale each row by a statistic of it. Each fuses into one kernel as it is written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, SupportsIndex
+
+from lazyt._core import writes
+from lazyt._core.primitives import cast, elementwise
+from lazyt._ops import arguments
+from lazyt._ops.arguments import Ints, describe, layout_of
+from lazyt._ops.arithmetic import reciprocal
+from lazyt._ops.forms import contiguous_result, widen
+from lazyt._ops.reductions import Fold, checked_fold, fold_of
+from lazyt._ops.statistics import vector_norm
+from lazyt.ir import dtypes, ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import DTypeError, ShapeError
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def _below_peak(
+    name: str, input: Tensor, dim: SupportsIndex, dtype: DType | None
+) -> tuple[Fold, Tensor, DType]:
+    """The fold along `dim`, each element less the greatest of its row, and the result's dtype."""
+    shape = layout_of(name, input).shape
+    fold = fold_of(name, input, arguments.dimensions(name, arguments.integer(name, "dim", dim), shape))
+    input = cast(input, arguments.dtype_or(name, dtype, input.dtype))
+    dtype, x = arguments.floating(name, input), widen(input)
+    return fold, x - fold(ops.AMAX, x), dtype
+
+
+def softmax(
+    input: Tensor, dim: SupportsIndex, dtype: DType | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """`exp(input)` scaled to a sum of 1 along `dim`."""
+    fold, shifted, dtype = _below_peak("softmax", input, dim, dtype)
+    powers = elementwise(ops.EXP, shifted)
+    result = contiguous_result(powers * reciprocal(fold(ops.SUM, powers)), dtype)
+    return writes.store_out("softmax", out, result, (input,))
+
+
+def log_softmax(
+    input: Tensor, dim: SupportsIndex, dtype: DType | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """The logarithm of `softmax`, without its underflow."""
+    fold, shifted, dtype = _below_peak("log_softmax", input, dim, dtype)
+    result = contiguous_result(shifted - fold(ops.SUM, shifted.exp()).log(), dtype)
+    return writes.store_out("log_softmax", out, result, (input,))
+
+
+def _trailing(name: str, input: Tensor, normalized_shape: Ints, *parameters: Tensor | None) -> Fold:
+    """The fold over the last dimensions, which like the `parameters` must have `normalized_shape`."""
+    shape, sizes = layout_of(name, input).shape, arguments.integers(name, "a size", normalized_shape)
+    if not sizes or shape[-len(sizes) :] != sizes:
+        raise ShapeError(f"{name}: normalized_shape {sizes} is not the end of the input's shape {shape}")
+    for parameter in parameters:
+        if parameter is not None and layout_of(name, parameter).shape != sizes:
+            raise ShapeError(
+                f"{name}: a weight or bias, {describe(parameter)}, must have normalized_shape {sizes}"
+            )
+    arguments.floating(name, input)
+    return fold_of(name, input, range(len(shape) - len(sizes), len(shape)))
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[SupportsIndex],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-05,
+) -> Tensor:
+    """The last dimensions brought to mean 0 and variance 1, then scaled by `weight` and moved by `bias`."""
+    fold = _trailing("layer_norm", input, normalized_shape, weight, bias)
+    parameters = [each for each in (weight, bias) if each is not None]
+    if parameters and arguments.same_dtype("layer_norm", *parameters) not in (
+        input.dtype,
+        dtypes.widened(input.dtype),
+    ):
+        raise DTypeError(f"layer_norm: expected one dtype, but got {describe(input, *parameters)}")
+    x = widen(input)
+    centred = x - fold.mean(x)
+    result = centred * _inverse_root(fold.mean(centred * centred), arguments.number("layer_norm", "eps", eps))
+    if weight is not None:
+        result = result * weight
+    return contiguous_result(result if bias is None else result + bias, input.dtype)
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[SupportsIndex],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """The last dimensions brought to a root mean square of 1, then scaled by `weight`."""
+    fold = _trailing("rms_norm", input, normalized_shape, weight)
+    x = widen(input)
+    if eps is None:
+        eps = 2.0**-52 if x.dtype is dtypes.float64 else 2.0**-23
+    result = x * _inverse_root(fold.mean(x * x), arguments.number("rms_norm", "eps", eps))
+    result = result if weight is None else result * weight
+    return contiguous_result(result, input.dtype)
+
+
+def _inverse_root(square: Tensor, eps: float) -> Tensor:
+    return reciprocal(elementwise(ops.SQRT, square + eps))
+
+
+def normalize(
+    input: Tensor, p: float = 2.0, dim: Ints = 1, eps: float = 1e-12, out: Tensor | None = None
+) -> Tensor:
+    """`input` divided by its `p`-norm over `dim`, or by `eps` where that is greater."""
+    fold = checked_fold("normalize", input, dim, True, {})
+    dtype, x = arguments.floating("normalize", input), widen(input)
+    length = vector_norm(fold, x, arguments.number("normalize", "p", p))
+    result = x / elementwise(ops.MAXIMUM, length, arguments.number("normalize", "eps", eps))
+    return writes.store_out("normalize", out, cast(result, dtype), (input,))

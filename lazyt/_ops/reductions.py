@@ -1,0 +1,334 @@
+"""Operations that fold dimensions away."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypedDict, Unpack, overload
+
+from lazyt._core import primitives, writes
+from lazyt._core.primitives import cast
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments, forms
+from lazyt._ops.arguments import Ints, describe
+from lazyt._ops.forms import store_exactly, widen
+from lazyt._ops.logic import where
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir.graph import literal
+from lazyt.ir.layout import Shape
+from lazyt.ir.ops import Op
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+_NOWHERE = literal((1 << 63) - 1)
+
+
+class Aliases(TypedDict, total=False):
+    """NumPy's names for `dim` and `keepdim`."""
+
+    axis: Ints | None
+    keepdims: bool
+
+
+class ValuesAndIndices(NamedTuple):
+    """Extreme values along a dimension, and the first position of each."""
+
+    values: Tensor
+    indices: Tensor
+
+
+class Fold(NamedTuple):
+    """A reduction's checked arguments."""
+
+    name: str
+    dims: Shape
+    keepdim: bool
+    length: int  # how many elements make one result
+
+    def __call__(self, op: Op, x: Tensor, keepdim: bool | None = None) -> Tensor:
+        """Fold `x`, which has the input's shape and is no half."""
+        if not self.dims:
+            return primitives.copy(x, layout.contiguous(x._access.layout.shape))
+        return primitives.reduce(op, x, self.dims, self.keepdim if keepdim is None else keepdim)
+
+    def mean(self, x: Tensor, keepdim: bool | None = None) -> Tensor:
+        return self(ops.SUM, x, keepdim) / self.length
+
+    def refuse_empty(self, input: Tensor, error: type[Exception]) -> None:
+        if not self.length:
+            raise error(f"{self.name}: the dimensions {self.dims} of {describe(input)} have no elements")
+
+
+def fold_of(name: str, input: Tensor, dims: Sequence[int], keepdim: bool = True) -> Fold:
+    """The fold over the valid `dims` of `input`."""
+    shape = input._access.layout.shape
+    return Fold(name, tuple(dims), keepdim, math.prod([shape[d] for d in dims]))
+
+
+def _dim_argument(name: str, dim: Any, aliases: Aliases) -> Any:
+    arguments.known_keywords(name, aliases, "axis", "keepdims")
+    if dim is not None and aliases.get("axis") is not None:
+        raise TypeError(f"{name}: give dim or axis, not both")
+    return aliases.get("axis") if dim is None else dim
+
+
+def checked_fold(
+    name: str, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases, empty_is_all: bool = True
+) -> Fold:
+    shape = arguments.layout_of(name, input).shape
+    if aliases:
+        dim, keepdim = _dim_argument(name, dim, aliases), aliases.get("keepdims", keepdim)
+    dims = range(len(shape)) if dim is None else arguments.dimensions(name, dim, shape)
+    keepdim = arguments.flag(name, "keepdim", keepdim)
+    return fold_of(name, input, range(len(shape)) if empty_is_all and not dims else dims, keepdim)
+
+
+def _single_fold(name: str, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases) -> Fold:
+    """For the reductions that take one dimension or all."""
+    if (given := _dim_argument(name, dim, aliases)) is not None:
+        arguments.integer(name, "dim", given)
+    return checked_fold(name, input, dim, keepdim, aliases)
+
+
+def _accumulate(fold: Fold, op: Op, input: Tensor, dtype: DType | None, out: Tensor | None) -> Tensor:
+    default = input.dtype if input.dtype.is_floating_point else dtypes.int64
+    dtype = arguments.dtype_or(fold.name, dtype, out.dtype if isinstance(out, TensorBase) else default)
+    return store_exactly(fold.name, out, cast(fold(op, widen(cast(input, dtype))), dtype), input)
+
+
+def sum(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The sum over `dim`, or of everything. Integers and bools add up as int64."""
+    return _accumulate(checked_fold("sum", input, dim, keepdim, aliases), ops.SUM, input, dtype, out)
+
+
+def prod(
+    input: Tensor,
+    dim: SupportsIndex | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The product over `dim`, or of everything. Integers and bools multiply as int64."""
+    return _accumulate(_single_fold("prod", input, dim, keepdim, aliases), ops.PROD, input, dtype, out)
+
+
+def mean(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The mean over `dim`, or of everything."""
+    fold = checked_fold("mean", input, dim, keepdim, aliases)
+    dtype = arguments.dtype_or("mean", dtype, input.dtype)
+    if not dtype.is_floating_point:
+        raise DTypeError(
+            f"mean: cannot average {describe(input)} as {dtype.name}: pass a floating-point dtype"
+        )
+    return writes.store_out(
+        "mean", out, cast(fold.mean(cast(input, dtypes.widened(dtype))), dtype), (), (input,)
+    )
+
+
+def _extreme(fold: Fold, op: Op, input: Tensor) -> Tensor:
+    return cast(fold(op, widen(input)), input.dtype)
+
+
+def _bound(name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases) -> Tensor:
+    fold = checked_fold(name, input, dim, keepdim, aliases)
+    fold.refuse_empty(
+        input, ShapeError if _dim_argument(name, dim, aliases) in (None, (), []) else IndexError
+    )
+    return _extreme(fold, op, input)
+
+
+def amax(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The greatest element over `dim`, or of everything. NaN wins."""
+    return store_exactly("amax", out, _bound("amax", ops.AMAX, input, dim, keepdim, aliases), input)
+
+
+def amin(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The least element over `dim`, or of everything. NaN wins."""
+    return store_exactly("amin", out, _bound("amin", ops.AMIN, input, dim, keepdim, aliases), input)
+
+
+def _locate(fold: Fold, op: Op, input: Tensor) -> tuple[Tensor, Tensor]:
+    """The extremes with the folded dimensions kept, and the first position of each in row-major order."""
+    fold.refuse_empty(input, IndexError)
+    x = widen(input)
+    extremes = fold(op, x, keepdim=True)
+    is_extreme = (x == extremes) | (x != x) if x.dtype.is_floating_point else x == extremes
+    folded = tuple([size if d in fold.dims else 1 for d, size in enumerate(x.shape)])
+    positions = primitives.view(primitives.iota(fold.length), layout.contiguous(folded))
+    return extremes, fold(ops.AMIN, where(is_extreme, positions, _NOWHERE))
+
+
+def _position(name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases) -> Tensor:
+    fold = _single_fold(name, input, dim, keepdim, aliases)
+    if input.dtype is dtypes.bool:
+        raise DTypeError(f"{name}: not defined for bool: got {describe(input)}")
+    return _locate(fold, op, input)[1]
+
+
+def argmax(
+    input: Tensor,
+    dim: SupportsIndex | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The position of the first NaN or else the first greatest element, along `dim` or in the flat tensor."""
+    return store_exactly("argmax", out, _position("argmax", ops.AMAX, input, dim, keepdim, aliases), input)
+
+
+def argmin(
+    input: Tensor,
+    dim: SupportsIndex | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The position of the first NaN or else the first least element, along `dim` or in the flat tensor."""
+    return store_exactly("argmin", out, _position("argmin", ops.AMIN, input, dim, keepdim, aliases), input)
+
+
+def _max_or_min(
+    name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, other: Any, out: Any, aliases: Aliases
+) -> Tensor | ValuesAndIndices:
+    if isinstance(dim, TensorBase) and other is None:
+        dim, other = None, dim
+    if other is not None:
+        if dim is not None or keepdim or aliases:
+            raise TypeError(f"{name}: give another tensor or a dimension, not both")
+        assert op.combine
+        return forms.apply_to_tensors(name, op.combine, input, other, out=out)
+    fold = _single_fold(name, input, dim, keepdim, aliases)
+    if _dim_argument(name, dim, aliases) is None:
+        return store_exactly(name, out, _bound(name, op, input, None, keepdim, aliases), input)
+    extremes, indices = _locate(fold, op, input)
+    values = cast(primitives.view(extremes, indices._access.layout), input.dtype)
+    if out is None:
+        return ValuesAndIndices(values, indices)
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(f"{name}: out must be a pair of tensors, for the values and the indices")
+    # Try the second store on a copy first, so that a refusal leaves both as they were.
+    arguments.tensors(name, *out)
+    store_exactly(name, primitives.copy(out[1]), indices)
+    writes.check_destination(name, out[1])
+    writes.check_inputs(name, out[1], (), (input, out[0]))
+    return ValuesAndIndices(store_exactly(name, out[0], values, input), store_exactly(name, out[1], indices))
+
+
+@overload
+def max(input: Tensor, *, other: Tensor | None = None, out: Tensor | None = None) -> Tensor: ...
+@overload
+def max(input: Tensor, other: Tensor, /, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def max(
+    input: Tensor, dim: int = ..., keepdim: bool = False, *, out: Any = None, **aliases: Unpack[Aliases]
+) -> ValuesAndIndices: ...
+def max(
+    input: Tensor,
+    dim: Any = None,
+    keepdim: bool = False,
+    *,
+    other: Any = None,
+    out: Any = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor | ValuesAndIndices:
+    """The greatest element; with `dim`, the greatest along it and their indices; with a tensor, `maximum`."""
+    return _max_or_min("max", ops.AMAX, input, dim, keepdim, other, out, aliases)
+
+
+@overload
+def min(input: Tensor, *, other: Tensor | None = None, out: Tensor | None = None) -> Tensor: ...
+@overload
+def min(input: Tensor, other: Tensor, /, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def min(
+    input: Tensor, dim: int = ..., keepdim: bool = False, *, out: Any = None, **aliases: Unpack[Aliases]
+) -> ValuesAndIndices: ...
+def min(
+    input: Tensor,
+    dim: Any = None,
+    keepdim: bool = False,
+    *,
+    other: Any = None,
+    out: Any = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor | ValuesAndIndices:
+    """The least element; with `dim`, the least along it and their indices; with a tensor, `minimum`."""
+    return _max_or_min("min", ops.AMIN, input, dim, keepdim, other, out, aliases)
+
+
+def _truth(
+    name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, out: Tensor | None, aliases: Aliases
+) -> Tensor:
+    result = checked_fold(name, input, dim, keepdim, aliases, empty_is_all=False)(
+        op, cast(input, dtypes.bool)
+    )
+    if input.dtype is dtypes.uint8 and out is None:  # as PyTorch keeps it, from when uint8 was the mask type
+        return cast(result, dtypes.uint8)
+    return writes.store_out(name, out, result, (), (input,))
+
+
+def any(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """Whether some element is nonzero, over `dim` or of everything."""
+    return _truth("any", ops.AMAX, input, dim, keepdim, out, aliases)
+
+
+def all(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """Whether every element is nonzero, over `dim` or of everything."""
+    return _truth("all", ops.AMIN, input, dim, keepdim, out, aliases)
+
+
+def count_nonzero(input: Tensor, dim: Ints | None = None, **aliases: Unpack[Aliases]) -> Tensor:
+    """How many elements are nonzero, over `dim` or of everything."""
+    fold = checked_fold("count_nonzero", input, dim, False, aliases)
+    return fold(ops.SUM, cast(cast(input, dtypes.bool), dtypes.int64))

@@ -1,0 +1,128 @@
+"""Reductions that are formulas over simpler ones: spread, norms and the log of a sum of exponentials."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Unpack
+
+from lazyt._core import writes
+from lazyt._core.primitives import cast
+from lazyt._core.promotion import DEFAULT_FLOAT
+from lazyt._ops import arguments
+from lazyt._ops.arguments import Ints, describe
+from lazyt._ops.forms import ZERO, store_exactly, widen
+from lazyt._ops.logic import isinf, where
+from lazyt._ops.reductions import Aliases, Fold, checked_fold
+from lazyt.ir import dtypes, ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import DTypeError, ShapeError
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def _variance(
+    name: str,
+    input: Tensor,
+    dim: Any,
+    unbiased: bool | None,
+    keepdim: bool,
+    correction: float | None,
+    aliases: Aliases,
+) -> Tensor:
+    if isinstance(dim, bool) and unbiased is None:  # var(x, False)
+        dim, unbiased = None, dim
+    fold = checked_fold(name, input, dim, keepdim, aliases)
+    arguments.floating(name, input)
+    if correction is None:
+        correction = unbiased is None or arguments.flag(name, "unbiased", unbiased)
+    elif unbiased is not None:
+        raise TypeError(f"{name}: give unbiased or correction, not both")
+    freedom = max(fold.length - arguments.number(name, "correction", correction), 0)
+    x = widen(input)
+    centred = x - fold.mean(x, keepdim=True)
+    return fold(ops.SUM, centred * centred) / freedom
+
+
+def var(
+    input: Tensor,
+    dim: Ints | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The variance over `dim` or of everything. The divisor is the count less `correction`, by default 1."""
+    result = _variance("var", input, dim, unbiased, keepdim, correction, aliases)
+    return writes.store_out("var", out, cast(result, input.dtype), (), (input,))
+
+
+def std(
+    input: Tensor,
+    dim: Ints | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The square root of `var`."""
+    result = _variance("std", input, dim, unbiased, keepdim, correction, aliases).sqrt()
+    return writes.store_out("std", out, cast(result, input.dtype), (), (input,))
+
+
+def logsumexp(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """`log(sum(exp(input)))` over `dim`, without overflow on the way."""
+    fold = checked_fold("logsumexp", input, dim, keepdim, aliases)
+    dtype = input.dtype if input.dtype.is_floating_point else DEFAULT_FLOAT
+    x = cast(input, dtypes.widened(dtype))
+    peak = fold(ops.AMAX, x, keepdim=True)
+    shift = where(isinf(peak), ZERO, peak)  # an infinite peak less itself would be NaN
+    total = fold(ops.SUM, (x - shift).exp())
+    return writes.store_out("logsumexp", out, cast(total.log() + shift.view_as(total), dtype), (), (input,))
+
+
+def vector_norm(fold: Fold, x: Tensor, p: float) -> Tensor:
+    """The `p`-norm of `x`, which is float32 or float64."""
+    if p < 0 or p == math.inf:
+        fold.refuse_empty(x, ShapeError)
+    if p == 2:
+        return fold(ops.SUM, x * x).sqrt()
+    if p == 0:
+        return fold(ops.SUM, cast(x != ZERO, x.dtype))
+    if p in (1, math.inf, -math.inf):
+        return fold(ops.SUM if p == 1 else ops.AMAX if p > 0 else ops.AMIN, abs(x))
+    return fold(ops.SUM, abs(x) ** p) ** (1 / p)
+
+
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    out: Tensor | None = None,
+    dtype: DType | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The vector `p`-norm over `dim` or of everything. The default is Euclidean."""
+    fold = checked_fold("norm", input, dim, keepdim, aliases)
+    dtype = arguments.dtype_or("norm", dtype, arguments.floating("norm", input))
+    if not dtypes.is_lossless(input.dtype, dtype):
+        raise DTypeError(f"norm: {describe(input)} cannot be narrowed to {dtype.name}")
+    if isinstance(p, str | None):
+        if p == "nuc":
+            raise NotImplementedError("norm: the nuclear norm is not supported")
+        arguments.choice("norm", "p, if it is no number,", p, "fro", None)
+        p = 2
+    result = vector_norm(fold, cast(input, dtypes.widened(dtype)), arguments.number("norm", "p", p))
+    return store_exactly("norm", out, cast(result, dtype), input)

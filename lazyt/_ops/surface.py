@@ -1,0 +1,137 @@
+"""How a tensor meets Python: as a number, a sequence, an array, and an answer about dtypes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+import numpy as np
+
+from lazyt._core import primitives, realize, sharing
+from lazyt._core.primitives import Operand
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments, data, views
+from lazyt._ops.arguments import describe
+from lazyt.ir import dtypes
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import ShapeError
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def is_tensor(obj: object, /) -> TypeGuard[Tensor]:
+    """Whether `obj` is a lazyt tensor."""
+    return isinstance(obj, TensorBase)
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return arguments.layout_of("numel", input).size
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the elements are floating-point numbers."""
+    arguments.tensors("is_floating_point", input)
+    return input.dtype.is_floating_point
+
+
+def result_type(tensor1: Operand, tensor2: Operand) -> DType:
+    """The dtype of an arithmetic operation on two tensors or numbers."""
+    return primitives.result_type(tensor1, tensor2)
+
+
+def promote_types(type1: DType, type2: DType) -> DType:
+    """The smallest dtype that holds both."""
+    if not (isinstance(type1, DType) and isinstance(type2, DType)):
+        raise TypeError(f"promote_types: expected two lazyt dtypes, but got {type1!r} and {type2!r}")
+    return dtypes.promote(type1, type2)
+
+
+def realized(input: Tensor) -> Tensor:
+    """Run the work that is pending behind the tensor, and return it."""
+    realize.realize(input)
+    return input
+
+
+def _only_value(name: str, input: Tensor, error: type[Exception]) -> Any:
+    if input.numel() != 1:
+        raise error(f"{name}: only a tensor of one element is a Python number, but got {describe(input)}")
+    return sharing.peek(input).item()
+
+
+def item(input: Tensor) -> Any:
+    """The one element as a Python number."""
+    return _only_value("item", input, ShapeError)
+
+
+def to_bool(input: Tensor) -> bool:
+    if input.numel() != 1:
+        raise ShapeError(f"bool: the truth of {describe(input)} is ambiguous: use any() or all()")
+    return bool(item(input))
+
+
+def to_int(input: Tensor) -> int:
+    return int(_only_value("int", input, ValueError))
+
+
+def to_float(input: Tensor) -> float:
+    return float(_only_value("float", input, ValueError))
+
+
+def to_index(input: Tensor) -> int:
+    if input.dtype.is_floating_point:
+        raise TypeError(f"index: only a tensor of integers is an index, but got {describe(input)}")
+    return int(_only_value("index", input, TypeError))
+
+
+def tolist(input: Tensor) -> Any:
+    """The elements as nested lists of Python numbers."""
+    return sharing.peek(input).tolist()
+
+
+def numpy(input: Tensor, *, force: bool = False) -> np.ndarray[Any, Any]:
+    """A NumPy array that shares the tensor's memory."""
+    if input.dtype is dtypes.bfloat16:
+        raise TypeError(f"numpy: NumPy has no bfloat16: call .float() on {describe(input)} first")
+    return sharing.to_numpy(input)
+
+
+def to_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+    # Sharing makes later operations on the tensor eager, so a copy must not go through it.
+    is_copied = copy or (dtype is not None and np.dtype(dtype).name != input.dtype.name)
+    source = sharing.peek(input) if is_copied and input.dtype is not dtypes.bfloat16 else numpy(input)
+    return np.array(source, dtype, copy=copy)
+
+
+def length(input: Tensor) -> int:
+    shape = input._access.layout.shape
+    if not shape:
+        raise TypeError("len: a 0-dim tensor has no length")
+    return shape[0]
+
+
+def iterate(input: Tensor) -> Iterator[Tensor]:
+    if not input.ndim:
+        raise TypeError("iter: a 0-dim tensor has no dimension to iterate over")
+    return (views.select(input, 0, index) for index in range(len(input)))
+
+
+def contains(input: Tensor, element: Operand) -> bool:
+    return bool(input.eq(element).any())
+
+
+def deep_copy(input: Tensor, memo: dict[int, Any]) -> Tensor:
+    return primitives.copy(input)
+
+
+def shallow_copy(input: Tensor) -> Tensor:
+    return primitives.view(input, input._access.layout)
+
+
+def pickled(input: Tensor) -> tuple[Any, ...]:
+    return _unpickled, (np.array(sharing.peek(input)), input.dtype)
+
+
+def _unpickled(values: np.ndarray[Any, Any], dtype: DType) -> Tensor:
+    return data.tensor(values, dtype=dtype)
