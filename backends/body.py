@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from lazyt.backends import scalar
-from lazyt.backends.emit import I64, Function, Value
+from lazyt.backends.emit import I64, POINTER, Function, Value
 from lazyt.ir import ops
 from lazyt.ir.schema import Schema, Stride
 
@@ -36,18 +36,23 @@ class Point:
     counters: Mapping[int, Value] = field(default_factory=dict)
     known: dict[int, Value] = field(default_factory=dict)
     supplied: Mapping[int, Supplier] = field(default_factory=dict)  # instructions to fetch and not compute
+    places: dict[int, tuple[Value, frozenset[int]]] = field(default_factory=dict)  # and the loops counted
     axis: int | None = None
     lanes: int = 1
     mask: Value | None = None
 
     def at(self, counters: Mapping[int, Value]) -> Point:
-        return replace(self, counters={**self.counters, **counters}, known=dict(self.known))
+        return replace(
+            self, counters={**self.counters, **counters}, known=dict(self.known), places=dict(self.places)
+        )
 
     def along(self, axis: int, counter: Value, lanes: int, mask: Value | None = None) -> Point:
         return replace(self.at({axis: counter}), axis=axis, lanes=lanes, mask=mask)
 
     def supplying(self, supplied: Mapping[int, Supplier]) -> Point:
-        return replace(self, supplied={**self.supplied, **supplied}, known=dict(self.known))
+        return replace(
+            self, supplied={**self.supplied, **supplied}, known=dict(self.known), places=dict(self.places)
+        )
 
     def behind(self, targets: Iterable[int]) -> list[int]:
         """The instructions still to be emitted for `targets`, in order."""
@@ -62,6 +67,13 @@ class Point:
         for index in self.behind(targets):
             if self.loops[index] <= self.counters.keys() and self.schema.body[index].op is not ops.STORE:
                 self.known[index] = self._compute(index)
+            elif self.schema.body[index].strides and index not in self.supplied:
+                self.locate([index])
+        return self
+
+    def locate(self, accesses: Iterable[int]) -> Point:
+        """Do now as much of these instructions' address arithmetic as this point's loops allow."""
+        self.places.update({index: (self._place(index), frozenset(self.counters)) for index in accesses})
         return self
 
     def value(self, index: int) -> Value:
@@ -86,7 +98,7 @@ class Point:
         if op is ops.SCALAR:
             return self.arguments.origins[index]
         if op is ops.IOTA:
-            start, step = self.arguments.origins[index] + self._position(index), self._step(index)
+            start, step = self._place(index), self._step(index)
             return start + self.emit.vector(I64, range(self.lanes)) * step if self._moves(index) else start
         if literal is not None:
             return scalar.constant(self.emit, dtype, literal.value.real)
@@ -108,24 +120,21 @@ class Point:
         stride = self._stride(index, self.axis)
         return self.arguments.strides[index][self.axis or 0] if stride is Stride.OTHER else stride.value
 
-    def _position(self, index: int) -> Value:
-        position = None
-        for loop, counter in self.counters.items():
-            stride = self._stride(index, loop)
+    def _place(self, index: int) -> Value:
+        """The address of the first lane, or an iota's value there, as far as this point's loops go."""
+        place, counted = self.places.get(index) or (self.arguments.origins[index], frozenset())
+        for loop in sorted(self.counters.keys() - counted):
+            stride, counter = self._stride(index, loop), self.counters[loop]
             if stride is not Stride.ZERO:
-                term = counter if stride is Stride.ONE else counter * self.arguments.strides[index][loop]
-                position = term if position is None else position + term
-        return self.emit.constant(I64, 0) if position is None else position
-
-    def address(self, index: int) -> Value:
-        """Of the first lane."""
-        element = scalar.memory_type(self.schema.body[index].dtype)
-        return self.arguments.origins[index].at(element, self._position(index))
+                move = counter if stride is Stride.ONE else counter * self.arguments.strides[index][loop]
+                element = scalar.memory_type(self.schema.body[index].dtype)
+                place = place.at(element, move) if place.type == POINTER else place + move
+        return place
 
     def read(self, index: int, shift: Value | None = None) -> Value:
         """The elements at an instruction's address, each moved on by its lane of `shift`."""
         dtype = self.schema.body[index].dtype
-        element, address = scalar.memory_type(dtype), self.address(index)
+        element, address = scalar.memory_type(dtype), self._place(index)
         if shift is not None and shift.type.lanes == 1:
             address, shift = address.at(element, shift), None
         if shift is None and not self._moves(index):
@@ -141,7 +150,7 @@ class Point:
         return scalar.from_memory(vector, dtype)
 
     def write(self, index: int, value: Value) -> None:
-        address, stored = self.address(index), scalar.to_memory(value, self.schema.body[index].dtype)
+        address, stored = self._place(index), scalar.to_memory(value, self.schema.body[index].dtype)
         if self._stride(index, self.axis) is Stride.ONE:
             address.store(stored, self.mask)
             return

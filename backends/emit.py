@@ -448,7 +448,9 @@ class Function:
         counter = Variable(first)
         # Testing at the bottom gives one branch an iteration.
         with self.when(first < stop), self.forever() as leave:
-            index = counter.get()
+            # The generators hoist addresses themselves. Freezing hides the counter from LLVM's strength
+            # reduction, which would take a third of the compile time to do it again.
+            index = self.instruction(I64, f"freeze {counter.get()}")
             yield index
             following = index + step
             counter.set(following)

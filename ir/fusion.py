@@ -171,11 +171,8 @@ class _Fuser:
         if group.is_contraction or group.reductions == MAX_REDUCTIONS:
             return "its reader's kernel has no room for another reduction"
         if is_matrix_product(value):
-            return (
-                None
-                if not repeating and nest.covers(use.walk, value.size)
-                else "it is tiled for its own shape"
-            )
+            fits = not folded and not repeating and nest.covers(use.walk, value.size)
+            return None if fits else "it is tiled for its own shape"
         if folded and repeating != folded:
             return "its reader folds other dimensions"
         if repeating and (

@@ -30,12 +30,13 @@ class Access(NamedTuple):
 class Literal(NamedTuple):
     """A number that is compiled into kernels. Its text tells `1` from `1.0` and `0.0` from `-0.0`."""
 
-    type: type[Number]
+    kind: type
     text: str
 
     @property
     def value(self) -> Number:
-        return self.text == "True" if self.type is bool else self.type(self.text)
+        number: Number = self.text == "True" if self.kind is bool else self.kind(self.text)
+        return number
 
 
 def literal(number: Number) -> Literal:

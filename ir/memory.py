@@ -73,7 +73,7 @@ class _Planner:
     def schedule(self, step: int, group: Group) -> None:
         for use in _loads(group):
             self._block(use.value, step)
-        reused = []
+        reused: list[Value] = []
         for store in group.stores:
             value = store.place.value
             donor = (

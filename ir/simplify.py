@@ -27,7 +27,7 @@ def simplify(program: Program) -> Program:
 
 
 def _coalesce(value: Value) -> Value:
-    """With fewer dimensions, more views of a value are affine in its coordinates, and fewer kernels differ."""
+    """With fewer dimensions, more views of a value are affine in its coordinates."""
     if not value.operands:
         return value
     shape = value.operands[0].layout.shape

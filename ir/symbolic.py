@@ -100,7 +100,7 @@ def hint(number: int) -> int:
 
 
 def _extreme(choose: Callable[[int, int], int], sign: str, a: int, b: int) -> int:
-    symbol = next((number for number in (a, b) if isinstance(number, Symbol)), None)
+    symbol: Symbol | None = next((number for number in (a, b) if isinstance(number, Symbol)), None)
     if symbol is None or a is b:
         return a if a is b else choose(a, b)
     return symbol.tape.compute(f"{{0}} if {{0}} {sign} {{1}} else {{1}}", choose, a, b)

@@ -1,4 +1,4 @@
-"""What must hold of the IR at each stage. Dumps and tests check it; an ordinary realize does not pay for it."""
+"""What must hold of the IR at each stage. Dumps and tests check it; an ordinary realize does not."""
 
 from __future__ import annotations
 

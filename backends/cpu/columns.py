@@ -108,7 +108,7 @@ class _Strip:
     def reset(self, folds: list[Fold]) -> None:
         with self.columns() as column:
             for fold in folds:
-                for key, dtype in ((fold, fold.wide), (fold.index, fold.dtype)):
+                for key, dtype in ((fold, fold.wide), (fold.instruction, fold.dtype)):
                     self.array(key, dtype).set(column, fold.identity(self.emit, dtype).splat(self.lanes))
 
     def add_to_total(self, fold: Fold, column: Value, value: Value) -> None:
@@ -148,7 +148,7 @@ def generate(frame: Frame) -> None:
                 with emit.loop(0, chunks) as other, strip.columns() as column:
                     for fold in stage.folds:
                         strip.add_to_total(fold, column, saved_totals(fold, other).get(column, strip.lanes))
-            point = point.supplying({f.index: strip.supplier(f, f.wide, f.narrow) for f in stage.folds})
+            point = point.supplying({f.instruction: strip.supplier(f, f.wide, f.narrow) for f in stage.folds})
         if last.stores:
             _pass(strip, point, last, start, stop)
         if stores := stages.row_stores(schema):
@@ -182,11 +182,12 @@ def _pass(strip: _Strip, line: Point, stage: Stage, start: Value, stop: Value) -
     line = _set_aside_row_values(strip, line.supplying(stage.supplied()), stage).hoist(stage.values)
 
     def fold_in(position: Value, count: int) -> None:
-        elements = [line.at(frame.unravel(position + n, folded)).hoist(stage.values) for n in range(count)]
+        elements = [line.at(frame.unravel(position + n, folded)) for n in range(count)]
+        elements = [element.hoist(stage.values).locate(stage.stash_stores) for element in elements]
 
         def visit(first: Point, _: int) -> None:
             column = strip.column(first)
-            arrays = {fold: strip.array(fold.index, fold.dtype) for fold in stage.folds}
+            arrays = {fold: strip.array(fold.instruction, fold.dtype) for fold in stage.folds}
             partials = {fold: array.get(column, first.lanes) for fold, array in arrays.items()}
             for element in elements:
                 point = element.along(strip.axis, first.counters[strip.axis], first.lanes, first.mask)
@@ -210,6 +211,6 @@ def _pass(strip: _Strip, line: Point, stage: Stage, start: Value, stop: Value) -
         if stage.folds:
             with strip.columns() as column:
                 for fold in stage.folds:
-                    partial = strip.array(fold.index, fold.dtype)
+                    partial = strip.array(fold.instruction, fold.dtype)
                     strip.add_to_total(fold, column, fold.widen(partial.get(column, strip.lanes)))
                     partial.set(column, fold.identity(emit, fold.dtype).splat(strip.lanes))

@@ -114,7 +114,10 @@ class Frame:
             self.target.can_mask(each.dtype.itemsize) for each in accesses
         ) and self.target.can_mask(8)
         return Sweep(
-            axis, min(lanes, 8) if is_scattered else lanes, can_mask and not is_scattered, is_scattered
+            axis,
+            min(lanes, self.target.vector_bytes // 4) if is_scattered else lanes,
+            can_mask and not is_scattered,
+            is_scattered,
         )
 
 

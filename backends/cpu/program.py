@@ -15,8 +15,7 @@ from lazyt.backends.cpu.runtime import runtime
 from lazyt.backends.cpu.target import host
 from lazyt.ir import ops
 from lazyt.ir.lower import Kernel
-from lazyt.ir.memory import Block, Schedule
-from lazyt.ir.program import Value
+from lazyt.ir.memory import Schedule
 from lazyt.ir.schema import Stride
 from lazyt.ir.symbolic import Tape, greatest
 
@@ -36,9 +35,7 @@ class Plan:
         scalars = list(
             dict.fromkeys(a.value for k in schedule.kernels for a in k.arguments if a.value.op is ops.SCALAR)
         )
-        self._slots: dict[Block | Value, int] = {
-            each: 1 + n for n, each in enumerate([*given, *made, *scalars])
-        }
+        self._slots: dict[object, int] = {each: 1 + n for n, each in enumerate([*given, *made, *scalars])}
         self.sources = [block.source for block in given if block.source is not None]
         self.scalars = [value.position for value in scalars]
         # Each result's node, and its place among the buffers read and made.

@@ -62,7 +62,7 @@ def generate(frame: Frame) -> None:
                     for fold, total in totals.items():
                         saved = saved_total(fold, other).load(scalar.memory_type(fold.wide))
                         total.set(fold.combine(total.get(), scalar.from_memory(saved, fold.wide)))
-            point.known.update({fold.index: fold.narrow(total.get()) for fold, total in totals.items()})
+            point.known.update({fold.instruction: fold.narrow(total.get()) for fold, total in totals.items()})
         leave.unless(chunk.eq(0))
         point.store(stages.row_stores(schema))
 
@@ -90,6 +90,7 @@ def _pass(
 
 def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -> dict[Fold, Value]:
     emit = frame.emit
+    line = line.at({}).locate(stage.stash_stores)
     sweep = frame.sweep(line, frame.schema.rank - 1, stage.values, stage.stash_stores)
     interleave = INTERLEAVE if stage.is_cheap(line) and not sweep.is_scattered else 1
     identities = {fold: fold.identity(emit, fold.dtype) for fold in stage.folds}

@@ -22,7 +22,7 @@ from lazyt.ir.symbolic import least
 class Fold(NamedTuple):
     """One reduction. It folds blocks in its own dtype, and their results in a wider one if there is one."""
 
-    index: int
+    instruction: int
     op: ops.Op
     dtype: DType
     operands: tuple[int, ...]
@@ -45,7 +45,7 @@ class Fold(NamedTuple):
         return (
             point.emit.fma(values[0], values[1], partial)
             if self.op is ops.DOT
-            else self.combine(partial, values[0])
+            else self.combine(values[0], partial)
         )
 
     def widen(self, partial: Value) -> Value:
@@ -109,7 +109,7 @@ def stages(schema: Schema) -> list[Stage]:
     """The last stage folds nothing, and may store nothing."""
     depths = schema.stages()
     result = [
-        Stage([fold for fold in folds(schema) if depths[fold.index] == d + 1], [])
+        Stage([fold for fold in folds(schema) if depths[fold.instruction] == d + 1], [])
         for d in range(max(depths) + 1)
     ]
     for index in sorted(set(schema.find(ops.STORE)) - set(row_stores(schema))):

@@ -35,6 +35,7 @@ class Check:
         self._serial = next_serial()
         self.is_cleared = False  # it passed, or it was to raise once and has
         self.raises_once = False
+        self._once: Check | None = None
 
     def __lt__(self, other: Check) -> bool:
         return self._serial < other._serial
@@ -43,14 +44,15 @@ class Check:
         """This check as a write leaves it behind: the old values are still good, so it raises one time."""
         if self.raises_once:
             return self
-        twin = self.about(self.facts)
-        twin.raises_once = True
-        return twin
+        if self._once is None or self._once.is_cleared:
+            self._once = self.about(self.facts)
+            self._once.raises_once = True
+        return self._once
 
     def about(self, facts: list[Node]) -> Check:
         """The same check on other facts, such as those of a replay."""
         twin = copy.copy(self)
-        twin.facts = facts
+        twin.facts, twin._once = facts, None
         return twin
 
     def settle(self) -> None:
@@ -69,11 +71,15 @@ class Check:
         return error
 
 
+def outstanding(checks: Iterable[Check]) -> frozenset[Check]:
+    return frozenset([check for check in checks if not check.is_cleared])
+
+
 def raise_first(checks: Iterable[Check]) -> None:
     """Raise the first failure, in program order, among settled checks."""
-    failures = sorted(check for check in checks if not check.is_cleared)
+    failures = sorted(outstanding(checks))
     if failures:
         for check in failures:
-            # One failure can stand behind several writes, and is reported for all of them now.
+            # A failure that stands behind both a result and a write is reported for both now.
             check.is_cleared = check.raises_once and not failures[0] < check
         raise failures[0].exception()

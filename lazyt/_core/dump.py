@@ -28,7 +28,7 @@ def dump(*tensors: TensorBase, stage: str = "graph", target: str | None = None) 
         raise DeviceError(f"dump: unknown target {target!r}: expected one of {', '.join(NAMED)}")
     with evaluation.lock:
         roots = [read(tensor) for tensor in tensors]
-        checks = {check for node in roots for check in node.checks if not check.is_cleared}
+        checks = evaluation.checks_behind(roots)
         pending = [node for node in evaluation.with_facts(roots, checks) if node.spec.op is not ops.BUFFER]
         if not pending:
             return "nothing is pending\n"

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from sys import getrefcount
 
 from lazyt._core import plans
-from lazyt._core.checks import Check
+from lazyt._core.checks import Check, outstanding
 from lazyt.backends.cpu.program import Launch
 from lazyt.ir import ops
-from lazyt.ir.graph import NO_CHECKS, Graph, Node, Spec, linearise
+from lazyt.ir.graph import Graph, Node, Spec, linearise
 from lazyt.ir.program import Role
 
 ALWAYS_STORABLE_BYTES = 64 << 20
@@ -40,7 +40,7 @@ def compute(roots: Sequence[Node], checked: Sequence[Node] | None = None) -> lis
     checked = roots if checked is None else checked
     with lock:
         finish_commit()
-        checks = {check for node in checked for check in node.checks if not check.is_cleared}
+        checks = checks_behind(checked)
         pending = [node for node in with_facts(roots, checks) if node.spec.op is not ops.BUFFER]
         if pending:
             graph, roles = survey(pending)
@@ -50,8 +50,13 @@ def compute(roots: Sequence[Node], checked: Sequence[Node] | None = None) -> lis
             check.settle()
         for node in checked:
             if node.checks:
-                node.checks = frozenset([check for check in node.checks if not check.is_cleared]) or NO_CHECKS
+                node.checks = outstanding(node.checks)
         return [check for check in checks if not check.is_cleared]
+
+
+def checks_behind(nodes: Iterable[Node]) -> list[Check]:
+    """In program order."""
+    return sorted({check for node in nodes for check in node.checks if not check.is_cleared})
 
 
 def with_facts(roots: Iterable[Node], checks: Iterable[Check]) -> list[Node]:

@@ -26,8 +26,8 @@ R = TypeVar("R")
 def jit(fn: Callable[P, R]) -> Callable[P, R]:
     """Trace `fn` once for each signature, and replay its kernels on later calls without running it.
 
-    The signature is each tensor's shape, strides, dtype and aliasing, and the other arguments' values. Captured
-    tensors are read afresh and writes are replayed, but other Python state is read only at the trace.
+    The signature is each tensor's shape, strides, dtype and aliasing, and the other arguments' values.
+    Captured tensors are read afresh and writes are replayed. Other Python state is read only at the trace.
     """
     if not callable(fn):
         raise TypeError(f"jit: expected a function, but got {type(fn).__name__}")
@@ -35,7 +35,7 @@ def jit(fn: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(fn, updated=())
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        return fn(*args, **kwargs) if recording.is_tracing() else jitted.call(args, kwargs)  # type: ignore[no-any-return]
+        return fn(*args, **kwargs) if recording.is_tracing() else jitted.call(args, kwargs)
 
     return call
 
@@ -53,7 +53,8 @@ class _Jitted:
             replays = self._replays(outline, writes.overlap_copies(), *_describe(call))
         except TypeError as error:
             raise TypeError(
-                f"jit: an argument has an {error}. Pass tensors, hashable values, and tuples, lists or dicts of them."
+                f"jit: an argument has an {error}. "
+                "Pass tensors, hashable values, and tuples, lists or dicts of them."
             ) from None
         found = next((each for each in replays if each[0].suits(call)), None)
         if found is None:
@@ -67,7 +68,7 @@ class _Jitted:
         return put_together(returned_outline, iter(replay.run(call)))
 
     def _trace(self, call: Call, outline: Outline) -> tuple[tuple[Replay, Outline] | None, Any]:
-        """A replay and the outline of its results; or, if the trace cannot be kept, what the function returned."""
+        """A replay and its results' outline; or, if the trace cannot be kept, the results themselves."""
         trace = Trace()
         try:
             returned_outline, results, objects = self._run_traced(trace, call, outline)

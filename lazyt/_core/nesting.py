@@ -48,4 +48,6 @@ def put_together(outline: Outline, tensors: Iterator[Any]) -> Any:
         return outline[1].value if isinstance(outline[1], _Float) else outline[1]
     kind, children, keys = outline
     items = [put_together(child, tensors) for child in children]
-    return dict(zip(keys, items, strict=True)) if kind is dict else getattr(kind, "_make", kind)(items)
+    if kind is dict:
+        return dict(zip(keys, items, strict=True))
+    return kind._make(items) if hasattr(kind, "_make") else kind(items)

@@ -33,14 +33,17 @@ Operand: TypeAlias = "Tensor | Number | Literal"
 def as_operand(name: str, operand: Any) -> Operand:
     """A tensor, number or literal as it is; a NumPy scalar as a number; an array as a copy."""
     if isinstance(operand, TensorBase | Literal) or type(operand) in promotion.PYTHON_DTYPES:
-        return operand  # type: ignore[return-value]
+        return operand  # type: ignore[no-any-return]
     if isinstance(operand, np.ndarray):
         return from_array(operand)
     if isinstance(operand, np.bool_):
         return bool(operand)
-    for kind, numpy_kind in ((int, np.integer), (float, np.floating), (complex, np.complexfloating)):
-        if isinstance(operand, kind | numpy_kind):
-            return kind(operand)  # type: ignore[no-any-return]
+    if isinstance(operand, int | np.integer):
+        return int(operand)
+    if isinstance(operand, float | np.floating):
+        return float(operand)
+    if isinstance(operand, complex | np.complexfloating):
+        return complex(operand)
     kind_name = f"{type(operand).__module__}.{type(operand).__qualname__}".removeprefix("builtins.")
     raise TypeError(f"{name}: expected a lazyt tensor or a number, but got {kind_name}")
 

@@ -15,7 +15,7 @@ def require_tensors(name: str, tensors: tuple[object, ...]) -> None:
 
 
 def realize(*tensors: TensorBase) -> None:
-    """Run the work that is pending for these tensors, as one plan. Inside `jit` that is left to the replay."""
+    """Run the pending work of these tensors, as one plan. Inside `jit` that is left to the replay."""
     require_tensors("realize", tensors)
     if not is_tracing() and (failed := evaluation.compute([tensor._storage.node for tensor in tensors])):
         raise_first(failed)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import lazyt
 from lazyt._core import budget, evaluation
+from lazyt._core.checks import outstanding
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import ops
 from lazyt.ir.graph import NEVER, Access, Node, Spec
@@ -64,7 +65,10 @@ def add_node(spec: Spec, inputs: tuple[Node, ...]) -> Node:
         if source.was_fused:
             node.was_fused = True
         if source.checks and source.checks is not node.checks:
-            node.checks = node.checks | source.checks if node.checks else source.checks
+            if not source.inputs:
+                source.checks = outstanding(source.checks)
+            if not source.checks <= node.checks:
+                node.checks = node.checks | source.checks if node.checks else source.checks
         if source.spec.nbytes >= LARGE_BYTES and source.spec.nbytes > 2 * spec.nbytes:
             _note_reader(source, node)
     if node.due == NEVER:
@@ -114,4 +118,6 @@ def _bound_pending_work(node: Node) -> None:
     if node.due < budget.clock(node):
         budget.audit(node)
     if len(node.checks) > MAX_CHECKS:
-        evaluation.compute([], [node])
+        node.checks = outstanding(node.checks)
+        if len(node.checks) > MAX_CHECKS:
+            evaluation.compute([], [node])

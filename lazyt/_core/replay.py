@@ -11,7 +11,7 @@ from lazyt._core.recording import new_tensor
 from lazyt._core.sharing import is_read_elsewhere
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
-from lazyt.backends.cpu.memory import Memory
+from lazyt.backends.cpu.memory import Buffer, Memory
 from lazyt.backends.cpu.program import Bound
 from lazyt.backends.cpu.runtime import threads
 from lazyt.ir import ops
@@ -54,7 +54,7 @@ class Replay:
         numbers = inputs | {storage: len(inputs) + number for number, storage in enumerate(made)}
         self._results = [(numbers[result.storage], result.access, result.given) for result in results]
         outputs = [*trace.written.values(), *[storage.node for storage in made]]
-        self._checks = sorted({check for node in outputs for check in node.checks if not check.is_cleared})
+        self._checks = evaluation.checks_behind(outputs)
         outputs = evaluation.with_facts(outputs, self._checks)
         # A result is never an input's or a constant's own buffer, which a later call could change.
         copies = {
@@ -64,15 +64,16 @@ class Replay:
         }
         outputs = [copies.get(node, node) for node in outputs]
 
-        self._graph = graph = linearise(outputs)
-        self._outputs = [(graph.positions[id(node)], node.spec.stored) for node in outputs]
+        self._graph = graph = linearise([node for node in outputs if node.spec.size])
+        # An output without elements is in no plan, and takes the memory at the end of `_data`.
+        self._outputs = [(graph.positions.get(id(node), -1), node.spec.stored) for node in outputs]
         self._written = [inputs[storage] for storage in trace.written]
         self._placeholders = {
             inputs[storage]: graph.positions[id(node)]
             for storage, node in trace.placeholders.items()
             if id(node) in graph.positions
         }
-        self._data = [node.data for node in graph.nodes]
+        self._data = [*[node.data for node in graph.nodes], Buffer(0)]
         self._made_count = len(made)
         self._bound: dict[object, Bound] = {}
 
@@ -128,7 +129,8 @@ class Replay:
                 if is_reusable and number in self._placeholders:
                     roles[self._placeholders[number]] = Role.INNER
             for position, stored in self._outputs:
-                roles[position] = Role.WANTED if stored.size else Role.HELD
+                if stored.size:
+                    roles[position] = Role.WANTED
             self._bound[key] = plans.bind(self._graph, roles)
         return self._bound[key]
 

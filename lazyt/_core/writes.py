@@ -222,7 +222,7 @@ def _outside_write(base: Node, region: Access, value: Tensor) -> tuple[Spec, Nod
 
 def _unless_failed(destination: Tensor, value: Tensor) -> tuple[Tensor, frozenset[Check]]:
     """A value that leaves the destination as it is if a check fails, and the checks that then raise once."""
-    checks = sorted(check for check in read(value).checks if not check.is_cleared)
+    checks = evaluation.checks_behind([read(value)])
     fatal = [check for check in checks if not check.raises_once]
     if not fatal:
         return value, frozenset(checks) if is_outside_memory(destination) else frozenset()

@@ -1,0 +1,105 @@
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+import lazyt
+from engine import counting, normal, run_python
+from lazyt.backends import cache
+from lazyt.ir import dtypes, ops
+from lazyt.ir.graph import literal
+from lazyt.ir.printer import schema_text
+from lazyt.ir.schema import Form, Instruction, Schema, Stride
+
+SIXTY_SIZES = """
+    import numpy as np, lazyt
+    for n in range(1, 61):
+        a = np.linspace(-1, 1, n * n * n, dtype="f").reshape(n, n * n)
+        result = (lazyt.tensor(a) * (n / 7) + n).relu() - 1
+        assert np.array_equal(result.numpy(), np.maximum(a * np.float32(n / 7) + n, 0) - 1)
+    print(lazyt.stats().kernels_compiled, lazyt.stats().disk_hits)
+"""
+
+
+def test_sixty_sizes_and_scalars_compile_once_and_a_second_process_never(tmp_path):
+    assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path) == "1 0"
+    assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path) == "0 1"
+    assert {path.suffix for path in tmp_path.iterdir()} == {cache.SUFFIX}
+
+
+@pytest.mark.parametrize(
+    "program",
+    [lambda x, s: (x * s).softmax(-1), lambda x, s: (x - s).mean(0), lambda x, s: (x @ x.t() + s).relu()],
+    ids=["softmax", "column mean", "matmul"],
+)
+def test_new_sizes_need_few_kernels_and_few_plans(program):
+    with counting() as grown:
+        for n in range(2, 62):
+            program(lazyt.tensor(normal(n, 2 + n * n % 997)), n / 3).realize()
+    assert grown.kernels_compiled + grown.disk_hits <= 1
+    assert grown.plans_built <= 3
+
+
+def test_damaged_entries_are_misses_and_are_replaced(tmp_path):
+    run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path)
+    for entry in tmp_path.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-100])
+    assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path) == "1 0"
+    assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path) == "0 1"
+
+
+def test_any_changed_byte_or_name_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path / "new folder"))
+    cache.write("a", "two\nlines", b"co\nde")
+    assert cache.read("a") == b"co\nde"
+    (entry,) = cache.entries()
+    good = entry.read_bytes()
+    for position in range(len(good)):
+        entry.write_bytes(good[:position] + bytes([good[position] ^ 1]) + good[position + 1 :])
+        assert cache.read("a") is None
+    entry.with_stem("b").write_bytes(good)
+    assert cache.read("b") is None
+
+
+def test_a_folder_that_cannot_be_written_only_costs_time(tmp_path):
+    (tmp_path / "file").write_text("in the way")
+    assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path / "file" / "cache") == "1 0"
+
+
+def test_the_key_covers_the_target_and_every_field_of_a_schema():
+    assert cache.key("kernel", ("x86_64", "a")) != cache.key("kernel", ("x86_64", "b"))
+    numbers = [0, 0.0, -0.0, False, 1, 1.0, True]
+    strides = list(itertools.product(Stride, repeat=2))
+    instructions = [Instruction(ops.LITERAL, dtypes.float32, literal=literal(number)) for number in numbers]
+    instructions += [Instruction(op, dtype, (0, 0)) for op in (ops.ADD, ops.SUM) for dtype in dtypes.REAL]
+    instructions += [Instruction(ops.SUB, dtypes.int8, operands) for operands in [(0, 1), (1, 0)]]
+    instructions += [
+        Instruction(op, dtypes.int64, (), each) for op in (ops.LOAD, ops.IOTA) for each in strides
+    ]
+    instructions += [
+        Instruction(ops.STORE, dtypes.bool, (0,), strides[1], is_fresh=each) for each in (False, True)
+    ]
+    schemas = [
+        Schema(form, rank, 2 - rank, (each,)) for form in Form for rank in (0, 1) for each in instructions
+    ]
+    assert len({schema_text(schema) for schema in schemas}) == len(schemas)
+
+
+def test_no_composite_operation_is_part_of_the_key():
+    names = [
+        path.relative_to(cache.generator_files()[-1].parents[1]).parts for path in cache.generator_files()
+    ]
+    assert {parts[0] for parts in names} == {"backends", "ir"}
+    assert ("backends", "cpu", "gemm.py") in names
+
+
+def test_a_plan_made_for_one_placement_is_right_for_others():
+    rng = random.Random(0)
+    for _ in range(300):
+        rows, columns = rng.randint(2, 6), rng.randint(2, 6)
+        a, b = normal(rows, columns), normal(columns)
+        start, step = rng.randrange(rows * columns), rng.randint(1, 7)
+        cut = slice(start, rng.randint(start + 1, rows * columns), step)
+        result = (lazyt.tensor(a) + lazyt.tensor(b)).view(-1)[cut] * 2
+        np.testing.assert_array_equal(result.numpy(), (a + b).reshape(-1)[cut] * 2)

@@ -1,0 +1,131 @@
+"""Each kernel form at the sizes where its loops change: tails, blocks, tiles, tasks and chunks."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+
+import lazyt
+from engine import normal, same
+from lazyt._core import plans
+from lazyt.backends.cpu import kernels, program, target
+
+SHAPES = [(3, n) for n in (2, 15, 16, 17, 63, 64, 65, 129, 2049, 70_001)] + [
+    (70_001, 3),
+    (517, 333),
+    (130, 4200),
+]
+
+
+@pytest.fixture(params=["host", "avx2", "x86-64-v2"])
+def each_target(request, monkeypatch):
+    """Runs the test with code for this machine, and for the older ones whose code it can run."""
+    chosen = target.NAMED.get(request.param)
+    if chosen is not None and not all(target.host().has(flag[1:]) for flag in chosen.flags.split(",")):
+        chosen = None
+    caches = [kernels.loaded, plans._bound, plans._variants] if chosen else []
+    for module in (kernels, program):
+        monkeypatch.setattr(module, "host", lambda: chosen or target.host())
+    for each in caches:
+        each.cache_clear()
+    yield
+    for each in caches:
+        each.cache_clear()
+
+
+@pytest.mark.usefixtures("each_target")
+def test_maps():
+    for rows, columns in SHAPES:
+        a, b, c = normal(rows, columns), normal(columns, rows), normal(rows, 2 * columns)
+        x, y, z = map(lazyt.tensor, (a, b, c))
+        same(x * 2 + x[0] - x[:, :1], a * 2 + a[0] - a[:, :1])
+        same((x + y.t() * z[:, ::2]).double(), (a + b.T * c[:, ::2]).astype(np.float64))
+        same((x > 0) ^ (x > 1), (a > 0) ^ (a > 1))
+        z[:, 1::2], c[:, 1::2] = x, a
+        z[1:, 1:], c[1:, 1:] = 5, 5
+        same(z, c)
+
+
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("dim", [0, 1])
+def test_row_programs(dim):
+    for shape in SHAPES:
+        a = normal(*shape)
+        x, exact = lazyt.tensor(a), torch.tensor(a).double()
+        np.testing.assert_allclose(x.abs().sum(dim).numpy(), exact.abs().sum(dim), rtol=1e-6)
+        np.testing.assert_allclose(x.softmax(dim).numpy(), exact.softmax(dim), rtol=3e-6)
+        same(x.argmin(dim), a.argmin(dim))
+        same((x > 3).any(dim), (a > 3).any(dim))
+        same(x.to(lazyt.int8).sum(dim), a.astype(np.int8).sum(dim))
+
+
+@pytest.mark.usefixtures("each_target")
+def test_reductions_over_dimensions_that_do_not_merge():
+    for shape in [(5, 7, 9), (300, 3, 300), (2, 200, 301)]:
+        a = np.round(normal(*shape) * 10)
+        x = lazyt.tensor(a)
+        same(x.sum((0, 2)), a.sum((0, 2)))
+        same(x[:, 1:].sum((0, 1)), a[:, 1:].sum((0, 1)))
+        same(x[..., 1:].sum(), np.array(a[..., 1:].sum()))
+        same(x - x.amax(1, keepdim=True), a - a.max(1, keepdims=True))
+
+
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("flips", [(False, False), (False, True), (True, False)])
+def test_matrix_products(dtype, flips):
+    def factor(rows, columns, flip):
+        # Small integers make every order of summation exact.
+        array = np.round(normal(*((columns, rows) if flip else (rows, columns)), dtype=dtype) * 3)
+        return (array.T, lazyt.tensor(array).t()) if flip else (array, lazyt.tensor(array))
+
+    sizes = [
+        (2, 2, 2),
+        (6, 16, 64),
+        (7, 17, 65),
+        (13, 3, 47),
+        (50, 1100, 130),
+        (301, 70, 1300),
+        (4000, 1030, 5),
+    ]
+    for rows, depth, columns in [*sizes, (1, 1100, 333), (333, 1100, 1), (1, 40, 9000)]:
+        (a, x), (b, y) = factor(rows, depth, flips[0]), factor(depth, columns, flips[1])
+        same(x @ y + y[0], a @ b + b[0])
+
+
+def test_batches_of_small_and_broadcast_matrices():
+    a, b = np.round(normal(700, 2, 3, 4) * 3), np.round(normal(2, 4, 5) * 3)
+    same(lazyt.tensor(a) @ lazyt.tensor(b), a @ b)
+    same(lazyt.ones(()).expand(3, 4) @ lazyt.tensor(b), np.ones((3, 4), np.float32) @ b)
+
+
+def test_results_have_the_same_bits_for_any_number_of_threads(thread_count):
+    x, y = lazyt.tensor(normal(700, 900)), lazyt.tensor(normal(900, 300))
+    outcomes = set()
+    for count in (1, 2, 5):
+        thread_count(count)
+        results = [x.sum(), x.sum(0), x.var(1), x.view(-1).softmax(0), x.softmax(0), x @ y, x[0] @ y, x.exp()]
+        outcomes.add(b"".join(result.numpy().tobytes() for result in results))
+    assert len(outcomes) == 1
+
+
+def test_float32_sum_of_millions_of_values_stays_accurate():
+    data = np.full(3 * 2**21, 0.7, dtype=np.float32)
+    x, exact = lazyt.tensor(data), float(data[0])
+    assert x.sum().item() == pytest.approx(exact * data.size, rel=1e-5)
+    assert (x * 2).mean().item() == pytest.approx(exact * 2, rel=1e-5)
+    np.testing.assert_allclose(x.view(-1, 3).mean(0).numpy(), [exact] * 3, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "vector", "fma"),
+    [("avx2", "%ymm", "vfmadd"), ("avx512", "%zmm", "vfmadd"), ("aarch64", ".4s", "fmla")],
+)
+def test_every_form_compiles_to_vector_code_without_calls(name, vector, fma):
+    x = lazyt.tensor(normal(40, 40))
+    for result in [(x + x.t()).tanh(), x.softmax(1), x.softmax(0), (x @ x.t()).exp().half(), x[0] @ x]:
+        assembly = lazyt.dump(result, stage="asm", target=name)
+        assert vector in assembly
+        assert fma in assembly
+        assert not re.search(r"^\s*(callq?|bl|blr)\s", assembly, re.MULTILINE)
