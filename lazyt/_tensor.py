@@ -339,7 +339,7 @@ class Tensor(TensorBase):
     __neg__ = arithmetic.neg
     __pos__ = arithmetic.positive
     __abs__ = arithmetic.abs
-    __invert__ = logic.bitwise_not
+    __invert__ = logic.invert
 
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem

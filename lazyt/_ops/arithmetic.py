@@ -273,7 +273,9 @@ def clamp(
         return x
 
     limits = [arguments.fitting("clamp", bound, dtype) for bound in bounds.values()]
-    return composite("clamp", forms.ANY_DTYPE, formula, input, *limits, out=out)
+    # Of bools, PyTorch takes only what is `minimum` or `maximum`.
+    rule = forms.ANY_DTYPE if len(limits) == 1 and isinstance(limits[0], TensorBase) else forms.NUMBERS
+    return composite("clamp", rule, formula, input, *limits, out=out)
 
 
 def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tensor:

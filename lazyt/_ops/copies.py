@@ -15,6 +15,7 @@ from lazyt.ir import dtypes, layout
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import LazytError
 from lazyt.ir.graph import literal
+from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -58,7 +59,7 @@ def contiguous(input: Tensor, memory_format: MemoryFormat = MemoryFormat.contigu
     return primitives.copy(input, arguments.formatted("contiguous", input._access.layout, memory_format))
 
 
-def looks_channels_last(input: Tensor) -> bool:
+def _looks_channels_last(input: Tensor) -> bool:
     """Whether PyTorch takes the strides, gaps or not, to be channels-last."""
     shape, strides, _ = input._access.layout
     if len(shape) not in (4, 5) or 0 in shape or not strides[1]:
@@ -71,11 +72,20 @@ def looks_channels_last(input: Tensor) -> bool:
     return True
 
 
+def suggested_layout(shape: Shape, *inputs: Tensor) -> Layout:
+    """Channels-last if all `inputs` look so, and otherwise contiguous."""
+    if all(map(_looks_channels_last, inputs)):
+        return layout.dense(shape, layout.channels_last(len(shape)))
+    return layout.contiguous(shape)
+
+
 def _converted(
     name: str, input: Tensor, dtype: DType, memory_format: MemoryFormat | None = None, copy: bool = False
 ) -> Tensor:
     if dtype is input.dtype and not copy:
-        present = MemoryFormat.channels_last if looks_channels_last(input) else MemoryFormat.contiguous_format
+        present = (
+            MemoryFormat.channels_last if _looks_channels_last(input) else MemoryFormat.contiguous_format
+        )
         if memory_format in (None, MemoryFormat.preserve_format, present):
             return input
     return primitives.copy(input, arguments.formatted(name, input._access.layout, memory_format), dtype)

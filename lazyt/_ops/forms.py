@@ -57,9 +57,9 @@ def composite(
     The formula gets every operand as a tensor of the promoted dtype, or of float32 in place of a half, and
     returns a new tensor.
     """
-    operands = tuple([primitives.as_operand(name, operand) for operand in operands])
     if len(operands) == 1:
         arguments.layout_of(name, operands[0])  # type: ignore[arg-type]
+    operands = tuple([primitives.as_operand(name, operand) for operand in operands])
     common, result = promotion.outcome(name, rule, *map(primitives.signature, operands))
     working = dtypes.widened(common)
     values = []

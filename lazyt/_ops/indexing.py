@@ -202,9 +202,7 @@ def setitem(input: Tensor, index: Any, value: Operand) -> None:
     destination, value = primitives.view(input, region), primitives.as_operand("setitem", value)
     if not isinstance(value, TensorBase):
         limits = dtypes.float64 if input.dtype in dtypes.HALVES else input.dtype  # a half becomes infinite
-        writes.fill("setitem", destination, arguments.fitting("setitem", value, limits))
-    elif not value.ndim:
-        writes.fill("setitem", destination, value)
+        writes.assign("setitem", destination, arguments.fitting("setitem", value, limits))
     # `x[i] += 1` ends by assigning the view to itself.
     elif value._storage is not input._storage or value._access != destination._access:
         while value.ndim > destination.ndim and value.shape[0] == 1:

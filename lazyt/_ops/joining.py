@@ -11,7 +11,7 @@ from lazyt._core.primitives import elementwise, iota
 from lazyt._core.promotion import check_size
 from lazyt._ops import arguments, forms, views
 from lazyt._ops.arguments import Ints, describe, integers, layout_of, varargs
-from lazyt._ops.copies import looks_channels_last
+from lazyt._ops.copies import suggested_layout
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout
@@ -48,8 +48,7 @@ def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
     lengths = [piece._access.layout.shape[dim] for piece in pieces]
     shape = (*first[:dim], sum(lengths), *first[dim + 1 :])
     check_size(name, shape)
-    order = layout.channels_last(len(shape)) if all(map(looks_channels_last, tensors)) else range(len(shape))
-    result = primitives.uninitialised(layout.dense(shape, order), dtype)
+    result = primitives.uninitialised(suggested_layout(shape, *tensors), dtype)
     for region, piece in zip(views.split(result, lengths, dim), pieces, strict=True):
         writes.write(name, region, piece)
     return result

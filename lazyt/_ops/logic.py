@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from lazyt._core import writes
+from lazyt._core import promotion, writes
 from lazyt._core.primitives import Operand, as_operand, cast, elementwise
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
@@ -124,7 +124,9 @@ def equal(input: Tensor, other: Tensor) -> bool:
 
 def _logical(name: str, op: Op, *inputs: Tensor, out: Tensor | None) -> Tensor:
     arguments.tensors(name, *inputs)
-    return writes.store_out(name, out, elementwise(op, *inputs, name=name, dtype=dtypes.bool), inputs)
+    _, result = promotion.outcome(name, forms.TO_BOOL, *[each._access for each in inputs])
+    truth = elementwise(op, *inputs, dtype=dtypes.bool)  # not promoted first, which could round to zero
+    return writes.store_out(name, out, forms.conform(truth, *result), inputs)
 
 
 def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -150,6 +152,13 @@ def logical_xor(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> T
 def bitwise_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`~input`."""
     return apply_to_tensors("bitwise_not", ops.NOT, input, out=out)
+
+
+def invert(input: Tensor) -> Tensor:
+    """`~input`. Like Python's own numbers, floats refuse the operator with a `TypeError`."""
+    if input.dtype.is_floating_point:
+        raise TypeError(f"bitwise_not: ~ needs integers or bools, but got {arguments.describe(input)}")
+    return bitwise_not(input)
 
 
 def bitwise_and(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:

@@ -10,7 +10,8 @@ from lazyt._core.primitives import cast, elementwise
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.arithmetic import reciprocal
-from lazyt._ops.forms import contiguous_result, widen
+from lazyt._ops.copies import suggested_layout
+from lazyt._ops.forms import conform, contiguous_result, widen
 from lazyt._ops.reductions import Fold, checked_fold, fold_of
 from lazyt._ops.statistics import vector_norm
 from lazyt.ir import dtypes, ops
@@ -101,7 +102,7 @@ def rms_norm(
         eps = 2.0**-52 if x.dtype is dtypes.float64 else 2.0**-23
     result = x * _inverse_root(fold.mean(x * x), arguments.number("rms_norm", "eps", eps))
     result = result if weight is None else result * weight
-    return contiguous_result(result, input.dtype)
+    return conform(result, suggested_layout(x._access.layout.shape, input), input.dtype)
 
 
 def _inverse_root(square: Tensor, eps: float) -> Tensor:

@@ -20,6 +20,8 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+_MAX_EMPTY_CHUNKS = 1 << 24  # an empty dimension gives as many views as are asked for
+
 
 def _replaced(values: Shape, dim: int, *new: int) -> Shape:
     return (*values[:dim], *new, *values[dim + 1 :])
@@ -72,11 +74,15 @@ def view(input: Tensor, *shape: Ints | DType, size: Ints | None = None, dtype: D
     given = varargs("view", "size", shape, size if dtype is None else dtype)
     if len(given) == 1 and isinstance(given[0], DType):
         return _reinterpret(input, arguments.dtype_or("view", given[0], input.dtype))
-    source = layout_of("view", input)
-    new, target = _reshaped("view", source, integers("view", "a size", *given))
+    return _view("view", input, integers("view", "a size", *given))
+
+
+def _view(name: str, input: Tensor, shape: Shape) -> Tensor:
+    source = input._access.layout
+    new, target = _reshaped(name, source, shape)
     if target is None:
         raise ShapeError(
-            f"view: shape {source.shape} with strides {source.strides} has no view as {new}: use reshape"
+            f"{name}: shape {source.shape} with strides {source.strides} has no view as {new}: use reshape"
         )
     return primitives.view(input, target)
 
@@ -99,7 +105,7 @@ def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """`view` in the shape of `other`."""
-    return view(input, layout_of("view_as", other).shape)
+    return _view("view_as", input, layout_of("view_as", other).shape)
 
 
 def flatten(input: Tensor, start_dim: SupportsIndex = 0, end_dim: SupportsIndex = -1) -> Tensor:
@@ -160,14 +166,18 @@ def _swapped(source: Layout, first: int, second: int) -> Layout:
 
 def transpose(input: Tensor, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
     """A view with two dimensions swapped."""
-    source = layout_of("transpose", input)
-    first, second = dimension("transpose", dim0, source.shape), dimension("transpose", dim1, source.shape)
+    return _transpose("transpose", input, dim0, dim1)
+
+
+def _transpose(name: str, input: Tensor, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
+    source = layout_of(name, input)
+    first, second = dimension(name, dim0, source.shape), dimension(name, dim1, source.shape)
     return primitives.view(input, _swapped(source, first, second))
 
 
 def swapaxes(input: Tensor, axis0: SupportsIndex, axis1: SupportsIndex) -> Tensor:
     """`transpose` under NumPy's name."""
-    return transpose(input, axis0, axis1)
+    return _transpose("swapaxes", input, axis0, axis1)
 
 
 def t(input: Tensor) -> Tensor:
@@ -320,7 +330,8 @@ def split_method(input: Tensor, split_size: Ints, dim: SupportsIndex = 0) -> tup
 def chunk(input: Tensor, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views along `dim`, of one length but for the last."""
     dim, size = _along("chunk", input, dim)
-    if (chunks := integer("chunk", "chunks", chunks)) <= 0:
+    chunks = integer("chunk", "chunks", chunks)
+    if chunks <= 0 or (not size and chunks > _MAX_EMPTY_CHUNKS):
         raise ShapeError(f"chunk: cannot cut shape {tuple(input.shape)} into {chunks} chunks")
     return split(input, -(-size // chunks) or [0] * chunks, dim)
 

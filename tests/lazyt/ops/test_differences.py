@@ -1,0 +1,40 @@
+"""Where operations deliberately differ from PyTorch's."""
+
+import operator
+
+import pytest
+
+import lazyt
+
+
+@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
+@pytest.mark.parametrize("dtype", [lazyt.uint8, lazyt.int8, lazyt.int32, lazyt.int64, lazyt.bool], ids=str)
+def test_integers_compare_by_their_true_values(name, dtype):
+    compare, x = getattr(operator, name), lazyt.tensor([0, 1, 127, -1]).to(dtype)
+    values = x.tolist()
+    for number in (257, 200, -1, -129, 2**32 + 1, 2**63 - 1, 2**64 + 1, -(2**70)):
+        expected = [compare(value, number) for value in values]
+        assert compare(x, number).tolist() == expected
+        if abs(number) < 2**63:
+            assert compare(x, lazyt.tensor(number)).tolist() == expected
+            assert compare(lazyt.tensor(number), x).tolist() == [compare(number, value) for value in values]
+
+
+def test_comparing_with_a_0_dim_tensor_reads_nothing_back():
+    limit = lazyt.tensor(256) + 1
+    lazyt.reset_stats()
+    lazyt.ones(3, dtype=lazyt.uint8) == limit
+    assert lazyt.stats().kernels_launched == 0
+
+
+def test_logical_operations_take_each_operand_as_it_is():
+    assert lazyt.ones(1, dtype=lazyt.uint8).logical_and(lazyt.tensor(256)).item() is True
+
+
+def test_an_index_has_at_most_one_ellipsis():
+    with pytest.raises(IndexError, match="only one ellipsis"):
+        lazyt.ones(2, 3)[..., 0, ...]
+
+
+def test_a_nested_list_is_one_array_of_positions():
+    assert lazyt.ones(2, 3)[[[0, 1], [0, 1]]].shape == (2, 2, 3)

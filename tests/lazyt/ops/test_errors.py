@@ -1,0 +1,200 @@
+"""What errors say, when they come, and that no argument gets past the checks."""
+
+import re
+import warnings
+
+import numpy as np
+import pytest
+import torch
+
+import lazyt
+import lazyt.nn.functional as F
+from lazyt import DTypeError, OverlapError, ShapeError, ones
+from samples import TABLE
+
+MESSAGES = [
+    (
+        lambda: ones(3, 4) + ones(5),
+        ShapeError,
+        "add: shapes (3, 4) and (5,) do not broadcast: dimension -1 has sizes 4 and 5",
+    ),
+    (lambda: ones(3, 4) % ones(5), ShapeError, "remainder: shapes (3, 4) and (5,) do not broadcast"),
+    (
+        lambda: ones(3, 4) @ ones(5, 2),
+        ShapeError,
+        "matmul: shapes (3, 4) and (5, 2) cannot be multiplied: the inner sizes are 4 and 5",
+    ),
+    (
+        lambda: ones(2) @ ones(2).double(),
+        DTypeError,
+        "matmul: expected one dtype, but got float32 (2,) and float64 (2,)",
+    ),
+    (
+        lambda: ones(2) & 1,
+        DTypeError,
+        "bitwise_and: not defined for float32: got float32 (2,) and a Python int",
+    ),
+    (lambda: ones(2).long().mul_(0.5), DTypeError, "mul_: the result, float32 (2,), cannot be stored in"),
+    (
+        lambda: ones(3, 4).t().view(-1),
+        ShapeError,
+        "view: shape (4, 3) with strides (1, 4) has no view as (12,): use reshape",
+    ),
+    (lambda: ones(3, 4).sum(2), IndexError, "sum: dimension 2 is out of range for shape (3, 4)"),
+    (
+        lambda: ones(3, 4)[None, 1, 4],
+        IndexError,
+        "index: index 4 is out of bounds for dimension 1 with size 4",
+    ),
+    (
+        lambda: ones(4).as_strided((3,), (2,)),
+        ShapeError,
+        "as_strided: shape (3,) with strides (2,) and offset 0 is out of bounds",
+    ),
+    (lambda: lazyt.tensor([[1], [2, 3]]), ValueError, "tensor: ragged data: dimension 1 has lengths 1 and 2"),
+    (lambda: lazyt.exp(torch.ones(1)), TypeError, "exp: expected a lazyt tensor, but got torch.Tensor"),
+    (lambda: ones(1, device="cuda:99"), lazyt.DeviceError, "ones: device 'cuda:99' is not available"),
+    (lambda: ones(1, colour="red"), TypeError, "ones: unexpected keyword argument 'colour'"),
+    (lambda: ones([1] * 65), ShapeError, "ones: 65 dimensions are more than the limit of 64"),
+    (lambda: ones([1] * 64)[None], ShapeError, "index: 65 dimensions are more than the limit of 64"),
+    (
+        lambda: ones(1).expand(2**40, 2**40),
+        ShapeError,
+        "expand: shape (1099511627776, 1099511627776) has more than the limit",
+    ),
+    (lambda: ones(2).long() // 0, lazyt.LazytError, "floor_divide: ZeroDivisionError"),
+]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "start"), MESSAGES, ids=[start.split(":")[0] for *_, start in MESSAGES]
+)
+def test_message(call, error, start):
+    with pytest.raises(error, match="^" + re.escape(start)):
+        call()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: x * 1j,
+        lambda x: x.fill_(1j),
+        lambda x: lazyt.tensor([1j]),
+        lambda x: lazyt.tensor(np.ones(1, np.complex64)),
+        lambda x: x[x > 0],
+        lambda x: x[True],
+        lambda x: x[[True, False]],
+        lambda x: x.__setitem__([0], 1),
+        lambda x: lazyt.where(x > 0),
+        lambda x: x.new_zeros(1, requires_grad=True),
+        lambda x: x.norm("nuc"),
+        lambda x: F.embedding(x.long(), ones(2, 2), max_norm=1.0),
+        lambda x: lazyt.Tensor([1.0]),
+    ],
+)
+def test_unsupported_arguments_say_so(call):
+    with pytest.raises(NotImplementedError, match="supported"):
+        call(ones(2))
+
+
+@pytest.mark.parametrize("bad", [5, -6, 2**63 - 1, -(2**63)])
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda x, i: x[i],
+        lambda x, i: x.index_select(0, i),
+        lambda x, i: x[:, 0].gather(0, i),
+        lambda x, i: F.embedding(i, x),
+    ],
+)
+def test_a_bad_position_is_named_when_any_part_is_read(read, bad):
+    result = read(ones(5, 2), lazyt.tensor([0, bad, 4]))
+    with pytest.raises(
+        IndexError, match=f"(?s)index {bad} is out of bounds for dimension 0 with size 5.*test_errors.py"
+    ):
+        result[0].tolist()
+
+
+def test_a_zero_divisor_raises_at_the_read_and_writes_nothing():
+    x, divisor = lazyt.tensor([7, 8]), lazyt.tensor([2, 0])
+    quotient = x // divisor
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        quotient[0].item()
+    x %= divisor
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        x.tolist()
+    assert x.tolist() == [7, 8]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: x.div_(x[:, :1]),
+        lambda x: x.add_(other=x.t()),
+        lambda x: x.clamp_(max=x[0]),
+        lambda x: lazyt.exp(x[1:], out=x[:-1]),
+        lambda x: lazyt.mm(x, x, out=x),
+        lambda x: lazyt.addmm(x.t(), x + 1, x + 1, out=x),
+        lambda x: lazyt.sum(x, 0, out=x[0]),
+        lambda x: lazyt.cat([x[1:], x[:1]], out=x),
+        lambda x: lazyt.max(x + 1, 0, out=(x[0], lazyt.tensor([0]).expand(3))),
+        lambda x: F.relu(x[0].expand(2, 3), inplace=True),
+    ],
+)
+def test_every_form_of_write_checks_overlap_and_changes_nothing(write):
+    x = lazyt.arange(9.0).view(3, 3)
+    with pytest.raises(OverlapError):
+        write(x)
+    assert x.flatten().tolist() == list(range(9))
+
+
+HOSTILE = [
+    None,
+    "text",
+    1.5,
+    float("nan"),
+    -7,
+    10**30,
+    2**62,
+    True,
+    [],
+    (0, 0),
+    [[1]],
+    {},
+    np.array([1.5]),
+    1j,
+    lazyt.int8,
+]
+
+
+def replacing_each_argument(args, kwargs):
+    for value in (*HOSTILE, ones(2, 3), lazyt.tensor(1)):
+        for position in range(len(args)):
+            yield [*args[:position], value, *args[position + 1 :]], kwargs
+        for key in kwargs:
+            yield args, {**kwargs, key: value}
+
+
+@pytest.mark.parametrize("row", TABLE, ids=[row.name for row in TABLE])
+def test_a_wrong_argument_works_or_gets_a_message_of_lazyt_s_own(row):
+    """Messages start with a name and a colon, which nothing that Python raises from inside does."""
+    one_of_each_form = {(len(sample.args), *sample.kwargs): sample for sample in row.samples}
+    for sample in one_of_each_form.values():
+        original, keywords = sample.build(lazyt, row.dtypes[0])
+        for args, kwargs in replacing_each_argument(original, keywords):
+            if row.name.startswith("Tensor.") and args[0] is not original[0]:
+                continue
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    result = row.function(lazyt)(*args, **kwargs)
+            except (RuntimeError, TypeError, ValueError, IndexError, OverflowError) as error:
+                assert re.match(r"(\w+|unsupported operation): ", str(error)), (args[1:], kwargs)
+            else:
+                for each in result if isinstance(result, tuple) else [result]:
+                    assert_within_storage(each)
+
+
+def assert_within_storage(x):
+    if isinstance(x, lazyt.Tensor) and x.numel():
+        low, high = x._access.layout.extent()
+        assert low >= 0 and (high + 1) * x.element_size() <= x._storage.node.spec.nbytes

@@ -1,0 +1,244 @@
+"""Runs every row of the sample table against PyTorch and NumPy."""
+
+import dataclasses
+import inspect
+import operator
+
+import numpy as np
+import pytest
+import torch
+
+import lazyt
+from samples import TABLE
+from samples_kit import DTYPES, EPSILON, Named, Sample, T
+
+pytestmark = pytest.mark.filterwarnings("ignore")  # PyTorch and NumPy warn about many edge cases
+FAMILIES = (IndexError, TypeError, ValueError, OverflowError, RuntimeError)
+
+
+def over(rows):
+    return pytest.mark.parametrize("row", rows, ids=[row.name for row in rows])
+
+
+def is_tensor(value):
+    return isinstance(value, lazyt.Tensor | torch.Tensor)
+
+
+def short(dtype):
+    return str(dtype).split(".")[-1]
+
+
+def values_of(tensor):
+    dtype = short(tensor.dtype)
+    return np.array(tensor.tolist(), "float64" if dtype in EPSILON else dtype).reshape(tuple(tensor.shape))
+
+
+def assert_values(row, got, expected, dtype):
+    if dtype not in EPSILON:
+        np.testing.assert_array_equal(got, expected)
+        return
+    ulps = row.ulps and (row.ulps if dtype in ("float32", "float64") else row.half_ulps)
+    relative = ulps * EPSILON[dtype]
+    least_normal = float(torch.finfo(getattr(torch, dtype)).tiny)
+    np.testing.assert_allclose(got, expected, relative, relative * max(row.floor, least_normal))
+    if row.signed_zeros and not row.floor:
+        zeros = (got == 0) & (expected == 0)
+        np.testing.assert_array_equal(np.signbit(got[zeros]), np.signbit(expected[zeros]), "signs of zeros")
+
+
+def geometry(tensor, is_view):
+    """A stride is arbitrary along a dimension that is never walked, except that views derive it."""
+    if is_view:
+        return tensor.stride(), tensor.storage_offset()
+    return [
+        stride
+        for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
+        if size > 1 and tensor.numel()
+    ]
+
+
+def assert_same(row, got, expected, with_values):
+    if isinstance(expected, tuple):
+        assert isinstance(got, tuple) and len(got) == len(expected)
+        for pair in zip(got, expected, strict=True):
+            assert_same(row, *pair, with_values)
+    elif is_tensor(expected):
+        assert (short(got.dtype), tuple(got.shape)) == (short(expected.dtype), tuple(expected.shape))
+        assert geometry(got, row.is_view) == geometry(expected, row.is_view)
+        if with_values and row.has_values:
+            assert_values(row, values_of(got), values_of(expected), short(expected.dtype))
+    elif isinstance(expected, torch.dtype):
+        assert short(got) == short(expected)
+    else:
+        assert repr(got) == repr(expected)
+
+
+def compare(row, sample, dtype, call, with_values=True):
+    """Check that `call(library, args, kwargs)` does the same in both libraries. Returns lazyt's error."""
+    ours, theirs = sample.build(lazyt, dtype), sample.build(torch, dtype)
+    try:
+        try:
+            expected = call(torch, *theirs)
+        except FAMILIES as error:
+            with pytest.raises(next(family for family in FAMILIES if isinstance(error, family))) as caught:
+                result = call(lazyt, *ours)
+                lazyt.realize(*[each for each in (result, *ours[0]) if is_tensor(each)])
+            assert not isinstance(caught.value, lazyt.ir.errors.InternalError)
+            return caught.value
+        got = call(lazyt, *ours)
+        assert_same(row, got, expected, with_values)
+        for mine, other in zip(ours[0], theirs[0], strict=True):
+            if is_tensor(other):  # an argument comes back, is written to or is left alone alike
+                assert (got is mine) == (expected is other)
+                assert_same(row, mine, other, with_values)
+                if is_tensor(expected) and other.numel() and expected.numel():
+                    is_shared = expected.untyped_storage().data_ptr() == other.untyped_storage().data_ptr()
+                    assert (got._storage is mine._storage) == is_shared
+    except BaseException as error:
+        error.add_note(f"in {row.name} for {dtype}: {sample}")
+        raise
+    return None
+
+
+def plainly(row):
+    return lambda library, args, kwargs: row.function(library)(*args, **kwargs)
+
+
+def cases(row, samples):
+    for position, sample in enumerate(samples):
+        for dtype in DTYPES if sample.has(T) else DTYPES[:1]:
+            yield sample, dtype, position == 0 or dtype in row.dtypes
+
+
+@over(TABLE)
+def test_agrees_with_pytorch(row):
+    errors = []
+    for sample, dtype, with_values in cases(row, row.samples):
+        if dtype in row.refuses and any(isinstance(arg, T) and 0 in arg.shape for arg in sample.args):
+            with pytest.raises(lazyt.DTypeError):
+                plainly(row)(lazyt, *sample.build(lazyt, dtype))
+        else:
+            errors.append(compare(row, sample, dtype, plainly(row), with_values))
+    assert None in errors
+
+
+@over([row for row in TABLE if row.errors])
+def test_refuses_what_pytorch_refuses_and_names_itself(row):
+    for sample in row.errors:
+        error = compare(row, sample, row.dtypes[0], plainly(row))
+        assert error is not None, sample
+        names = (row.name.split(".")[-1].strip("_"), *row.blames)
+        assert str(error).startswith(names) or "required positional" in str(error), (sample, error)
+
+
+@over([row for row in TABLE if row.numpy])
+def test_agrees_with_numpy(row):
+    dtype, compared = row.dtypes[0], 0
+    for sample in row.samples:
+        # NumPy has other keywords and dtype objects, and lets a 0-dim array decide a promotion.
+        if sample.kwargs or sample.has(Named) or "float64" in repr(sample) or row.numpy_differs(sample):
+            continue
+        args, _ = sample.build(np, dtype)
+        try:
+            expected = np.asarray(row.numpy(*args))
+            got = plainly(row)(lazyt, *sample.build(lazyt, dtype))
+        except FAMILIES:
+            continue  # the errors are PyTorch's, and compared with it
+        assert tuple(got.shape) == expected.shape, sample
+        name = short(got.dtype)
+        assert_values(
+            dataclasses.replace(row, signed_zeros=False), values_of(got), expected.astype(name), name
+        )
+        compared += 1
+    assert compared
+
+
+def method_name(row, suffix=""):
+    return row.name + suffix if hasattr(lazyt.Tensor, row.name + suffix) else None
+
+
+def by_method(name):
+    return lambda library, args, kwargs: getattr(args[0], name)(*args[1:], **kwargs)
+
+
+def tensor_first(row):
+    return [sample for sample in row.samples if isinstance(sample.args[0], T)]
+
+
+@over([row for row in TABLE if method_name(row) and row.name != "where"])
+def test_method_form(row):
+    compare(row, tensor_first(row)[0], row.dtypes[0], by_method(row.name))
+
+
+@over([row for row in TABLE if method_name(row, "_")])
+def test_in_place_form(row):
+    for sample, dtype, with_values in cases(row, tensor_first(row)):
+        call, layout = by_method(row.name + "_"), sample.args[0].layout
+        if layout == "expanded":  # PyTorch lets a few operations write to one address twice
+            with pytest.raises((lazyt.LazytError, TypeError)):
+                call(lazyt, *sample.build(lazyt, dtype))
+        else:
+            compare(row, sample, dtype, call, with_values and (layout != "contiguous" or dtype in row.dtypes))
+
+
+def takes_out(row):
+    return "." not in row.name and "out" in inspect.signature(row.function(lazyt)).parameters
+
+
+@over([row for row in TABLE if takes_out(row)])
+def test_out_form(row):
+    sample = next(sample for sample in row.samples if _works(row, sample))
+
+    def call(library, args, kwargs):
+        results = row.function(library)(*args, **kwargs)
+        outs = [
+            T(tuple(each.shape), "stepped", dtype=short(each.dtype)).build(library, "", 0)
+            for each in (results if isinstance(results, tuple) else [results])
+        ]
+        returned = row.function(library)(*args, **kwargs, out=tuple(outs) if outs[1:] else outs[0])
+        assert all(map(operator.is_, outs, returned if outs[1:] else [returned]))
+        return tuple(outs)
+
+    assert compare(row, sample, row.dtypes[0], call) is None
+
+
+def _works(row, sample):
+    try:
+        result = plainly(row)(torch, *sample.build(torch, row.dtypes[0]))
+    except FAMILIES:
+        return False
+    return (result[0] if isinstance(result, tuple) else result).numel() > 1 or row.name in ("dot", "norm")
+
+
+@over([row for row in TABLE if row.operators])
+def test_operator_forms(row):
+    (name,) = row.operators
+    forward, augmented = (getattr(operator, f"__{prefix}{name}__", None) for prefix in ("", "i"))
+    square, divisor = T((9, 9), values="few"), T((9, 9), values=[1, 2, 3])
+    calls = [(forward, Sample(square))]
+    if len(row.samples[0].args) == 2:
+        calls = [
+            (forward, Sample(square, divisor)),
+            (forward, Sample(square, 3)),
+            (forward, Sample(3, divisor)),
+        ]
+        calls += [(augmented, sample) for _, sample in calls[:2] if augmented]
+    for function, sample in calls:
+        for dtype in DTYPES:
+            compare(row, sample, dtype, lambda _, args, __, f=function: f(*args), dtype in row.dtypes)
+
+
+def test_every_exported_operation_has_a_row():
+    covered = {row.name for row in TABLE}
+    # These are no operations on values, and have tests of their own.
+    engine = {"realize", "jit", "dump", "stats", "reset_stats", "overlap", "from_numpy", "numpy"}
+    engine |= {"get_num_threads", "set_num_threads"}
+    functions = {name for name in lazyt.__all__ if inspect.isfunction(inspect.unwrap(getattr(lazyt, name)))}
+    functions |= {f"nn.functional.{name}" for name in lazyt.nn.functional.__all__}
+    methods = {name for name in vars(lazyt.Tensor) if not name.startswith("_")}
+    without_row = {name for name in methods if not {name.removesuffix("_"), f"Tensor.{name}"} & covered}
+    assert (functions - covered) | without_row <= engine
+
+
+def test_the_table_has_each_operation_once():
+    assert len({row.name for row in TABLE}) == len(TABLE)

@@ -1,0 +1,19 @@
+"""The table of operator samples: one row for each operation. `samples_kit.Row` explains a row."""
+
+from samples_elementwise import ACTIVATIONS, ARITHMETIC, FUNCTIONS, LOGIC
+from samples_folds import NORMALIZATION, PRODUCTS, REDUCTIONS
+from samples_shapes import COPIES, CREATION, QUESTIONS, VIEWS
+
+TABLE = [
+    *ARITHMETIC,
+    *FUNCTIONS,
+    *LOGIC,
+    *ACTIVATIONS,
+    *REDUCTIONS,
+    *NORMALIZATION,
+    *PRODUCTS,
+    *VIEWS,
+    *COPIES,
+    *CREATION,
+    *QUESTIONS,
+]
