@@ -35,6 +35,16 @@ class Tensor(TensorBase):
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise NotImplementedError("Tensor: the constructor is not supported: use lazyt.tensor or lazyt.empty")
 
+    @property
+    def T(self) -> Tensor:
+        """A view with the dimensions in reverse order."""
+        return views.reverse_dimensions(self)
+
+    @property
+    def mT(self) -> Tensor:
+        """A view with the last two dimensions swapped."""
+        return views.transpose_matrices(self)
+
     add = arithmetic.add
     add_ = in_place(arithmetic.add)
     sub = arithmetic.sub
@@ -244,8 +254,6 @@ class Tensor(TensorBase):
     expand_as = views.expand_as
     unfold = views.unfold
     split = views.split_method
-    T = property(views.reverse_dimensions)
-    mT = property(views.transpose_matrices)
 
     tril = joining.tril
     tril_ = in_place(joining.tril)

@@ -34,9 +34,9 @@ def _activate(
     return writes.update(name, input, result) if inplace else result
 
 
-def relu(input: Tensor, inplace: bool = False) -> Tensor:
+def relu(input: Tensor) -> Tensor:
     """`max(input, 0)`."""
-    return _activate("relu", forms.NUMBERS, lambda x: where(x < ZERO, ZERO, x), input, inplace)
+    return composite("relu", forms.NUMBERS, lambda x: where(x < ZERO, ZERO, x), input)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:

@@ -33,12 +33,15 @@ def add(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None 
 
 def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
     """`input - alpha * other`."""
-    for operand in (input, other):
-        if operand._access.dtype is dtypes.bool if isinstance(operand, TensorBase) else type(operand) is bool:
-            raise DTypeError("sub: not defined for bool: use ~ to invert a mask, or ^ to compare two")
+    if _is_bool(input) or _is_bool(other):
+        raise DTypeError("sub: not defined for bool: use ~ to invert a mask, or ^ to compare two")
     if type(alpha) is int and alpha == 1:
         return apply("sub", ops.SUB, input, other, out=out)
     return _scaled("sub", ops.SUB, input, other, alpha, out)
+
+
+def _is_bool(operand: Operand) -> bool:
+    return operand._access.dtype is dtypes.bool if isinstance(operand, TensorBase) else type(operand) is bool
 
 
 def _scaled(name: str, op: Op, input: Operand, other: Operand, alpha: float, out: Tensor | None) -> Tensor:

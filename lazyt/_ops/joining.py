@@ -80,8 +80,11 @@ def stack(
     for each in tensors:
         if each._access.layout.shape != shape:
             raise ShapeError(f"stack: expected one shape, but got {describe(tensors[0], each)}")
-    check_size("stack", (len(tensors), *shape))
-    result = _joined("stack", [views.unsqueeze(each, dim) for each in tensors], dim)
+    stacked = (*shape[:dim], len(tensors), *shape[dim:])
+    check_size("stack", stacked)
+    # Joining along an existing dimension and splitting it keeps a channels-last order, as PyTorch does.
+    pieces = tensors if dim < len(shape) else [views.unsqueeze(each, dim) for each in tensors]
+    result = views.view(_joined("stack", pieces, dim), stacked)
     return writes.store_out("stack", out, result, (), tensors)
 
 

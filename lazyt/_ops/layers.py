@@ -5,13 +5,20 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._ops import arguments, normalization
+from lazyt._core import writes
+from lazyt._ops import activations, arguments, normalization
 from lazyt._ops.indexing import take_along
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import ShapeError
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`max(input, 0)`."""
+    result = activations.relu(input)
+    return writes.update("relu", input, result) if inplace else result
 
 
 def _softmax_dim(name: str, input: Tensor, dim: SupportsIndex | None, stacklevel: int) -> SupportsIndex:

@@ -243,8 +243,8 @@ def _max_or_min(
         return ValuesAndIndices(values, indices)
     if not isinstance(out, tuple | list) or len(out) != 2:
         raise TypeError(f"{name}: out must be a pair of tensors, for the values and the indices")
-    # Try the second store on a copy first, so that a refusal leaves both as they were.
     arguments.tensors(name, *out)
+    # Check the second store before making the first, so that a refusal changes nothing.
     store_exactly(name, primitives.copy(out[1]), indices)
     writes.check_destination(name, out[1])
     writes.check_inputs(name, out[1], (), (input, out[0]))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import prod
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._core import primitives
+from lazyt._core import primitives, recording
 from lazyt._core.promotion import check_size
 from lazyt._core.tensor_base import MAX_ELEMENTS
 from lazyt._ops import arguments
@@ -97,6 +97,7 @@ def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
             f"view: {arguments.describe(input)} with strides {strides} and offset {offset} has no view as "
             f"{dtype.name}: its last dimension must be contiguous, and hold whole, aligned elements"
         )
+    recording.pin_offsets()  # the check of alignment holds for this offset only
     strides = (*[stride * old // new for stride in strides[:-1]], 1)
     target = Layout((*shape[:-1], shape[-1] * old // new), strides, offset * old // new)
     check_size("view", target.shape)
@@ -188,12 +189,10 @@ def t(input: Tensor) -> Tensor:
 
 
 def reverse_dimensions(input: Tensor) -> Tensor:
-    """A view with the dimensions in reverse order."""
     return primitives.view(input, input._access.layout.permute(range(input.ndim)[::-1]))
 
 
 def transpose_matrices(input: Tensor) -> Tensor:
-    """A view with the last two dimensions swapped."""
     if input.ndim == 1:
         raise ShapeError(f"mT: expected a matrix or a batch of them, but got {arguments.describe(input)}")
     return transpose(input, -2, -1) if input.ndim else input
@@ -392,4 +391,5 @@ def as_strided(
     capacity = input._storage.node.spec.nbytes // input.dtype.itemsize
     if target.size and target.extent()[1] >= capacity:
         raise ShapeError(f"{wanted} is out of bounds for a storage of {capacity} elements")
+    recording.pin_offsets()
     return primitives.view(input, target)

@@ -1,8 +1,8 @@
 """The operations of neural networks, as functions."""
 
-from lazyt._ops.activations import elu, gelu, hardtanh, leaky_relu, mish, relu, relu6, silu, softplus
+from lazyt._ops.activations import elu, gelu, hardtanh, leaky_relu, mish, relu6, silu, softplus
 from lazyt._ops.functions import sigmoid, tanh
-from lazyt._ops.layers import embedding, log_softmax, softmax
+from lazyt._ops.layers import embedding, log_softmax, relu, softmax
 from lazyt._ops.normalization import layer_norm, normalize, rms_norm
 from lazyt._ops.products import linear
 

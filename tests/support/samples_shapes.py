@@ -355,6 +355,8 @@ COPIES = [
             S([T((5, 3), layout) for layout in LAYOUTS], -1),
             S([POINT, T((), dtype="int16")]),
             S([T((0,))] * 2, 1),
+            S([T((0,))] * 2),
+            S([IMAGE, IMAGE], 1),
         ],
         [S([]), S([MATRIX, CUBE]), S([MATRIX], 3)],
         np.stack,

@@ -187,3 +187,12 @@ def test_version_is_the_distribution_s():
 def test_import_loads_no_heavy_library():
     program = "import sys, lazyt; lazyt.nn.functional.relu; print({'networkx', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_views_that_name_a_place_in_the_storage_are_right_for_each_offset_under_jit():
+    x = lazyt.arange(12, dtype=lazyt.int32).realize()
+    for view in (lambda part: part.as_strided((2,), (1,), 1), lambda part: part.view(lazyt.int64)):
+        traced = lazyt.jit(lambda part, view=view: view(part) + 1)
+        for start in (2, 4, 8):
+            part = x[start : start + 4]
+            assert traced(part).tolist() == (view(part) + 1).tolist()
