@@ -62,21 +62,29 @@ def result_type(*operands: Operand) -> DType:
 def elementwise(op: Op, *operands: Operand, name: str | None = None, dtype: DType | None = None) -> Tensor:
     """Broadcast, promote and apply a map. `name` is for errors, and `dtype` replaces the promoted dtype."""
     name = name or op.name
-    operands = tuple([as_operand(name, operand) for operand in operands])
-    recipe = promotion.recipe(name, op, dtype, *map(signature, operands))
-    tensors = [operand for operand in operands if isinstance(operand, TensorBase)]
-    if not recipe.spec.size:
-        return _without_elements(recipe.result)
+    # Every operation's hot path, hence one plain loop.
+    signatures: list[Signature] = []
+    tensors: list[TensorBase] = []
+    for operand in operands:
+        if isinstance(operand, TensorBase):
+            signatures.append(operand._access)
+            tensors.append(operand)
+        elif (kind := type(operand)) is Literal or kind in promotion.PYTHON_DTYPES:
+            signatures.append(signature(operand))
+        else:
+            return elementwise(op, *[as_operand(name, each) for each in operands], name=name, dtype=dtype)
+    sources, casts, main, rounding, result = promotion.recipe(name, op, dtype, *signatures)
+    if not main.size:
+        return _without_elements(result)
     inputs = []
-    for operand, source, casts in zip(operands, recipe.sources, recipe.casts, strict=True):
-        node = read(operand) if source is None else _number(name, source, operand)  # type: ignore[arg-type]
-        for step in casts:
+    for position, source in enumerate(sources):
+        given: Any = operands[position]
+        node = read(given) if source is None else _number(name, source, given)
+        for step in casts[position]:
             node = add_node(step, (node,))
         inputs.append(node)
-    node = add_node(recipe.spec, tuple(inputs))
-    if recipe.rounding:
-        node = add_node(recipe.rounding, (node,))
-    return record(node, recipe.result, tensors)
+    node = add_node(main, tuple(inputs))
+    return record(add_node(rounding, (node,)) if rounding else node, result, tensors)
 
 
 def _number(name: str, source: Spec, number: Number | Literal) -> Node:

@@ -99,7 +99,7 @@ def record(node: Node, access: Access, operands: Iterable[TensorBase]) -> Tensor
     """The tensor that holds an operation's result."""
     if thread.trace is None:
         for operand in operands:
-            if operand._storage.is_shared:
+            if operand._storage.outside and operand._storage.is_shared:
                 evaluation.compute([node])  # a later change from outside must not show in the result
         _bound_pending_work(node)
     return new_tensor(Storage(node), access)
