@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from lazyt.backends import scalar
-from lazyt.backends.emit import I64, POINTER, Function, Value
+from lazyt.backends.emit import I64, POINTER, U8, Function, Value
 from lazyt.ir import ops
 from lazyt.ir.schema import Schema, Stride
+
+CACHE_LINE = 64
+# These have effects or state, so the back end emits each exactly once, where it belongs.
+_ORDERED = frozenset([*ops.STORES, *[op for op in ops.ALL if op.kind is ops.Kind.SCAN]])
 
 
 @dataclass
@@ -41,6 +45,10 @@ class Point:
     lanes: int = 1
     mask: Value | None = None
 
+    @property
+    def is_whole_vector(self) -> bool:
+        return self.lanes > 1 and self.mask is None
+
     def at(self, counters: Mapping[int, Value]) -> Point:
         return replace(
             self, counters={**self.counters, **counters}, known=dict(self.known), places=dict(self.places)
@@ -65,7 +73,7 @@ class Point:
     def hoist(self, targets: Iterable[int]) -> Point:
         """Compute now all that `targets` need and that the loops inside this point cannot change."""
         for index in self.behind(targets):
-            if self.loops[index] <= self.counters.keys() and self.schema.body[index].op is not ops.STORE:
+            if self.loops[index] <= self.counters.keys() and self.schema.body[index].op not in _ORDERED:
                 self.known[index] = self._compute(index)
             elif self.schema.body[index].strides and index not in self.supplied:
                 self.locate([index])
@@ -73,8 +81,16 @@ class Point:
 
     def locate(self, accesses: Iterable[int]) -> Point:
         """Do now as much of these instructions' address arithmetic as this point's loops allow."""
-        self.places.update({index: (self._place(index), frozenset(self.counters)) for index in accesses})
+        self.places.update({index: (self.place(index), frozenset(self.counters)) for index in accesses})
         return self
+
+    def prefetch(self, accesses: Iterable[int], loop: int, iterations: Value | int) -> None:
+        """Ask for the memory that these instructions will touch some iterations of `loop` from now."""
+        for index in accesses:
+            element = scalar.memory_type(self.schema.body[index].dtype)
+            ahead = self.place(index).at(element, self._step(index, loop) * iterations)
+            for line in range(0, self.lanes * element.size, CACHE_LINE):
+                ahead.at(U8, line).prefetch()
 
     def value(self, index: int) -> Value:
         """An instruction's value in every lane."""
@@ -98,10 +114,10 @@ class Point:
         if op is ops.SCALAR:
             return self.arguments.origins[index]
         if op is ops.IOTA:
-            start, step = self._place(index), self._step(index)
+            start, step = self.place(index), self._step(index, self.axis)
             return start + self.emit.vector(I64, range(self.lanes)) * step if self._moves(index) else start
         if literal is not None:
-            return scalar.constant(self.emit, dtype, literal.value.real)
+            return scalar.constant(self.emit, dtype, literal.value)
         if op is ops.CAST:
             return scalar.cast(values[0], self.schema.body[operands[0]].dtype, dtype)
         lanes = max(value.type.lanes for value in values)
@@ -116,11 +132,11 @@ class Point:
     def _moves(self, index: int) -> bool:
         return self.lanes > 1 and self._stride(index, self.axis) is not Stride.ZERO
 
-    def _step(self, index: int) -> Value | int:
-        stride = self._stride(index, self.axis)
-        return self.arguments.strides[index][self.axis or 0] if stride is Stride.OTHER else stride.value
+    def _step(self, index: int, loop: int | None) -> Value | int:
+        stride = self._stride(index, loop)
+        return self.arguments.strides[index][loop or 0] if stride is Stride.OTHER else stride.value
 
-    def _place(self, index: int) -> Value:
+    def place(self, index: int) -> Value:
         """The address of the first lane, or an iota's value there, as far as this point's loops go."""
         place, counted = self.places.get(index) or (self.arguments.origins[index], frozenset())
         for loop in sorted(self.counters.keys() - counted):
@@ -134,25 +150,29 @@ class Point:
     def read(self, index: int, shift: Value | None = None) -> Value:
         """The elements at an instruction's address, each moved on by its lane of `shift`."""
         dtype = self.schema.body[index].dtype
-        element, address = scalar.memory_type(dtype), self._place(index)
-        if shift is not None and shift.type.lanes == 1:
-            address, shift = address.at(element, shift), None
-        if shift is None and not self._moves(index):
-            return scalar.from_memory(address.load(element), dtype)
-        if shift is None and self._stride(index, self.axis) is Stride.ONE:
-            return scalar.from_memory(address.load(element.times(self.lanes), self.mask), dtype)
-        # Single loads beat gather instructions on most CPUs, and every target has them.
-        vector = self.emit.constant(element.times(self.lanes), 0)
-        for lane in range(self.lanes):
-            place = address.at(element, self._step(index) * lane)
-            place = place if shift is None else place.at(element, shift.lane(lane))
-            vector = vector.with_lane(lane, place.load(element))
-        return scalar.from_memory(vector, dtype)
+        element = scalar.memory_type(dtype)
+        is_shifted_whole = shift is None or shift.type.lanes == 1
+        if is_shifted_whole and not self._moves(index):
+            loaded = self.place(index).at(element, 0 if shift is None else shift).load(element)
+        elif is_shifted_whole and self._stride(index, self.axis) is Stride.ONE:
+            address = self.place(index).at(element, 0 if shift is None else shift)
+            loaded = address.load(element.times(self.lanes), self.mask)
+        else:  # single loads beat gather instructions on most CPUs, and every target has them
+            loaded = self.emit.constant(element.times(self.lanes), 0)
+            for lane, address in enumerate(self.lane_addresses(index, shift)):
+                loaded = loaded.with_lane(lane, address.load(element))
+        return scalar.from_memory(loaded, dtype)
 
     def write(self, index: int, value: Value) -> None:
-        address, stored = self._place(index), scalar.to_memory(value, self.schema.body[index].dtype)
+        stored = scalar.to_memory(value, self.schema.body[index].dtype)
         if self._stride(index, self.axis) is Stride.ONE:
-            address.store(stored, self.mask)
+            self.place(index).store(stored, self.mask)
             return
+        for lane, address in enumerate(self.lane_addresses(index)):
+            address.store(stored.lane(lane))
+
+    def lane_addresses(self, index: int, shift: Value | None = None) -> Iterator[Value]:
+        element, first = scalar.memory_type(self.schema.body[index].dtype), self.place(index)
         for lane in range(self.lanes):
-            address.at(stored.type, self._step(index) * lane).store(stored.lane(lane))
+            address = first.at(element, self._step(index, self.axis) * lane)
+            yield address if shift is None else address.at(element, shift.lane(lane))

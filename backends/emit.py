@@ -18,9 +18,9 @@ from lazyt.ir.errors import InternalError
 
 
 class Type(NamedTuple):
-    """An LLVM type, plus the signedness that LLVM keeps on instructions."""
+    """An LLVM type, plus the signedness that LLVM keeps on instructions. A complex number is just bits."""
 
-    kind: Literal["bool", "int", "uint", "float", "pointer"]
+    kind: Literal["bool", "int", "uint", "float", "complex", "pointer"]
     bits: int
     lanes: int = 1
 
@@ -31,6 +31,11 @@ class Type(NamedTuple):
     def size(self) -> int:
         """Bytes in one lane."""
         return self.bits // 8
+
+    @property
+    def alignment(self) -> int:
+        """What NumPy promises of an array's elements."""
+        return self.size // 2 if self.kind == "complex" else self.size
 
     @property
     def suffix(self) -> str:
@@ -224,14 +229,14 @@ class Value:
     def load(self, type: Type, mask: Value | None = None) -> Value:
         """Read consecutive lanes at this pointer. Those outside `mask` are not touched, and give zero."""
         if mask is None:
-            return self.emit.instruction(type, f"load {type}, {self}, align {type.size}")
+            return self.emit.instruction(type, f"load {type}, {self}, align {type.alignment}")
         return self.emit.call(
             f"llvm.masked.load.{type.suffix}.p0", type, [self, mask, self.emit.constant(type, 0)]
         )
 
     def store(self, value: Value, mask: Value | None = None) -> None:
         if mask is None:
-            self.emit.statement(f"store {value}, {self}, align {value.type.size}")
+            self.emit.statement(f"store {value}, {self}, align {value.type.alignment}")
         else:
             self.emit.call_void(f"llvm.masked.store.{value.type.suffix}.p0", [value, self, mask])
 

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from lazyt.backends.emit import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, Function, Type, Value, Variable
-from lazyt.backends.math import halves
+from lazyt.backends.math import complexes, halves
 from lazyt.backends.math.routines import ROUTINES
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
@@ -28,6 +28,8 @@ _REGISTER_TYPES = {
     dtypes.bfloat16: U16,
     dtypes.float32: F32,
     dtypes.float64: F64,
+    dtypes.complex64: Type("complex", 64),
+    dtypes.complex128: Type("complex", 128),
 }
 
 
@@ -47,17 +49,30 @@ def to_memory(value: Value, dtype: DType) -> Value:
     return value.to(U8) if dtype is dtypes.bool else value
 
 
-def constant(emit: Function, dtype: DType, number: float) -> Value:
+def constant(emit: Function, dtype: DType, number: complex) -> Value:
     """One lane of `dtype`. Integers wrap and floats round, as in `cast`."""
+    if dtype.is_complex:
+        return complexes.join(
+            *[constant(emit, dtypes.real_of(dtype), part) for part in (number.real, number.imag)]
+        )
     if dtype in dtypes.HALVES:
-        return emit.constant(U16, halves.bits_of(number, dtype))
-    return emit.constant(register_type(dtype), number != 0 if dtype is dtypes.bool else number)
+        return emit.constant(U16, halves.bits_of(number.real, dtype))
+    return emit.constant(register_type(dtype), number != 0 if dtype is dtypes.bool else number.real)
 
 
 def cast(value: Value, source: DType, target: DType) -> Value:
     """Convert as PyTorch does on x86, where every cast to or from a half goes through float32."""
     if source is target:
         return value
+    if source.is_complex:
+        part = dtypes.real_of(source)
+        real, imaginary = (cast(each, part, dtypes.real_of(target)) for each in complexes.split(value))
+        if target is dtypes.bool:
+            return real | imaginary
+        return complexes.join(real, imaginary) if target.is_complex else real
+    if target.is_complex:
+        real = cast(value, source, dtypes.real_of(target))
+        return complexes.join(real, real.emit.constant(real.type, 0))
     if source in dtypes.HALVES:
         return cast(halves.widen(value, source), dtypes.float32, target)
     if target in dtypes.HALVES:
@@ -73,7 +88,7 @@ def cast(value: Value, source: DType, target: DType) -> Value:
 
 def apply(op: Op, operands: Sequence[Value]) -> Value:
     """Emit any map but a cast. The operands have equal lanes."""
-    by_kind = _FLOAT if operands[-1].type.kind == "float" else _INTEGER
+    by_kind = {"float": _FLOAT, "complex": complexes.ROUTINES}.get(operands[-1].type.kind, _INTEGER)
     emitter = by_kind.get(op) or _COMMON.get(op)
     if emitter is None:
         raise InternalError(f"no emitter for {op} on {operands[-1].type}")
@@ -172,5 +187,6 @@ _FLOAT: dict[Op, Callable[..., Value]] = {
     ops.ROUND: lambda a: a.emit.intrinsic("roundeven", a),
     ops.COPYSIGN: lambda a, b: a.emit.intrinsic("copysign", a, b),
     ops.SQRT: lambda a: a.emit.intrinsic("sqrt", a),
+    ops.COMPLEX: complexes.join,
     **ROUTINES,
 }

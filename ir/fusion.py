@@ -9,6 +9,7 @@ makes softmax and every norm one kernel with no pattern matching.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
@@ -18,13 +19,14 @@ from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import InternalError
 from lazyt.ir.layout import Layout, Shape
 from lazyt.ir.loops import Coordinates, Nest, Walk
-from lazyt.ir.ops import EXPENSIVE, Kind
+from lazyt.ir.ops import EXPENSIVE, Kind, Op
 from lazyt.ir.program import Edge, Program, Role, Value
 
 MAX_COST = 512  # of one kernel, in rough instructions
 MAX_USES = 256
 MAX_REDUCTIONS = 8
 MAX_RECOMPUTATIONS = 4
+WORTH_TILING = 1 << 16  # elements
 WORTH_A_KERNEL = 1 << 20  # iterations from which repeating expensive work loses to storing it
 
 
@@ -52,6 +54,8 @@ class Term(NamedTuple):
 class Store(NamedTuple):
     place: Use
     content: Use
+    op: Op = ops.STORE
+    controls: tuple[Use, ...] = ()  # the operands that say where or whether the content goes
 
 
 @dataclass(eq=False, slots=True)
@@ -65,7 +69,10 @@ class Group:
     uses: list[Use] = field(default_factory=list)
     cost: int = 0
     reductions: int = 0
-    is_contraction: bool = False
+    driver: Op | None = (
+        None  # a matrix product, scan, compaction or indexed write, which needs the loops to itself
+    )
+    order: Walk | None = None  # of a scan, its position, which must rise from one iteration to the next
 
 
 class Fused(NamedTuple):
@@ -94,11 +101,18 @@ def is_matrix_product(value: Value) -> bool:
     return {(True, False), (False, True)} <= moving
 
 
+def _transposes(value: Value) -> bool:
+    strides = [edge.layout.strides for edge in value.operands]
+    return value.op is ops.COPY and any(each[-1] not in (0, 1) and 1 in each for each in strides if each)
+
+
 def _cones(program: Program) -> dict[Value, Cone]:
     cones: dict[Value, Cone] = {}
     for value in program:
-        if value.op.kind in (Kind.BUFFER, Kind.WRITE):
+        if value.op.kind in (Kind.BUFFER, Kind.WRITE, Kind.COMPACT):
             cones[value] = Cone(loads=1)
+        elif value.op.kind is Kind.SCAN:
+            cones[value] = Cone(MAX_COST, 1)
         elif value.op.kind is Kind.REDUCE:
             cones[value] = Cone(MAX_COST, 1, 0 if is_matrix_product(value) else prod(value.folded))
         elif value.op.kind is Kind.SOURCE:
@@ -127,6 +141,8 @@ class _Fuser:
             uses = self.uses.pop(value, [])
             if value.op.kind is Kind.WRITE:
                 self._start_write(value)
+            elif value.op.kind is Kind.COMPACT:
+                self._start_compaction(value)
             elif value.op.kind is not Kind.BUFFER:
                 self._place(value, uses)
         self.result.groups.reverse()
@@ -165,14 +181,17 @@ class _Fuser:
             return "its reader's kernel is full"
         if nest.locate(use.walk, value.shape) is None:
             return "it is read through a view that cuts across its dimensions"
-        if value.op.kind is not Kind.REDUCE:
+        if value.op.kind not in (Kind.REDUCE, Kind.SCAN):
             return None
         repeating, folded = nest.repeating(use.walk), nest.folded()
-        if group.is_contraction or group.reductions == MAX_REDUCTIONS:
-            return "its reader's kernel has no room for another reduction"
-        if is_matrix_product(value):
+        if group.driver or group.reductions == MAX_REDUCTIONS:
+            return "its reader's kernel has no room for another reduction or scan"
+        if is_matrix_product(value) or value.op.kind is Kind.SCAN:
             fits = not folded and not repeating and nest.covers(use.walk, value.size)
-            return None if fits else "it is tiled for its own shape"
+            fits = fits and (
+                value.op.kind is Kind.REDUCE or _scan_coordinates(value, nest, use.walk) is not None
+            )
+            return None if fits else "it needs loops of its own shape"
         if folded and repeating != folded:
             return "its reader folds other dimensions"
         if repeating and (
@@ -188,6 +207,12 @@ class _Fuser:
         nest = use.group.nest
         if any(twin.is_factor for twin in twins) and (value.op is not ops.CAST or len(value.shape) > 1):
             return "a matrix product reads it many times"
+        if (
+            use.group.driver in (ops.EXPAND, ops.COMPACT)
+            and _transposes(value)
+            and value.size >= WORTH_TILING
+        ):
+            return "its reader must go in order, and a transposition is faster in tiles"
         repeating = nest.repeating(use.walk)
         if repeating and cone.cost >= EXPENSIVE and value.op.kind is not Kind.REDUCE:
             once_a_row = repeating == nest.folded() or (
@@ -227,13 +252,29 @@ class _Fuser:
         group.stores.append(Store(place, place))
 
     def _start_write(self, value: Value) -> None:
-        base, content = value.operands
-        group = Group(value, Nest(base.layout.shape))
-        self.result.groups.append(group)
-        region, source = (group.nest.walk(list(e.layout.strides), e.layout.offset) for e in value.operands)
-        group.stores.append(Store(Use(group, value, region, base.dtype), self._use(group, content, source)))
-        self.uses[base.source].append(Use(group, base.source, region, base.dtype, needs_memory=True))
+        base, *others = value.operands
+        group = self._start_over(value, base.layout, others)
+        self.uses[base.source].append(Use(group, base.source, group.stores[0].place.walk, base.dtype, True))
         self.first_write[base.source] = value
+
+    def _start_compaction(self, value: Value) -> None:
+        shape = value.operands[0].layout.shape
+        self._start_over(value, Layout(shape, (0,) * len(shape)), value.operands)
+
+    def _start_over(self, value: Value, region: Layout, operands: Sequence[Edge]) -> Group:
+        """A group whose loops follow its operands, and whose one store is `value`'s own operation."""
+        nest = Nest(region.shape)
+        group = Group(value, nest, driver=None if value.op is ops.WRITE else value.op)
+        self.result.groups.append(group)
+        place = Use(group, value, nest.walk(list(region.strides), region.offset), operands[0].dtype)
+        if group.driver:
+            nest.fold(nest.repeating(place.walk))
+        content, *controls = [
+            self._use(group, edge, nest.walk(list(edge.layout.strides), edge.layout.offset))
+            for edge in operands
+        ]
+        group.stores.append(Store(place, content, group.driver or ops.STORE, tuple(controls)))
+        return group
 
     def _store_in_first_reader(self, value: Value, uses: list[Use]) -> bool:
         """Let the earliest reader store `value` for the others, if it visits each element once."""
@@ -242,11 +283,12 @@ class _Fuser:
         group = min((use.group for use in uses), key=lambda group: group.anchor.position)
         twins = [use for use in uses if use.group is group]
         first, nest = twins[0], group.nest
-        if group.anchor.op is ops.WRITE or not nest.covers(first.walk, value.size):
+        if group.anchor.op.kind is Kind.WRITE or not nest.covers(first.walk, value.size):
             return False
         if any(use.needs_memory or use.is_factor or use.walk.key() != first.walk.key() for use in twins):
             return False
-        if value.op.kind is not Kind.REDUCE and nest.repeating(first.walk) not in ([], nest.folded()):
+        once_each = [[], nest.folded()] if group.reductions else [[]]
+        if value.op.kind is not Kind.REDUCE and nest.repeating(first.walk) not in once_each:
             return False
         if self._obstacle(value, first) or self._drawback(value, twins):
             return False
@@ -263,7 +305,7 @@ class _Fuser:
                 followed = group.nest.follow(coordinates, edge.layout.strides, edge.layout.offset)
                 operands.append(self._use(group, edge, followed))
                 operands[-1].is_factor = value.op is ops.DOT or any(twin.is_factor for twin in twins)
-        if value.op is ops.GATHER:
+        if value.op in ops.READS_MEMORY:
             operands[0].needs_memory = True
         group.cost += max(1, value.op.cost)
         group.terms.append(Term(value, walk, operands))
@@ -273,13 +315,20 @@ class _Fuser:
     def _coordinates(self, value: Value, group: Group, walk: Walk) -> Coordinates:
         """Which element of its operands' shape `value` needs in each iteration."""
         nest = group.nest
+        if value.op.kind is Kind.SCAN:
+            coordinates = _required(_scan_coordinates(value, nest, walk))
+            nest.fold(
+                [loop for loop, step in enumerate(coordinates.steps) if any(step[len(value.shape) - 1 :])]
+            )
+            group.driver, group.order = value.op, walk
+            return coordinates
         if value.op.kind is not Kind.REDUCE:
             return _located(nest, walk, value.shape)
         group.reductions += 1
-        group.is_contraction = is_matrix_product(value)
+        group.driver = ops.DOT if is_matrix_product(value) else None
         _located(nest, walk, value.shape)  # any split comes before the loops are picked
         folded = nest.repeating(walk) or nest.add_folded(value.folded)
-        nest.is_folded = [loop in folded for loop in range(len(nest.sizes))]
+        nest.fold(folded)
         inner = _located(nest, nest.counting(folded), value.folded)
         outer = _located(nest, walk, value.shape)
         steps = [first + second for first, second in zip(outer.steps, inner.steps, strict=True)]
@@ -287,15 +336,28 @@ class _Fuser:
 
 
 def _located(nest: Nest, walk: Walk, shape: Shape) -> Coordinates:
-    coordinates = nest.locate(walk, shape)
+    return _required(nest.locate(walk, shape))
+
+
+def _required(coordinates: Coordinates | None) -> Coordinates:
     if coordinates is None:
-        raise InternalError(f"{walk} does not fit shape {shape}")
+        raise InternalError("a value was fused into loops that do not fit it")
     return coordinates
+
+
+def _scan_coordinates(value: Value, nest: Nest, walk: Walk) -> Coordinates | None:
+    """A scan lies in memory as its operands' shape does. Each loop must move along one dimension of that."""
+    coordinates = nest.locate(walk, value.operands[0].layout.shape)
+    return (
+        coordinates if coordinates and all(sum(map(bool, step)) == 1 for step in coordinates.steps) else None
+    )
 
 
 def may_store_over(group: Group, walk: Walk) -> bool:
     """Whether a group that writes in place can still read the old values along `walk`."""
     written, sizes = group.stores[0].place.walk, tuple(group.nest.sizes)
+    if group.anchor.op is not ops.WRITE:
+        return False  # an indexed write can land anywhere
     if walk.key() == written.key():
         return True  # each element is read before it is written
     (low, high), (other_low, other_high) = (

@@ -51,7 +51,8 @@ class Spec:
     """What a node computes, apart from which nodes it reads. `spec` makes one object for equal fields.
 
     The accesses of a map or gather have the node's shape, and those of a reduction have the folded
-    dimensions after it. A write's first access is the region replaced, and its second has the same shape.
+    dimensions after it. A scan's have them in place of its last dimension. Those of a write or a compaction
+    have one shape of their own, and a write's first is the region replaced.
     """
 
     def __init__(

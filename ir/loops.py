@@ -28,7 +28,7 @@ class Coordinates(NamedTuple):
 
 
 class Nest:
-    """Loops, of which reductions fold some. It owns its walks, and keeps them right as the loops change."""
+    """Loops, of which reductions or scans fold some. It owns its walks, and keeps them right as the loops change."""
 
     def __init__(self, sizes: Shape) -> None:
         self.sizes = list(sizes)
@@ -48,6 +48,9 @@ class Nest:
 
     def folded(self) -> list[int]:
         return [loop for loop, is_folded in enumerate(self.is_folded) if is_folded]
+
+    def fold(self, loops: list[int]) -> None:
+        self.is_folded = [loop in loops for loop in range(len(self.sizes))]
 
     def repeating(self, walk: Walk) -> list[int]:
         """The loops along which `walk` stays in place."""

@@ -42,6 +42,8 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
     parts = [merge(loops) for loops in (*outer, folded)]
     if form is Form.MAP and not parts[0][0]:
         parts[0] = (1,), [(1,)] * len(walks)  # one element runs the kernel that many would
+    if form in (Form.ROW_SCAN, Form.SCATTER) and not parts[-1][0]:
+        parts[-1] = (1,), [(0,)] * len(walks)
     merged = sum([part[0] for part in parts], ())
     arguments = {index: Argument(value, value.dtype, 0, ()) for index, value in body.scalars.items()}
     for row, (index, (value, walk)) in enumerate(body.walks.items()):
@@ -66,9 +68,10 @@ class _Body:
             if term.operands:
                 self._known[id(term)] = self._compute(term)
         # Stores come last, so an iteration reads all that it needs before it overwrites anything.
-        contents = [self._fetch(store.content) for store in reversed(group.stores)]
-        for (place, _), content in zip(reversed(group.stores), contents, strict=True):
-            store = Instruction(ops.STORE, place.dtype, (content,), is_fresh=place.value not in reused)
+        stores = group.stores[::-1]
+        fetched = [tuple(map(self._fetch, (store.content, *store.controls))) for store in stores]
+        for (place, _, op, _), operands in zip(stores, fetched, strict=True):
+            store = Instruction(op, place.dtype, operands, is_fresh=place.value not in reused)
             self._add(store, place.value, place.walk)
 
     def _add(self, instruction: Instruction, value: Value | None = None, walk: Walk | None = None) -> int:
@@ -84,9 +87,9 @@ class _Body:
         value, operands = term.value, term.operands
         if value.op is ops.COPY:
             return self._fetch(operands[0])
-        if value.op is ops.GATHER:
-            gather = Instruction(ops.GATHER, value.dtype, (self._fetch(operands[1]),))
-            return self._add(gather, operands[0].value, operands[0].walk)
+        if value.op in ops.READS_MEMORY:
+            read = Instruction(value.op, value.dtype, (self._fetch(operands[1]),))
+            return self._add(read, operands[0].value, operands[0].walk)
         return self._add(Instruction(value.op, value.dtype, tuple(map(self._fetch, operands))))
 
     def _fetch(self, use: Use) -> int:
@@ -116,9 +119,15 @@ def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int
     """The form, the outer loops in runs that may merge, and the folded loops."""
     folded = group.nest.folded()
     outer = [loop for loop in range(len(group.nest.sizes)) if loop not in folded]
+    if order := group.order:
+        folded.sort(key=lambda loop: -order.strides[loop])
+    if group.driver in (ops.PUT, ops.PUT_ADD):
+        return Form.SCATTER, [outer], folded
+    if group.driver in (ops.EXPAND, ops.COMPACT):
+        return Form.ROW_SCAN, [outer], folded
     if not folded:
         return Form.MAP, [outer], []
-    if group.is_contraction and (tiles := _tiles(group, body, outer)):
+    if group.driver is ops.DOT and (tiles := _tiles(group, body, outer)):
         return Form.CONTRACTION, tiles, folded
     walks = [
         walk.strides
@@ -131,9 +140,10 @@ def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int
 
     running = [loop for loop in reversed(outer) if any(strides[loop] == 1 for strides in walks)]
     best = min(running, key=jumps, default=None)
+    along, across = (Form.ROW_SCAN, Form.COLUMN_SCAN) if group.order else (Form.ROWS, Form.COLUMNS)
     if best is None or jumps(folded[-1]) <= jumps(best):
-        return Form.ROWS, [outer], folded
-    return Form.COLUMNS, [[loop for loop in outer if loop != best] + [best]], folded
+        return along, [outer], folded
+    return across, [[loop for loop in outer if loop != best] + [best]], folded
 
 
 def _tiles(group: Group, body: _Body, outer: list[int]) -> list[list[int]] | None:

@@ -10,6 +10,7 @@ from lazyt.ir import ops
 from lazyt.ir.fusion import Group, Store, Use, may_store_over
 from lazyt.ir.loops import Nest
 from lazyt.ir.lower import Kernel, lower
+from lazyt.ir.ops import Kind
 from lazyt.ir.program import Program, Role, Value
 from lazyt.ir.symbolic import greatest, hint, round_up
 
@@ -67,7 +68,7 @@ class _Planner:
         self.last_read: dict[Value, int] = {}
         for step, group in enumerate(groups):
             self.last_read.update({use.value: step for use in _loads(group)})
-            if group.anchor.op is ops.WRITE:
+            if group.anchor.op.kind is Kind.WRITE:
                 self.last_read[group.anchor.operands[0].source] = step
 
     def schedule(self, step: int, group: Group) -> None:
@@ -77,7 +78,9 @@ class _Planner:
         for store in group.stores:
             value = store.place.value
             donor = (
-                self._base(step, group) if value.op is ops.WRITE else self._donor(step, group, store, reused)
+                self._base(step, group)
+                if value.op.kind is Kind.WRITE
+                else self._donor(step, group, store, reused)
             )
             if donor is not None:
                 self.blocks[value] = self._block(donor, step)
@@ -112,8 +115,8 @@ class _Planner:
         return twin
 
     def _donor(self, step: int, group: Group, store: Store, reused: list[Value]) -> Value | None:
-        """An input of a map that the result can replace element by element."""
-        if group.nest.folded():
+        """An input of a map or scan that the result can replace element by element."""
+        if group.reductions or store.op is not ops.STORE:
             return None
         value, key = store.place.value, store.place.walk.key()
         taken = [self.blocks[other] for other in reused]

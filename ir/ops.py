@@ -17,7 +17,9 @@ class Kind(Enum):
     MAP = auto()  # each element from the same element of every operand
     GATHER = auto()  # each element from a computed place in a stored operand
     REDUCE = auto()  # operands have extra trailing dimensions, which are folded away
-    WRITE = auto()  # the first operand with one region replaced
+    SCAN = auto()  # each element from those before it in the operands' trailing dimensions
+    COMPACT = auto()  # the elements that a mask selects, in order, and then unspecified ones
+    WRITE = auto()  # the first operand with some elements replaced
     ACCESS = auto()  # loads and stores, which exist only inside kernels
 
 
@@ -55,7 +57,7 @@ class Op:
     categories: frozenset[Category] = ANY
     promotion: Promotion = Promotion.EXPLICIT
     cost: int = 1
-    combine: Op | None = None  # the map with which a reduction folds
+    combine: Op | None = None  # the map with which a reduction or scan folds
 
     def __post_init__(self) -> None:
         ALL.append(self)
@@ -92,6 +94,9 @@ IOTA = Op("iota", Kind.SOURCE, 0, INTEGERS)  # each element is its own position
 COPY = Op("copy", Kind.MAP, 1, cost=0)
 CAST = Op("cast", Kind.MAP, 1)
 WHERE = Op("where", Kind.MAP, 3)
+COMPLEX = Op("complex", Kind.MAP, 2, COMPLEXES)  # from its two parts
+REAL = Op("real", Kind.MAP, 1, FLOATS)
+IMAG = Op("imag", Kind.MAP, 1, FLOATS)
 
 NEG = _arithmetic("neg", 1, NUMBERS)
 ABS = _arithmetic("abs", 1, REAL_NUMBERS)
@@ -158,10 +163,22 @@ AMIN = _reduction("amin", MINIMUM)
 AMAX = _reduction("amax", MAXIMUM)
 DOT = _reduction("dot", ADD, arity=2)  # a sum of products, with FMA: every matmul
 
-WRITE = Op("write", Kind.WRITE, 2)
+CUMSUM = Op("cumsum", Kind.SCAN, 1, NUMBERS, combine=ADD)
+CUMPROD = Op("cumprod", Kind.SCAN, 1, NUMBERS, combine=MUL)
+EXPAND = Op("expand", Kind.SCAN, 2, cost=2)  # where the mask holds, a stored source's next element
+COMPACT = Op("compact", Kind.COMPACT, 2, cost=2)
+
+WRITE = Op("write", Kind.WRITE, 2)  # (region, content)
+# (origins, content, offsets, permit): if the 0-dim permit holds, each element goes to its origin plus its
+# offset. Elements may meet only along dimensions in which the origin stays, and those run in order.
+PUT = Op("put", Kind.WRITE, 4)
+PUT_ADD = Op("put_add", Kind.WRITE, 4)
 
 LOAD = Op("load", Kind.ACCESS, 0)
 STORE = Op("store", Kind.ACCESS, 1)
+
+READS_MEMORY = (GATHER, EXPAND)  # their first operand must be stored
+STORES = (STORE, PUT, PUT_ADD, COMPACT)  # as instructions of a kernel
 
 
 def identity(reduction: Op, dtype: DType) -> float:

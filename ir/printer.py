@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 from lazyt.ir import layout, ops
-from lazyt.ir.dtypes import DType
-from lazyt.ir.layout import Shape
 from lazyt.ir.lower import Argument, Kernel
 from lazyt.ir.memory import Schedule
 from lazyt.ir.ops import Kind
-from lazyt.ir.program import Edge, Program, Role
+from lazyt.ir.program import Edge, Program, Role, Value
 from lazyt.ir.schema import Schema
 
 
-def _type(dtype: DType, shape: Shape) -> str:
-    return f"{dtype.name}[{', '.join(map(str, shape))}]"
+def _shapes(program: Program) -> dict[Value, list[str]]:
+    """Each value's sizes. One that a mask decides reads `n0<=1024`, in the maps that follow it too."""
+    shapes: dict[Value, list[str]] = {}
+    compactions = itertools.count()
+    for value in program:
+        shapes[value] = sizes = list(map(str, value.shape))
+        if value.op is ops.COMPACT:
+            sizes[0] = f"n{next(compactions)}<={sizes[0]}"
+        for source, view, _ in value.operands if value.op.kind is Kind.MAP else ():
+            whole = layout.contiguous(source.shape)
+            bounded = dict(zip(zip(whole.shape, whole.strides, strict=True), shapes[source], strict=True))
+            for d, walked in enumerate(zip(view.shape, view.strides, strict=True)):
+                if "<=" in bounded.get(walked, ""):
+                    sizes[d] = bounded[walked]
+    return shapes
 
 
 def _edge(edge: Edge) -> str:
@@ -31,16 +43,17 @@ def _edge(edge: Edge) -> str:
 
 def program_text(program: Program, scalars: Mapping[int, object] | None = None) -> str:
     """A line for each value, whose shape is in memory order. `scalars` gives their numbers by position."""
-    lines = []
+    lines, shapes = [], _shapes(program)
     for value in program:
         operands = list(map(_edge, value.operands))
         if value.literal:
             operands.append(value.literal.text)
         elif scalars and value.position in scalars:
             operands.append(repr(scalars[value.position]))
-        elif value.op.kind is Kind.REDUCE:
+        elif value.op.kind in (Kind.REDUCE, Kind.SCAN):
             operands.append(f"over={value.folded}")
-        lines.append(f"{value}: {_type(value.dtype, value.shape)} = {value.op}({', '.join(operands)})")
+        kind = f"{value.dtype.name}[{', '.join(shapes[value])}]"
+        lines.append(f"{value}: {kind} = {value.op}({', '.join(operands)})")
     lines.append(f"return {', '.join(repr(value) for value in program if value.role is Role.WANTED)}")
     return "\n".join(lines)
 
@@ -54,10 +67,12 @@ def _body(schema: Schema, argument: Callable[[int], str]) -> list[str]:
         parts += [f"v{operand}" for operand in operands]
         if op is ops.STORE:
             lines.append(f"{parts[0]} = {parts[1]}")
+        elif op in ops.STORES:
+            lines.append(f"{op}({', '.join(parts)})")
         elif op in (ops.LOAD, ops.SCALAR, ops.LITERAL):
             lines.append(f"v{index}: {dtype.name} = {parts[0]}")
         else:
-            over = f" over {folded}" if op.kind is Kind.REDUCE else ""
+            over = f" over {folded}" if op.kind in (Kind.REDUCE, Kind.SCAN) else ""
             lines.append(f"v{index}: {dtype.name} = {op}({', '.join(parts)}){over}")
     return lines
 

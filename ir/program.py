@@ -11,7 +11,7 @@ from typing import NamedTuple
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import Literal, Spec
 from lazyt.ir.layout import Layout, Shape
-from lazyt.ir.ops import Op
+from lazyt.ir.ops import Kind, Op
 
 
 class Role(IntEnum):
@@ -50,8 +50,8 @@ class Value:
 
     @property
     def folded(self) -> Shape:
-        """Of a reduction, the dimensions that it folds away."""
-        return self.operands[0].layout.shape[len(self.shape) :]
+        """Of a reduction or scan, the dimensions along which it runs."""
+        return self.operands[0].layout.shape[len(self.shape) - (self.op.kind is Kind.SCAN) :]
 
     def __repr__(self) -> str:
         return f"%{self.position}"

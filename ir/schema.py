@@ -18,6 +18,9 @@ class Form(Enum):
     ROWS = auto()  # reductions and maps, with memory running along the last folded loop
     COLUMNS = auto()  # the same, with memory running along the last outer loop
     CONTRACTION = auto()  # loops (*batch, rows, columns, depth), one matrix product, and maps after it
+    ROW_SCAN = auto()  # one scan or compaction and maps, with memory running along the last folded loop
+    COLUMN_SCAN = auto()  # one scan and maps, with memory running along the last outer loop
+    SCATTER = auto()  # maps and one indexed write, for which the folded loops run in order
 
 
 class Stride(Enum):
@@ -27,7 +30,7 @@ class Stride(Enum):
 
 
 class Instruction(NamedTuple):
-    """Loads, stores, gathers and iotas have strides. They and scalars each take one argument at run time."""
+    """Iotas, and instructions that touch memory, have strides. They and scalars take an argument at run time."""
 
     op: Op
     dtype: DType
@@ -61,6 +64,8 @@ class Schema(NamedTuple):
             own = frozenset(loop for loop, stride in enumerate(strides or ()) if stride is not Stride.ZERO)
             if op.kind is Kind.REDUCE:
                 result.append(frozenset(range(self.outer_rank)))
+            elif op.kind in (Kind.SCAN, Kind.COMPACT, Kind.WRITE):
+                result.append(frozenset(range(self.rank)))
             else:
                 result.append(own.union(*[result[operand] for operand in operands]))
         return result

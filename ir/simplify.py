@@ -31,7 +31,8 @@ def _coalesce(value: Value) -> Value:
     if not value.operands:
         return value
     shape = value.operands[0].layout.shape
-    rank = len(value.shape) if value.op.kind is Kind.REDUCE else len(shape)
+    kind = value.op.kind
+    rank = len(shape) - len(value.folded) if kind in (Kind.REDUCE, Kind.SCAN) else len(shape)
     strides = [edge.layout.strides for edge in value.operands]
     outer, outer_strides = layout.coalesce(shape[:rank], [each[:rank] for each in strides])
     folded, folded_strides = layout.coalesce(shape[rank:], [each[rank:] for each in strides])
@@ -40,9 +41,13 @@ def _coalesce(value: Value) -> Value:
         for edge, first, second in zip(value.operands, outer_strides, folded_strides, strict=True)
     ]
     op = value.op
-    if op.kind is Kind.REDUCE and not folded:
+    if op.combine and not folded:
         op = ops.MUL if op is ops.DOT else ops.COPY
-    return replace(value, op=op, shape=value.shape if op is ops.WRITE else outer, operands=tuple(edges))
+    if kind in (Kind.WRITE, Kind.COMPACT):
+        outer = value.shape
+    elif op.kind is Kind.SCAN:
+        outer += value.shape[-1:]
+    return replace(value, op=op, shape=outer, operands=tuple(edges))
 
 
 def _reads_whole(value: Value) -> bool:

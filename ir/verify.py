@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import prod
+
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import InternalError
 from lazyt.ir.layout import Layout
@@ -36,27 +38,31 @@ def verify_program(program: Program) -> None:
 
 def _verify_operation(value: Value) -> None:
     op, shape = value.op, value.operands[0].layout.shape
-    given = [edge.dtype for edge in value.operands]
     if op.kind is Kind.WRITE:
-        _require(value.nbytes == value.operands[0].source.nbytes, value, "a write is as large as its base")
-        _require(given[0] is given[1], value, "a write's content has its region's dtype")
-        return
-    kept = shape[: len(value.shape)] if op.kind is Kind.REDUCE else shape
-    _require(kept == value.shape, value, "operands have the result's shape")
-    working = given[0] if op.promotion is Promotion.COMPARE else value.dtype
-    special = {
+        fits = value.nbytes == value.operands[0].source.nbytes
+    elif op.kind in (Kind.SCAN, Kind.COMPACT):
+        fits = value.size == prod(shape)
+    else:
+        fits = value.shape == (shape[: len(value.shape)] if op.kind is Kind.REDUCE else shape)
+    _require(fits, value, "operands fit the result's shape")
+
+    given = [edge.dtype for edge in value.operands]
+    working = given[0] if op.promotion is Promotion.COMPARE or op.kind is Kind.WRITE else value.dtype
+    movers = {
+        ops.COPY: [working],
         ops.CAST: given,
         ops.WHERE: [dtypes.bool, working, working],
         ops.GATHER: [working, dtypes.int64],
+        ops.WRITE: [working, working],
+        **dict.fromkeys([ops.EXPAND, ops.COMPACT], (working, dtypes.bool)),
+        **dict.fromkeys([ops.PUT, ops.PUT_ADD], (working, working, dtypes.int64, dtypes.bool)),
+        **dict.fromkeys([ops.REAL, ops.IMAG], (dtypes.complex_of(working),)),
+        ops.COMPLEX: [dtypes.real_of(working)] * 2,
     }
-    _require(given == special.get(op, [working] * op.arity), value, f"{op} gets operands of the right dtypes")
+    _require(given == list(movers.get(op, [working] * op.arity)), value, f"{op} gets the right dtypes")
     _require(working.category in op.categories, value, f"{op} is defined for {working.name}")
-    _require(
-        op.promotion is not Promotion.COMPARE or value.dtype is dtypes.bool, value, "a comparison gives bool"
-    )
-    _require(
-        working not in dtypes.HALVES or op in special or op is ops.COPY, value, "nothing computes in half"
-    )
+    _require(op.promotion is not Promotion.COMPARE or value.dtype is dtypes.bool, value, "it gives bool")
+    _require(working not in dtypes.HALVES or op in movers, value, "nothing computes in half precision")
 
 
 def verify_schedule(program: Program, schedule: Schedule) -> None:
@@ -78,7 +84,7 @@ def verify_schedule(program: Program, schedule: Schedule) -> None:
                 subject,
                 "it stays in bounds",
             )
-            if instruction.op is ops.STORE:
+            if instruction.op in ops.STORES:
                 writers[value] = step
                 holds = {other: held for other, held in holds.items() if not _collide(block, other)}
                 holds[block] = value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lazyt._core.counted import Counted
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import (
     activations,
@@ -364,3 +365,9 @@ class Tensor(TensorBase):
     __reduce__ = surface.pickled
     __repr__ = printing.text
     __format__ = printing.formatted
+
+
+class CountedTensor(Counted, Tensor):
+    """A `Tensor` until one of its sizes is needed: see `lazyt._core.counted`."""
+
+    __slots__ = ()

@@ -13,8 +13,8 @@ from math import prod
 from lazyt.backends import scalar
 from lazyt.backends.body import Point, Supplier
 from lazyt.backends.cpu import stages
-from lazyt.backends.cpu.frame import MAX_TASKS, SCRATCH_BYTES, TASK_COST, Frame, Tiling, cost
-from lazyt.backends.cpu.stages import Fold, Stage
+from lazyt.backends.cpu.frame import MAX_TASKS, SCRATCH_BYTES, TASK_COST, Frame, Tiling, cost, streams
+from lazyt.backends.cpu.stages import TOTAL_BYTES, Fold, Stage
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value
 from lazyt.ir import ops
@@ -30,15 +30,15 @@ UNROLL = 4  # elements for each load and store of an accumulator
 PADDING = 64  # lanes: loops over scratch arrays alone need no tail
 
 
-def _max_width(schema: Schema) -> int:
+def max_width(schema: Schema) -> int:
     arrays = len(schema.body) + len(stages.folds(schema))
-    return min(MAX_WIDTH, SCRATCH_BYTES // (8 * arrays) // PADDING * PADDING - PADDING)
+    return min(MAX_WIDTH, SCRATCH_BYTES // (TOTAL_BYTES * arrays) // PADDING * PADDING - PADDING)
 
 
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
     lines, columns = prod(sizes[: schema.outer_rank - 1]), sizes[schema.outer_rank - 1]
     length = prod(sizes[schema.outer_rank :])
-    width = round_up(ceil_div(columns, ceil_div(columns, _max_width(schema))), PADDING)
+    width = round_up(ceil_div(columns, ceil_div(columns, max_width(schema))), PADDING)
     strips = ceil_div(columns, width)
     wanted = least(
         least(length * width // MIN_CHUNK_ELEMENTS, length // BLOCK + 1), MAX_TASKS // 2 // (lines * strips)
@@ -48,8 +48,10 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     # Chunks keep their totals by task, so a task with a chunk has one line.
     height = greatest(1, TASK_COST // (cost(schema) * length * width) * (1 - least(chunks - 1, 1)))
     tasks = ceil_div(lines, height) * strips * chunks
-    workspace = least(chunks - 1, 1) * tasks * len(stages.folds(schema)) * width * 8
-    return Tiling((height, width, chunk, chunks), tasks, stages.phases(schema, chunks), workspace)
+    workspace = least(chunks - 1, 1) * tasks * len(stages.folds(schema)) * width * TOTAL_BYTES
+    return Tiling(
+        (height, width, chunk, chunks), tasks, 1 + max(schema.stages()) * least(chunks - 1, 1), workspace
+    )
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class _Array:
         self.address.at(scalar.memory_type(self.dtype), column).store(scalar.to_memory(value, self.dtype))
 
 
-class _Strip:
+class Strip:
     """One task's rows."""
 
     def __init__(self, frame: Frame, left: Value, right: Value) -> None:
@@ -77,7 +79,7 @@ class _Strip:
         self._arrays: dict[object, _Array] = {}
 
     def array(self, key: object, dtype: DType) -> _Array:
-        pitch = (_max_width(self.frame.schema) + PADDING) * 8
+        pitch = (max_width(self.frame.schema) + PADDING) * TOTAL_BYTES
         number = list(self._arrays).index(key) if key in self._arrays else len(self._arrays)
         self._arrays[key] = _Array(self.frame.scratch.at(U8, number * pitch), dtype)
         return self._arrays[key]
@@ -123,11 +125,11 @@ def generate(frame: Frame) -> None:
     rest, chunk = frame.divide(frame.task, chunks)
     block, left, right = frame.tile(rest, width, frame.sizes[axis])
     start, stop = frame.span(chunk, length, frame.volume(range(schema.outer_rank, schema.rank)))
-    strip, is_whole = _Strip(frame, left, right), chunks.eq(1)
+    strip, is_whole = Strip(frame, left, right), chunks.eq(1)
 
     def saved_totals(fold: Fold, chunk: Value) -> _Array:
         number = (rest * len(stages.folds(schema)) + fold.number) * chunks + chunk
-        return _Array(frame.workspace.at(U8, number * width * 8), fold.wide)
+        return _Array(frame.workspace.at(U8, number * width * TOTAL_BYTES), fold.wide)
 
     with emit.loop(*frame.span(block, height, frame.volume(line_loops))) as line, emit.block() as leave:
         point = frame.origin.at(frame.unravel(line, line_loops))
@@ -156,7 +158,7 @@ def generate(frame: Frame) -> None:
             strip.sweep(point, stores, lambda each: each.store(stores))
 
 
-def _set_aside_row_values(strip: _Strip, line: Point, stage: Stage) -> Point:
+def _set_aside_row_values(strip: Strip, line: Point, stage: Stage) -> Point:
     """Compute once what a pass needs for each row, and return a point that fetches it."""
     body, folded = line.schema.body, set(range(line.schema.outer_rank, line.schema.rank))
     readers = [index for index in line.behind(stage.values) if line.loops[index] & folded]
@@ -176,7 +178,7 @@ def _set_aside_row_values(strip: _Strip, line: Point, stage: Stage) -> Point:
     return line.supplying({index: strip.supplier(index, body[index].dtype) for index in computed})
 
 
-def _pass(strip: _Strip, line: Point, stage: Stage, start: Value, stop: Value) -> None:
+def _pass(strip: Strip, line: Point, stage: Stage, start: Value, stop: Value) -> None:
     frame, emit = strip.frame, strip.emit
     folded = range(frame.schema.outer_rank, frame.schema.rank)
     line = _set_aside_row_values(strip, line.supplying(stage.supplied()), stage).hoist(stage.values)
@@ -191,6 +193,8 @@ def _pass(strip: _Strip, line: Point, stage: Stage, start: Value, stop: Value) -
             partials = {fold: array.get(column, first.lanes) for fold, array in arrays.items()}
             for element in elements:
                 point = element.along(strip.axis, first.counters[strip.axis], first.lanes, first.mask)
+                if point.is_whole_vector and stage.prefetches:
+                    point.prefetch(streams(frame.schema, strip.axis), folded[-1], UNROLL)
                 partials = {fold: fold.accumulate(partial, point) for fold, partial in partials.items()}
                 stage.write(point)
             for fold, array in arrays.items():

@@ -18,10 +18,13 @@ from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import F64, I32, I64, POINTER, U8, Module, Value
 from lazyt.ir import ops
 from lazyt.ir.schema import Schema, Stride
+from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 
 SCRATCH_BYTES = 4 << 20  # for each thread; pages that no kernel touches cost nothing
 TASK_COST = 1 << 17  # rough instructions, in lanes: some tens of microseconds, well above a claim's cost
 MAX_TASKS = 64
+PREFETCH_DISTANCE = 1024  # elements. Hardware prefetchers stop at each page, and run too little ahead.
+_OFFSETS = {ops.GATHER: 0, ops.PUT: 1, ops.PUT_ADD: 1}  # which operand moves the address
 
 
 class Tiling(NamedTuple):
@@ -40,6 +43,28 @@ def cost(schema: Schema) -> int:
     return max(
         2, sum(each.op.cost for each, moving in zip(schema.body, loops, strict=True) if moving & inner)
     )
+
+
+def tile_strips(
+    schema: Schema, lines: int, columns: int, length: int, max_width: int, threads: int
+) -> Tiling:
+    """For kernels that take a strip of columns through all `length` folded iterations, line after line."""
+    shares = least(ceil_div(threads, lines), 1 + columns * length * cost(schema) // TASK_COST)
+    width = least(columns, least(max_width, round_up(ceil_div(columns, shares), 64)))
+    height = greatest(1, greatest(lines // MAX_TASKS, TASK_COST // (cost(schema) * length * width)))
+    return Tiling((height, width, 0, 0), ceil_div(lines, height) * ceil_div(columns, width))
+
+
+def streams(schema: Schema, axis: int) -> list[int]:
+    """The loads and stores that run along `axis` and never come back to a place, so they miss the cache."""
+    return [
+        index
+        for index, (op, _, _, strides, _, _) in enumerate(schema.body)
+        if op in (ops.LOAD, ops.STORE)
+        and strides
+        and strides[axis] is Stride.ONE
+        and Stride.ZERO not in strides
+    ]
 
 
 class Frame:
@@ -98,27 +123,19 @@ class Frame:
         """Plan a vector loop along `axis` that computes `targets`, and uses the memory of `touched` too."""
         moving = [index for index in (*point.behind(targets), *touched) if axis in point.loops[index]]
         body = [self.schema.body[index] for index in moving if index not in point.supplied]
-        accesses = [each for each in body if each.strides is not None and each.op is not ops.IOTA]
+        accesses = [
+            each for each in body if each.strides and each.op not in (ops.IOTA, ops.EXPAND, ops.COMPACT)
+        ]
         is_scattered = any(
-            each.strides
-            and (
-                each.strides[axis] is not Stride.ONE
-                or (each.op is ops.GATHER and axis in point.loops[each.operands[0]])
-            )
+            (each.strides and each.strides[axis] is not Stride.ONE)
+            or (each.op in _OFFSETS and axis in point.loops[each.operands[_OFFSETS[each.op]]])
             for each in accesses
         )
         # Eight-byte types take two registers, which keeps a float32 loop with int64 indices at full width.
-        widest = min(4, max([self.schema.body[index].dtype.itemsize for index in (*moving, *targets)]))
-        lanes = self.target.vector_bytes // widest
-        can_mask = all(
-            self.target.can_mask(each.dtype.itemsize) for each in accesses
-        ) and self.target.can_mask(8)
-        return Sweep(
-            axis,
-            min(lanes, self.target.vector_bytes // 4) if is_scattered else lanes,
-            can_mask and not is_scattered,
-            is_scattered,
-        )
+        widest = max([self.schema.body[index].dtype.itemsize for index in (*moving, *targets)])
+        lanes = self.target.vector_bytes // (16 if widest == 16 else 4 if is_scattered else min(widest, 4))
+        can_mask = all(map(self.target.can_mask, [8, *[each.dtype.itemsize for each in accesses]]))
+        return Sweep(axis, max(2, lanes), can_mask and not is_scattered, is_scattered)
 
 
 class Sweep(NamedTuple):

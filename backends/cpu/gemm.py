@@ -7,7 +7,6 @@ so any layout or cast of a factor costs no extra pass.
 
 from __future__ import annotations
 
-import os
 from math import prod
 
 from lazyt.backends import scalar
@@ -20,20 +19,23 @@ from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema, Stride
 from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 
-MAX_DEPTH = int(
-    os.environ.get("KC", 512)
-)  # of a slab. Slabs are summed apart, which also bounds the rounding error.
-PANELS_BYTES = int(os.environ.get("PB", 384)) << 10
+MAX_DEPTH = 512  # of a slab. Slabs are summed apart, which also bounds the rounding error.
+MAX_WIDTH = 1024
 MIN_TASK_PRODUCTS = 1 << 19
+# The scratch memory holds packed rows, then sums, then packed panels.
 _ROWS_BYTES = 256 << 10
 _SUMS_BYTES = SCRATCH_BYTES - _ROWS_BYTES - (1 << 20)
-TILE = eval(os.environ.get("TILE", "6,4"))
+
+
+def _panels_bytes(target: CpuTarget) -> int:
+    """Some 60% of the L2 cache, which is 1 MB or more beside AVX-512 and often half that elsewhere."""
+    return (640 if target.vector_bytes == 64 else 320) << 10
 
 
 def _register_tile(schema: Schema, target: CpuTarget) -> tuple[int, int, int]:
     """Rows, vectors in a row, and lanes: as many accumulators as leave room for one row of each factor."""
     lanes = target.vector_bytes // schema.body[schema.find(ops.DOT)[0]].dtype.itemsize
-    return (*TILE, lanes) if target.vector_registers == 32 else (6, 2, lanes)
+    return 6, target.vector_registers // 8, lanes
 
 
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
@@ -45,7 +47,7 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     wanted = greatest(1, least(threads, prod(sizes) // MIN_TASK_PRODUCTS))
     each = ceil_div(wanted, prod(batch))  # tasks for each matrix
     panels = ceil_div(columns, tile_columns)
-    widest = greatest(1, least(PANELS_BYTES // (slab * itemsize), 1024) // tile_columns)
+    widest = greatest(1, least(_panels_bytes(target) // (slab * itemsize), MAX_WIDTH) // tile_columns)
     across = least(panels, round_up(ceil_div(panels, widest), each))
     width = ceil_div(panels, across) * tile_columns
     across = ceil_div(columns, width)
@@ -104,6 +106,7 @@ class _Product:
             packed = self.rows.at(self.element, number * self.row_pitch - near)
 
             def copy(point: Point, _: int) -> None:
+                self._prefetch(point, self.first, self.row_loop, self.tile_rows)
                 packed.at(self.element, point.counters[self.depth_loop]).store(point.value(self.first))
 
             self._sweep(row, self.depth_loop, self.first).run(row, near, far, copy)
@@ -111,6 +114,12 @@ class _Product:
     def _sweep(self, point: Point, axis: int, factor: int) -> Sweep:
         sweep = self.frame.sweep(point, axis, [factor])
         return sweep._replace(lanes=min(sweep.lanes, self.lanes))
+
+    def _prefetch(self, point: Point, factor: int, loop: int, iterations: int) -> None:
+        """Packing reads short runs far apart, which the hardware does not foresee."""
+        if point.is_whole_vector:
+            loads = [index for index in point.behind([factor]) if point.schema.body[index].op is ops.LOAD]
+            point.prefetch(loads, loop, iterations)
 
     def _in_panel(self, level: Value, column: Value) -> Value:
         """Where the second factor's element goes: panels of a tile's width, each with its levels in order."""
@@ -133,6 +142,7 @@ class _Product:
             line = matrix.at({self.depth_loop: level}).hoist([self.second])
 
             def copy(point: Point, _: int) -> None:
+                self._prefetch(point, self.second, self.depth_loop, 4)
                 place = self._in_panel(level - near, point.counters[self.column_loop] - self.left)
                 place.store(point.value(self.second))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from lazyt.backends import cache
 from lazyt.backends.counters import counters
-from lazyt.backends.cpu import columns, gemm, maps, rows, toolchain
+from lazyt.backends.cpu import column_scans, columns, gemm, maps, row_scans, rows, scatters, toolchain
 from lazyt.backends.cpu.frame import Frame, Tiling
 from lazyt.backends.cpu.target import CpuTarget, host
 from lazyt.backends.emit import Module
@@ -29,6 +29,9 @@ GENERATORS: dict[Form, Generator] = {
     Form.ROWS: rows,
     Form.COLUMNS: columns,
     Form.CONTRACTION: gemm,
+    Form.ROW_SCAN: row_scans,
+    Form.COLUMN_SCAN: column_scans,
+    Form.SCATTER: scatters,
 }
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from math import prod
 
-from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
+from lazyt.backends.body import Point
+from lazyt.backends.cpu.frame import MAX_TASKS, PREFETCH_DISTANCE, TASK_COST, Frame, Tiling, cost, streams
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.ir import ops
 from lazyt.ir.layout import Shape
@@ -33,7 +34,12 @@ def generate(frame: Frame) -> None:
     block, left, right = frame.tile(frame.task, width, frame.sizes[column_loop])
     top, bottom = frame.span(block, height, frame.volume(row_loops))
 
+    def visit(point: Point, _: int) -> None:
+        if point.is_whole_vector:
+            point.prefetch(streams(frame.schema, column_loop), column_loop, PREFETCH_DISTANCE)
+        point.store(stores)
+
     origin = frame.origin.hoist(stores)
     with frame.emit.loop(top, bottom) as row:
         point = origin.at(frame.unravel(row, row_loops)).hoist(stores)
-        frame.sweep(point, column_loop, stores).run(point, left, right, lambda each, _: each.store(stores))
+        frame.sweep(point, column_loop, stores).run(point, left, right, visit)

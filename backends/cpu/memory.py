@@ -11,9 +11,17 @@ import numpy as np
 from lazyt.ir.layout import Layout
 
 ALIGNMENT = 64
+HUGE_PAGE = 2 << 20
 POOL_LIMIT = 512 << 20
 
 Block = tuple[int, object]  # an aligned address, and the object that owns the memory
+
+
+def allocate(nbytes: int) -> Block:
+    # NumPy asks for huge pages from 4 MB up, but only those that lie wholly inside the array can be huge.
+    alignment = HUGE_PAGE if nbytes >= HUGE_PAGE else ALIGNMENT
+    memory = np.empty(nbytes + alignment, np.uint8)
+    return -(-memory.ctypes.data // alignment) * alignment, memory
 
 
 class Pool:
@@ -31,8 +39,7 @@ class Pool:
             block = self._idle[capacity].pop()
             self._idle_bytes -= capacity
         except IndexError:
-            memory = np.empty(capacity + ALIGNMENT, np.uint8)  # asks for huge pages from 4 MB up
-            block = -(-memory.ctypes.data // ALIGNMENT) * ALIGNMENT, memory
+            block = allocate(capacity)
         self.total_bytes += capacity
         self.live_bytes += capacity
         if self.live_bytes > self.peak_bytes:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 
 from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu import stages
-from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
+from lazyt.backends.cpu.frame import MAX_TASKS, PREFETCH_DISTANCE, TASK_COST, Frame, Tiling, cost, streams
 from lazyt.backends.cpu.stages import Fold, Stage
 from lazyt.backends.cpu.target import CpuTarget
-from lazyt.backends.emit import I64, Value, Variable
+from lazyt.backends.emit import U8, Value, Variable
 from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema
 from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
@@ -21,15 +23,20 @@ INTERLEAVE = 4  # independent accumulators hide an addition's latency
 
 
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
+    return tile_rows(schema, sizes, len(stages.folds(schema)), max(schema.stages()))
+
+
+def tile_rows(schema: Schema, sizes: Shape, totals: int, passes: int) -> Tiling:
+    """A chunk saves `totals` values, in `passes` phases before the last. With no passes, rows stay whole."""
     rows, length = prod(sizes[: schema.outer_rank]), prod(sizes[schema.outer_rank :])
-    chunk = round_up(ceil_div(length, greatest(1, least(length // MIN_CHUNK, MAX_TASKS // rows))), 64)
+    wanted = greatest(1, least(length // MIN_CHUNK, MAX_TASKS // rows)) if passes else 1
+    chunk = round_up(ceil_div(length, wanted), 64)
     chunks = ceil_div(length, chunk)
+    is_cut = least(chunks - 1, 1)
     # A row costs a few vectors more than its elements. One that is cut is long enough to be a task alone.
     height = greatest(greatest(1, rows // MAX_TASKS), TASK_COST // (cost(schema) * (length + 64)))
-    workspace = least(rows, MAX_TASKS) * chunks * len(stages.folds(schema)) * 8
-    return Tiling(
-        (height, chunk, chunks, 0), ceil_div(rows, height) * chunks, stages.phases(schema, chunks), workspace
-    )
+    workspace = is_cut * rows * chunks * totals * stages.TOTAL_BYTES
+    return Tiling((height, chunk, chunks, 0), ceil_div(rows, height) * chunks, 1 + passes * is_cut, workspace)
 
 
 def generate(frame: Frame) -> None:
@@ -44,13 +51,14 @@ def generate(frame: Frame) -> None:
         point = frame.origin.at(frame.unravel(row, outer))
 
         def saved_total(fold: Fold, chunk: Value) -> Value:
-            return frame.workspace.at(I64, (row * len(stages.folds(schema)) + fold.number) * chunks + chunk)
+            number = (row * len(stages.folds(schema)) + fold.number) * chunks + chunk
+            return frame.workspace.at(U8, number * stages.TOTAL_BYTES)
 
         for number, stage in enumerate(stages.stages(schema)):
             totals = {fold: Variable(fold.identity(emit, fold.wide)) for fold in stage.folds}
             if stage.values:
                 with emit.when(is_whole | frame.phase.eq(number)):
-                    _pass(frame, point.supplying(stage.supplied()), stage, start, stop, totals)
+                    run_pass(frame, point.supplying(stage.supplied()), stage, start, stop, totals)
             if not totals:
                 continue
             with emit.when(~is_whole, rarely=True):
@@ -67,13 +75,14 @@ def generate(frame: Frame) -> None:
         point.store(stages.row_stores(schema))
 
 
-def _pass(
-    frame: Frame, row: Point, stage: Stage, start: Value, stop: Value, totals: dict[Fold, Variable]
-) -> None:
-    """Walk from `start` to `stop` through the folded loops, a block of the last one at a time."""
+@contextmanager
+def blocks(
+    frame: Frame, row: Point, targets: list[int], start: Value, stop: Value
+) -> Iterator[tuple[Point, Value, Value]]:
+    """Walk in order from `start` to `stop` through the folded loops, giving one stretch of the last at a time."""
     emit = frame.emit
     *lines, axis = range(frame.schema.outer_rank, frame.schema.rank)
-    row.hoist(stage.values)
+    row = row.at({}).hoist(targets)
     position = Variable(start)
     with emit.forever() as leave:
         first = here = position.get()
@@ -81,17 +90,24 @@ def _pass(
         if lines:
             line, first = frame.divide(here, frame.sizes[axis])
             count = emit.min(count, frame.sizes[axis] - first)
-            point = row.at(frame.unravel(line, lines)).hoist(stage.values)
-        for fold, partial in _block(frame, point, stage, first, first + count).items():
-            totals[fold].set(fold.combine(totals[fold].get(), fold.widen(partial)))
+            point = row.at(frame.unravel(line, lines)).hoist(targets)
+        yield point, first, first + count
         position.set(here + count)
         leave.unless(here + count < stop)
 
 
+def run_pass(
+    frame: Frame, row: Point, stage: Stage, start: Value, stop: Value, totals: dict[Fold, Variable]
+) -> None:
+    with blocks(frame, row, stage.values, start, stop) as (line, first, last):
+        for fold, partial in _block(frame, line, stage, first, last).items():
+            totals[fold].set(fold.combine(totals[fold].get(), fold.widen(partial)))
+
+
 def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -> dict[Fold, Value]:
-    emit = frame.emit
+    emit, axis = frame.emit, frame.schema.rank - 1
     line = line.at({}).locate(stage.stash_stores)
-    sweep = frame.sweep(line, frame.schema.rank - 1, stage.values, stage.stash_stores)
+    sweep = frame.sweep(line, axis, stage.values, stage.stash_stores)
     interleave = INTERLEAVE if stage.is_cheap(line) and not sweep.is_scattered else 1
     identities = {fold: fold.identity(emit, fold.dtype) for fold in stage.folds}
     vectors = {
@@ -100,7 +116,11 @@ def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -
     }
     tails = {} if sweep.can_mask else {fold: Variable(identities[fold]) for fold in stage.folds}
 
+    ahead = emit.max(emit.min(frame.sizes[axis], 4 * PREFETCH_DISTANCE), PREFETCH_DISTANCE)  # the next row
+
     def visit(point: Point, slot: int) -> None:
+        if point.is_whole_vector and stage.prefetches:
+            point.prefetch(streams(frame.schema, axis), axis, ahead)
         for fold in stage.folds:
             partial = tails[fold] if point.lanes == 1 else vectors[fold][slot]
             before = partial.get()

@@ -7,11 +7,9 @@ import os
 from collections.abc import Callable
 from functools import cache
 
-import numpy as np
-
 from lazyt.backends.cpu import kernels, pool
 from lazyt.backends.cpu.frame import SCRATCH_BYTES
-from lazyt.backends.cpu.memory import ALIGNMENT
+from lazyt.backends.cpu.memory import allocate
 from lazyt.backends.cpu.pool import Shared, Worker
 from lazyt.backends.cpu.target import host
 
@@ -56,8 +54,8 @@ class Runtime:
         self._memory: list[object] = []
         self._workers = (ctypes.c_int64 * MAX_THREADS)()
         self._started = 0
-        self._address = self._allocate(8 * Shared.SIZE)
-        self._shared = (ctypes.c_int64 * Shared.SIZE).from_address(self._address)
+        self._shared = self._record(Shared.SIZE)
+        self._address = ctypes.addressof(self._shared)
         self._shared[Shared.ACQUIRE] = _address(_acquire)
         self._shared[Shared.RELEASE] = _address(ctypes.pythonapi.PyThread_release_lock)
         self._shared[Shared.YIELD] = _address(ctypes.CDLL(None).sched_yield)
@@ -68,15 +66,20 @@ class Runtime:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
     def _allocate(self, nbytes: int) -> int:
-        memory = np.zeros(nbytes + ALIGNMENT, np.uint8)
-        self._memory.append(memory)
-        return -(-memory.ctypes.data // ALIGNMENT) * ALIGNMENT
+        address, owner = allocate(nbytes)
+        self._memory.append(owner)
+        return address
+
+    def _record(self, fields: int) -> ctypes.Array[ctypes.c_int64]:
+        record = (ctypes.c_int64 * fields).from_address(self._allocate(8 * fields))
+        record[:] = [0] * fields
+        return record
 
     def _resize(self, count: int) -> None:
         while self._started < count - 1:
-            address, lock = self._allocate(8 * Worker.SIZE), _new_lock()
+            record, lock = self._record(Worker.SIZE), _new_lock()
+            address = ctypes.addressof(record)
             _acquire(lock, 1)
-            record = (ctypes.c_int64 * Worker.SIZE).from_address(address)
             record[Worker.SHARED], record[Worker.NUMBER] = self._address, self._started
             record[Worker.SCRATCH], record[Worker.LOCK] = self._allocate(SCRATCH_BYTES), lock
             self._workers[self._started] = address

@@ -16,7 +16,8 @@ from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.ops import EXPENSIVE, Kind
 from lazyt.ir.schema import Schema
-from lazyt.ir.symbolic import least
+
+TOTAL_BYTES = 16  # room for any dtype
 
 
 class Fold(NamedTuple):
@@ -30,9 +31,8 @@ class Fold(NamedTuple):
 
     @property
     def wide(self) -> DType:
-        return (
-            dtypes.float64 if self.dtype is dtypes.float32 and self.op in (ops.SUM, ops.DOT) else self.dtype
-        )
+        is_sum = self.op in (ops.SUM, ops.DOT) and self.dtype in (dtypes.float32, dtypes.complex64)
+        return dtypes.promote(self.dtype, dtypes.float64) if is_sum else self.dtype
 
     def identity(self, emit: Function, dtype: DType) -> Value:
         return scalar.constant(emit, dtype, ops.identity(self.op, dtype))
@@ -69,6 +69,7 @@ class Stage(NamedTuple):
     stores: list[int]
     saves: Stash | None = None
     restores: Stash | None = None
+    prefetches: bool = False
 
     @property
     def values(self) -> list[int]:
@@ -115,6 +116,9 @@ def stages(schema: Schema) -> list[Stage]:
     for index in sorted(set(schema.find(ops.STORE)) - set(row_stores(schema))):
         # What is written in place must wait until no pass reads the old values.
         result[depths[index] if schema.body[index].is_fresh else -1].stores.append(index)
+    # The fold with the most arithmetic has the most time in which to wait for the next row's memory.
+    busiest = max(range(len(result) - 1), key=lambda number: _cost(schema, result[number].values))
+    result[busiest] = result[busiest]._replace(prefetches=True)
     if found := _choose_stash(schema, result):
         first, stash = found
         result[first] = result[first]._replace(saves=stash)
@@ -122,28 +126,34 @@ def stages(schema: Schema) -> list[Stage]:
     return result
 
 
+def _per_element(schema: Schema, targets: list[int]) -> set[int]:
+    """The instructions that a pass runs for each element to get `targets`."""
+    found, loops = set(targets), schema.loops()
+    for index in reversed(range(len(schema.body))):
+        if index in found and schema.body[index].op.kind is not Kind.REDUCE:
+            found.update(schema.body[index].operands)
+    return {index for index in found if max(loops[index], default=-1) >= schema.outer_rank}
+
+
+def _cost(schema: Schema, targets: list[int]) -> int:
+    return sum(schema.body[index].op.cost for index in _per_element(schema, targets))
+
+
 def _choose_stash(schema: Schema, passes: list[Stage]) -> tuple[int, Stash] | None:
+    """The stash, and the pass that fills it."""
     loops = schema.loops()
-
-    def per_element(targets: list[int]) -> set[int]:
-        found = set(targets)
-        for index in reversed(range(len(schema.body))):
-            if index in found and schema.body[index].op.kind is not Kind.REDUCE:
-                found.update(schema.body[index].operands)
-        return {index for index in found if max(loops[index], default=-1) >= schema.outer_rank}
-
-    *earlier, last = [per_element(stage.values) for stage in passes]
-    for value in sorted(last & set().union(*earlier), reverse=True):
-        if sum(schema.body[index].op.cost for index in per_element([value])) < 2 * EXPENSIVE:
-            continue
-        for store in passes[-1].stores:
-            place = schema.body[store]
-            if place.is_fresh and place.dtype is schema.body[value].dtype and loops[value] == loops[store]:
-                return next(number for number, found in enumerate(earlier) if value in found), Stash(
-                    value, store
-                )
+    *earlier, last = [_per_element(schema, stage.values) for stage in passes]
+    value = max(last & set().union(*earlier), default=None)
+    if value is None or _cost(schema, [value]) < 2 * EXPENSIVE:
+        return None
+    for store in passes[-1].stores:
+        place = schema.body[store]
+        if place.is_fresh and place.dtype is schema.body[value].dtype and loops[value] == loops[store]:
+            return next(number for number, found in enumerate(earlier) if value in found), Stash(value, store)
     return None
 
 
-def phases(schema: Schema, chunks: int) -> int:
-    return 1 + max(schema.stages()) * least(chunks - 1, 1)
+def scan_of(schema: Schema) -> Fold:
+    """A scan kernel's one scan or compaction."""
+    index = next(index for index, each in enumerate(schema.body) if each.op.kind in (Kind.SCAN, Kind.COMPACT))
+    return Fold(index, schema.body[index].op, schema.body[index].dtype, schema.body[index].operands, 0)

@@ -35,7 +35,7 @@ class CpuTarget(NamedTuple):
 
     def can_mask(self, itemsize: int) -> bool:
         """Whether loads and stores of this width can leave out lanes without a branch for each."""
-        return self.has("avx512bw") or (self.has("avx2") and itemsize >= 4)
+        return itemsize <= 8 and (self.has("avx512bw") or (self.has("avx2") and itemsize >= 4))
 
     @property
     def features(self) -> Features:

@@ -27,7 +27,7 @@ def dump(*tensors: TensorBase, stage: str = "graph", target: str | None = None) 
     if target is not None and target not in NAMED:
         raise DeviceError(f"dump: unknown target {target!r}: expected one of {', '.join(NAMED)}")
     with evaluation.lock:
-        roots = [read(tensor) for tensor in tensors]
+        roots = [read(part) for tensor in tensors for part in tensor._parts]
         checks = evaluation.checks_behind(roots)
         pending = [node for node in evaluation.with_facts(roots, checks) if node.spec.op is not ops.BUFFER]
         if not pending:

@@ -63,10 +63,10 @@ def with_facts(roots: Iterable[Node], checks: Iterable[Check]) -> list[Node]:
     return [*roots, *[fact for check in checks for fact in check.facts]]
 
 
-def overwrite(target: Node, write: Spec, value: Node) -> None:
+def overwrite(target: Node, write: Spec, operands: Sequence[Node]) -> None:
     """Write into the very buffer of `target`, which outside code shares."""
     # Nothing else refers to this second node on the buffer, so the plan reuses its memory.
-    compute([Node(write, (Node(target.spec, (), target.data), value))])
+    compute([Node(write, (Node(target.spec, (), target.data), *operands))])
 
 
 def survey(roots: list[Node]) -> tuple[Graph, list[Role]]:
@@ -91,7 +91,7 @@ def survey(roots: list[Node]) -> tuple[Graph, list[Role]]:
 
 
 def _readers_of_overwritten(graph: Graph) -> list[Node]:
-    bases = [node.inputs[0] for node in graph.nodes if node.spec.op is ops.WRITE]
+    bases = [node.inputs[0] for node in graph.nodes if node.spec.op.kind is ops.Kind.WRITE]
     return [reader for base in bases for reader in base.pending_readers()]
 
 

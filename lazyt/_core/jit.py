@@ -98,7 +98,8 @@ class _Jitted:
             }
             passed = [twins[id(tensor)] for tensor in call.tensors]
             args, kwargs = put_together(outline, iter(passed))
-            returned = self._function(*args, **kwargs)
+            tensors: list[TensorBase] = []
+            returned_outline = take_apart(self._function(*args, **kwargs), tensors)
         finally:
             recording.thread.trace = None
         after: list[TensorBase] = []
@@ -106,8 +107,6 @@ class _Jitted:
             raise LazytError(
                 "jit: the function changes a list or dict that it was given. Return the change instead."
             )
-        tensors: list[TensorBase] = []
-        returned_outline = take_apart(returned, tensors)
         given: dict[int, int | TensorBase] = {id(each): each for each in tensors}
         for made in trace.survivors():
             given.pop(id(made), None)

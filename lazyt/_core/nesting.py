@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from lazyt._core.counted import Bounded, bounded
+from lazyt._core.recording import is_tracing
 from lazyt._core.tensor_base import Size, TensorBase
 
 # None for a tensor, (type, children, keys) for a container, and (type, value) for anything else.
@@ -19,6 +21,9 @@ def take_apart(nested: Any, tensors: list[Any]) -> Outline:
     """Append the tensors to `tensors`, and return the rest. Outlines are equal if the rest is."""
     kind = type(nested)
     if isinstance(nested, TensorBase):
+        if is_tracing() and (parts := bounded(nested)):  # a traced function's result keeps its count pending
+            tensors += parts.padded, parts.length
+            return Bounded, (None, None), parts.axis
         tensors.append(nested)
         return None
     if kind is dict:
@@ -48,6 +53,8 @@ def put_together(outline: Outline, tensors: Iterator[Any]) -> Any:
         return outline[1].value if isinstance(outline[1], _Float) else outline[1]
     kind, children, keys = outline
     items = [put_together(child, tensors) for child in children]
+    if kind is Bounded:
+        return Bounded(items[0], keys, items[1], object()).tensor()
     if kind is dict:
         return dict(zip(keys, items, strict=True))
     return kind._make(items) if hasattr(kind, "_make") else kind(items)

@@ -6,13 +6,14 @@ Apart from `elementwise`, they trust their arguments: the operation that calls t
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from lazyt._core import promotion
 from lazyt._core.checks import Check
+from lazyt._core.counted import Counted, bounded, lift
 from lazyt._core.promotion import POINT, Signature, check_size, number_spec
 from lazyt._core.recording import add_node, new_tensor, read, record
 from lazyt._core.tensor_base import Storage, TensorBase
@@ -49,8 +50,9 @@ def as_operand(name: str, operand: Any) -> Operand:
 
 
 def signature(operand: Operand) -> Signature:
+    """What promotion needs of an operand. A pending count stays pending, and its bound stands for it."""
     if isinstance(operand, TensorBase):
-        return operand._access
+        return operand._parts[0]._access
     return operand if isinstance(operand, Literal) else type(operand)
 
 
@@ -67,6 +69,8 @@ def elementwise(op: Op, *operands: Operand, name: str | None = None, dtype: DTyp
     tensors: list[TensorBase] = []
     for operand in operands:
         if isinstance(operand, TensorBase):
+            if isinstance(operand, Counted):
+                return lift(partial(elementwise, op, name=name, dtype=dtype), *operands)
             signatures.append(operand._access)
             tensors.append(operand)
         elif (kind := type(operand)) is Literal or kind in promotion.PYTHON_DTYPES:
@@ -92,6 +96,10 @@ def _number(name: str, source: Spec, number: Number | Literal) -> Node:
         return Node(source)
     if isinstance(number, int) and not -(1 << 63) <= number < 1 << 64:
         raise OverflowError(f"{name}: the integer {number} does not fit in 64 bits")
+    if source.dtype.is_complex:
+        part = number_spec(float, dtypes.real_of(source.dtype))
+        joined = spec(ops.COMPLEX, source.dtype, (), (Access(POINT, part.dtype),) * 2)
+        return add_node(joined, (Node(part, (), float(number.real)), Node(part, (), float(number.imag))))
     return Node(source, (), dtypes.convert(number, source.dtype))
 
 
@@ -108,6 +116,8 @@ def _relayout(op: Op, sources: tuple[Access, ...], result: Access) -> Spec:
 
 def copy(x: Tensor, target: Layout | None = None, dtype: DType | None = None) -> Tensor:
     """`x` in a storage of its own, cast to `dtype`, laid out as the dense `target` or in its own order."""
+    if target is None and isinstance(x, Counted):
+        return lift(partial(copy, dtype=dtype), x)
     source = x._access
     result = Access(target or layout.preserved(source.layout), dtype or source.dtype)
     if 0 in source.layout.shape:
@@ -127,6 +137,30 @@ def copy(x: Tensor, target: Layout | None = None, dtype: DType | None = None) ->
 def cast(x: Tensor, dtype: DType) -> Tensor:
     """`x` itself if it has `dtype`, and else a copy."""
     return x if x.dtype is dtype else copy(x, dtype=dtype)
+
+
+def part(op: Op, z: Tensor) -> Tensor:
+    """A copy of the REAL or IMAG part of a complex tensor, which fuses where a view of its memory cannot."""
+    if isinstance(z, Counted):
+        return lift(partial(part, op), z)
+    result = Access(layout.preserved(z._access.layout), dtypes.real_of(z.dtype))
+    return _mapped(op, result, z)
+
+
+def from_parts(real: Tensor, imaginary: Tensor) -> Tensor:
+    """Complex numbers from two tensors of one shape and one dtype, float32 or float64."""
+    if isinstance(real, Counted) or isinstance(imaginary, Counted):
+        return lift(from_parts, real, imaginary)
+    parts = real._access.layout, imaginary._access.layout
+    result = Access(layout.elementwise(parts[0].shape, parts), dtypes.complex_of(real.dtype))
+    return _mapped(ops.COMPLEX, result, real, imaginary)
+
+
+def _mapped(op: Op, result: Access, *operands: Tensor) -> Tensor:
+    if not result.layout.size:
+        return _without_elements(result)
+    mapping = _relayout(op, tuple([operand._access for operand in operands]), result)
+    return record(add_node(mapping, tuple(map(read, operands))), result, operands)
 
 
 def view(x: Tensor, target: Layout, dtype: DType | None = None) -> Tensor:
@@ -187,6 +221,17 @@ def from_array(array: np.ndarray[Any, Any], target: Layout | None = None) -> Ten
     return record(Node(stored, (), buffer), result, ())
 
 
+def pad_with(x: Tensor, filler: Number | Literal) -> Tensor:
+    """`x` at its greatest possible size, with `filler` past a pending count. Any other tensor as it is."""
+    parts = bounded(x)
+    if parts is None:
+        return x
+    padded, axis, length, _ = parts
+    shape = padded._access.layout.shape
+    positions = view(iota(shape[axis]), Layout(shape, tuple([int(d == axis) for d in range(len(shape))])))
+    return elementwise(ops.WHERE, elementwise(ops.LT, positions, length), padded, filler, dtype=x.dtype)
+
+
 @lru_cache(maxsize=1 << 12)
 def _reduction(op: Op, source: Access, dims: Shape, keepdim: bool) -> tuple[Spec, Access]:
     shape = source.layout.shape
@@ -203,6 +248,11 @@ def reduce(op: Op, x: Tensor, dims: Sequence[int], keepdim: bool = False) -> Ten
 
     An empty fold gives the identity, so callers refuse it for AMIN and AMAX.
     """
+    if parts := bounded(x):
+        if parts.axis in dims:
+            return reduce(op, pad_with(x, literal(ops.identity(op, x.dtype))), dims, keepdim)
+        axis = parts.axis - (0 if keepdim else sum(d < parts.axis for d in dims))
+        return parts._replace(padded=reduce(op, parts.padded, dims, keepdim), axis=axis).tensor()
     folding, result = _reduction(op, x._access, tuple(dims), keepdim)
     if 0 in x._access.layout.shape:
         return full(result.layout, literal(ops.identity(op, x.dtype)), x.dtype)
@@ -237,10 +287,7 @@ def gather(origins: Tensor, offsets: Tensor, target: Layout | None = None) -> Te
     """
     result = Access(target or layout.contiguous(origins._access.layout.shape), origins.dtype)
     check_size("index", result.layout.shape)
-    if not result.layout.size:
-        return _without_elements(result)
-    moved = _relayout(ops.GATHER, (origins._access, offsets._access), result)
-    return record(add_node(moved, (read(origins), read(offsets))), result, (origins, offsets))
+    return _mapped(ops.GATHER, result, origins, offsets)
 
 
 def checked(result: Tensor, failed: Tensor, error: Callable[..., Exception], *details: Tensor) -> Tensor:
@@ -249,11 +296,13 @@ def checked(result: Tensor, failed: Tensor, error: Callable[..., Exception], *de
     `failed` and the details are 0-dim, and `error` gets them as Python numbers. Its message gains the user's
     file and line. Kernels run on regardless, so they must be safe with the bad data.
     """
+    if parts := bounded(result):
+        return parts._replace(padded=checked(parts.padded, failed, error, *details)).tensor()
     facts = [copy(fact) for fact in (failed, *details)]
     check = Check([read(fact) for fact in facts], [fact.dtype for fact in facts], error)
     source = read(result)
     # A node of its own, since another storage may share `source`.
-    if source.inputs and source.spec.op is not ops.WRITE:
+    if source.inputs and source.spec.op.kind is not ops.Kind.WRITE:
         node = add_node(source.spec, (*source.inputs,))
     elif source.spec.size:
         node = add_node(source.spec.copy, (source,))

@@ -64,8 +64,6 @@ def describe(operand: Signature) -> str:
 
 def _accepted(name: str, rule: Op | Rule, common: DType, operands: tuple[Signature, ...]) -> DType:
     """The dtype in which `rule` computes on operands that promote to `common`."""
-    if common.is_complex:
-        raise NotImplementedError(f"{name}: complex numbers are not supported")
     if rule.promotion is Promotion.FLOAT and common.category < Category.FLOAT:
         common = DEFAULT_FLOAT
     if common.category not in rule.categories:

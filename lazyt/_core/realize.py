@@ -17,5 +17,6 @@ def require_tensors(name: str, tensors: tuple[object, ...]) -> None:
 def realize(*tensors: TensorBase) -> None:
     """Run the pending work of these tensors, as one plan. Inside `jit` that is left to the replay."""
     require_tensors("realize", tensors)
-    if not is_tracing() and (failed := evaluation.compute([tensor._storage.node for tensor in tensors])):
+    nodes = [part._storage.node for tensor in tensors for part in tensor._parts]
+    if not is_tracing() and (failed := evaluation.compute(nodes)):
         raise_first(failed)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import lazyt
 from lazyt._core import budget, evaluation
 from lazyt._core.checks import outstanding
 from lazyt._core.tensor_base import Storage, TensorBase
-from lazyt.ir import ops
 from lazyt.ir.graph import NEVER, Access, Node, Spec
+from lazyt.ir.ops import Kind
 
 if TYPE_CHECKING:
     from lazyt._core.trace import Trace
@@ -31,6 +32,17 @@ thread = _Thread()
 
 def is_tracing() -> bool:
     return thread.trace is not None
+
+
+@contextmanager
+def untraced(condition: bool = True) -> Iterator[None]:
+    """Set this thread's trace aside, for work that is no part of the traced function."""
+    trace = thread.trace
+    thread.trace = None if condition else trace
+    try:
+        yield
+    finally:
+        thread.trace = trace
 
 
 def read(tensor: TensorBase) -> Node:
@@ -78,7 +90,7 @@ def add_node(spec: Spec, inputs: tuple[Node, ...]) -> Node:
 
 def _note_reader(source: Node, reader: Node) -> None:
     """Remember a reader that is cheaper to run than `source` is to copy, in case a write comes."""
-    if reader.spec.op is ops.WRITE or reader.spec.accesses[0].layout.size > source.spec.size:
+    if reader.spec.op.kind is Kind.WRITE or reader.spec.accesses[0].layout.size > source.spec.size:
         return
     readers = source.readers or []
     if len(readers) >= 16 and len(readers).bit_count() == 1:  # at each doubling

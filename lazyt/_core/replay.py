@@ -48,6 +48,7 @@ class Replay:
             if storage in trace.written or storage in trace.captured or trace.has_pinned_offsets
         }
         self._identities = [storage if storage in trace.captured else None for storage in call.storages]
+        self._resizes = [(storage, storage.resizes) for storage in trace.captured]
         self._captured_set = frozenset(trace.captured)
 
         made = list(dict.fromkeys(result.storage for result in results if trace.is_own(result.storage)))
@@ -82,6 +83,8 @@ class Replay:
         for storage, identity in zip(call.storages, self._identities, strict=True):
             if storage is not identity and (identity is not None or storage in self._captured_set):
                 return False
+        if any(storage.resizes != resizes for storage, resizes in self._resizes):
+            return False
         return all(
             call.starts[number] == self._starts[number] and call.storages[number].node.spec.nbytes == nbytes
             for number, nbytes in self._fixed_sizes.items()

@@ -42,13 +42,15 @@ class Size(tuple[int, ...]):
 class Storage:
     """The memory that a tensor and its views share. A write points it at a new node."""
 
-    __slots__ = ("__weakref__", "device", "node", "outside")
+    __slots__ = ("device", "node", "outside", "resizes", "write_refusal")
 
     def __init__(self, node: Node, device: Device = CPU) -> None:
         self.node = node
         self.device = device
         # Gives an object that lives as long as outside code has the memory, and from then on None.
         self.outside: Callable[[], object] | None = None
+        self.resizes = 0  # by `out=`, which a replay that captured it must notice
+        self.write_refusal: str | None = None
 
     @property
     def is_shared(self) -> bool:
@@ -64,6 +66,11 @@ class TensorBase:
     _storage: Storage
     _access: Access
     _base: TensorBase | None  # of a view, the tensor that owns the storage
+
+    @property
+    def _parts(self) -> tuple[TensorBase, ...]:
+        """The tensors that hold this one's pending work."""
+        return (self,)
 
     @property
     def dtype(self) -> DType:

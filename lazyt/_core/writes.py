@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import operator
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, reduce
 from typing import TYPE_CHECKING, Literal
 
 from lazyt._core import evaluation, primitives
-from lazyt._core.checks import Check
+from lazyt._core.checks import Check, outstanding, user_frame
 from lazyt._core.primitives import Operand
 from lazyt._core.promotion import POINT, describe
-from lazyt._core.recording import add_node, is_outside_memory, new_tensor, read, rebind, true_storage
+from lazyt._core.recording import add_node, is_outside_memory, new_tensor, read, rebind, thread, true_storage
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir import overlap as exact
 from lazyt.ir.errors import DTypeError, LazytError, OverlapError, ShapeError
-from lazyt.ir.graph import Access, Node, Spec, spec
+from lazyt.ir.graph import Access, Spec, literal, spec
+from lazyt.ir.ops import Op
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -82,7 +85,42 @@ def store_out(
         return result
     if not isinstance(out, TensorBase):
         raise TypeError(f"{name}: out must be a lazyt tensor, not {type(out).__name__}")
-    return update(name, out, result, aligned, others)
+    if out.shape == result.shape:
+        return update(name, out, result, aligned, others)
+    _check_cast(name, out, result)
+    wanted = layout.preserved(result._access.layout)._replace(offset=out.storage_offset())
+    resized = primitives.view(out, wanted)
+    check_inputs(name, resized, aligned, others)
+    _check_writable(name, out)
+    if thread.trace is not None and not thread.trace.is_own(out._storage):
+        raise ShapeError(
+            f"{name}: under jit, out cannot be resized from {tuple(out.shape)} to {wanted.shape}"
+        )
+    with evaluation.lock:
+        if wanted.size:
+            _grow(name, out, (wanted.offset + wanted.size) * out.dtype.itemsize)
+        if out.numel():
+            advice = "pass a tensor of the right shape, or an empty one"
+            message = f"{name}: out was resized from {tuple(out.shape)} to {wanted.shape}: {advice}"
+            warnings.warn(message, stacklevel=user_frame()[1])
+        write(name, resized, result)
+        out._access = resized._access
+        out._storage.resizes += 1
+    return out
+
+
+def _grow(name: str, tensor: Tensor, nbytes: int) -> None:
+    """Lengthen a storage, whose views go on seeing their values."""
+    present = read(tensor).spec.nbytes
+    if nbytes <= present:
+        return
+    if tensor._storage.is_shared:
+        raise ShapeError(f"{name}: out cannot grow, because it shares its memory with an array")
+    dtype = tensor.dtype if present % tensor.dtype.itemsize == 0 else dtypes.uint8
+    larger = primitives.full(layout.contiguous((nbytes // dtype.itemsize,)), literal(0), dtype)
+    front = layout.contiguous((present // dtype.itemsize,))
+    write(name, primitives.view(larger, front), primitives.view(tensor, front, dtype))
+    rebind(tensor, read(larger))
 
 
 def assign(name: str, destination: Tensor, value: Operand) -> Tensor:
@@ -180,10 +218,10 @@ def _essence(view: layout.Layout) -> tuple[int, list[tuple[int, int, int]]]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _write_spec(whole: Spec, region: Access, value: Access) -> Spec:
-    order = region.layout.memory_order()
-    views = region.layout.permute(order), value.layout.broadcast(region.layout.shape).permute(order)
-    return spec(ops.WRITE, whole.dtype, whole.shape, tuple([Access(view, region.dtype) for view in views]))
+def _write_spec(op: Op, whole: Spec, region: Access, *operands: Access) -> Spec:
+    order, shape = region.layout.memory_order(), region.layout.shape
+    accesses = [Access(view.broadcast(shape).permute(order), dtype) for view, dtype in (region, *operands)]
+    return spec(op, whole.dtype, whole.shape, tuple(accesses))
 
 
 def write(name: str, destination: Tensor, value: Tensor) -> None:
@@ -192,41 +230,66 @@ def write(name: str, destination: Tensor, value: Tensor) -> None:
     if 0 in region.layout.shape:
         return
     with evaluation.lock:
-        is_outside = is_outside_memory(destination)
-        if is_outside and not destination._storage.node.data.is_writable:
-            raise LazytError(f"{name}: the destination shares a read-only array. Write to a .clone() of it.")
+        _check_writable(name, destination)
         value = primitives.cast(value, region.dtype)
-        value, deferred = _unless_failed(destination, value)
-        base = read(destination)
-        if is_outside:
-            evaluation.overwrite(base, *_outside_write(base, region, value))
-            base.checks |= deferred
-            return
-        if region.layout.size * region.dtype.itemsize == base.spec.nbytes and region.layout.is_dense():
+        failed, deferred = _failure(value)
+        if failed is not None:
+            value = primitives.elementwise(ops.WHERE, failed, destination, value)
+        is_whole = region.layout.size * region.dtype.itemsize == read(destination).spec.nbytes
+        if is_whole and region.layout.is_dense() and not is_outside_memory(destination):
             spread = primitives.view(value, value._access.layout.broadcast(region.layout.shape))
             node = read(primitives.copy(spread, region.layout))
+            if failed is not None:
+                node.checks = read(destination).checks | deferred
+            rebind(destination, node)
         else:
-            if is_outside_memory(value) or read(value) is base:
-                value = primitives.copy(value)  # lets the planner set the old values aside
-            node = add_node(_write_spec(base.spec.stored, region, value._access), (base, read(value)))
-        if deferred:
-            node.checks = base.checks | deferred
-        rebind(destination, node)
+            _change(ops.WRITE, destination, [value], deferred)
 
 
-def _outside_write(base: Node, region: Access, value: Tensor) -> tuple[Spec, Node]:
-    if is_outside_memory(value):
-        value = primitives.copy(value)
-    return _write_spec(base.spec, region, value._access), read(value)
+def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, accumulate: bool = False) -> None:
+    """Store or add each of `values` at the place that lies `offsets` past that element of the view `origins`.
+
+    The int64 offsets and the values broadcast to `origins`, whose stride is 0 along exactly those dimensions in
+    which places may repeat: there the elements go in logical order. As for `primitives.gather`, the caller
+    keeps the offsets in bounds and adds a check to them; it also checks the whole destination for overlap.
+    """
+    if 0 in origins._access.layout.shape:
+        return
+    with evaluation.lock:
+        _check_writable(name, origins)
+        values = primitives.cast(values, origins.dtype)
+        failed, deferred = _failure(offsets, values)
+        permit = primitives.full(POINT, literal(True), dtypes.bool) if failed is None else ~failed
+        _change(ops.PUT_ADD if accumulate else ops.PUT, origins, [values, offsets, permit], deferred)
 
 
-def _unless_failed(destination: Tensor, value: Tensor) -> tuple[Tensor, frozenset[Check]]:
-    """A value that leaves the destination as it is if a check fails, and the checks that then raise once."""
-    checks = evaluation.checks_behind([read(value)])
-    fatal = [check for check in checks if not check.raises_once]
-    if not fatal:
-        return value, frozenset(checks) if is_outside_memory(destination) else frozenset()
-    flags = [new_tensor(Storage(check.facts[0]), Access(POINT, dtypes.bool)) for check in fatal]
-    failed = reduce(lambda a, b: primitives.elementwise(ops.OR, a, b), flags)
-    guarded = primitives.elementwise(ops.WHERE, failed, destination, value)
-    return guarded, frozenset([check.once() for check in checks])
+def _check_writable(name: str, destination: Tensor) -> None:
+    storage = destination._storage
+    if storage.write_refusal:
+        raise LazytError(f"{name}: {storage.write_refusal}")
+    if is_outside_memory(destination) and not storage.node.data.is_writable:
+        raise LazytError(f"{name}: the destination shares a read-only array. Write to a .clone() of it.")
+
+
+def _failure(*operands: Tensor) -> tuple[Tensor | None, frozenset[Check]]:
+    """Whether a check on a write's operands fails, if one can, and the checks that the write leaves behind."""
+    checks = evaluation.checks_behind([read(operand) for operand in operands])
+    facts = [check.facts[0] for check in checks if not check.raises_once]
+    flags = [new_tensor(Storage(fact), Access(POINT, dtypes.bool)) for fact in facts]
+    return reduce(operator.or_, flags) if flags else None, frozenset([check.once() for check in checks])
+
+
+def _change(op: Op, region: Tensor, operands: list[Tensor], deferred: frozenset[Check]) -> None:
+    base = read(region)
+    # With a copy in between, the planner can set the old values aside and still write in place.
+    operands = [
+        primitives.copy(each) if is_outside_memory(each) or read(each) is base else each for each in operands
+    ]
+    change = _write_spec(op, base.spec.stored, region._access, *[each._access for each in operands])
+    if is_outside_memory(region):
+        evaluation.overwrite(base, change, [read(each) for each in operands])
+        base.checks |= deferred
+    else:
+        node = add_node(change, (base, *map(read, operands)))
+        node.checks = outstanding(base.checks) | deferred
+        rebind(region, node)

@@ -1,0 +1,87 @@
+"""The primitives that go through elements in order: running totals, and the two directions of a mask.
+
+Like those in `primitives`, they trust their arguments.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING
+
+from lazyt._core import primitives
+from lazyt._core.counted import Bounded
+from lazyt._core.recording import add_node, is_outside_memory, read, record
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.graph import Access, literal, spec
+from lazyt.ir.layout import Layout
+from lazyt.ir.ops import Op
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def scan(op: Op, x: Tensor, dim: int) -> Tensor:
+    """CUMSUM or CUMPROD along a dimension of `x`, in its own dtype, which is no half or bool. Contiguous."""
+    source = x._access.layout
+    if not source.size:
+        return primitives.copy(x, layout.contiguous(source.shape))
+    order = [d for d in range(len(source.shape)) if d != dim] + [dim]
+    along = source.permute(order)
+    node = add_node(spec(op, x.dtype, along.shape, (Access(along, x.dtype),)), (read(x),))
+    result = record(node, Access(layout.dense(source.shape, order), x.dtype), (x,))
+    return primitives.copy(result, layout.contiguous(source.shape))
+
+
+def _in_order(x: Tensor) -> Tensor:
+    """Fusion undoes this copy, except where a transposition in tiles is faster."""
+    source = x._access.layout
+    return (
+        x
+        if source.is_contiguous() or 0 in source.strides
+        else primitives.copy(x, layout.contiguous(source.shape))
+    )
+
+
+def count(mask: Tensor) -> Tensor:
+    """How many elements of a bool tensor are true, as a 0-dim int64."""
+    return primitives.reduce(ops.SUM, primitives.cast(mask, dtypes.int64), range(mask.ndim))
+
+
+def expand(source: Tensor, mask: Tensor) -> Tensor:
+    """`source`'s elements in logical order at the true places of the bool `mask`, and anything elsewhere.
+
+    The mask must not select more elements than there are: the caller clears it if it does, and adds a check.
+    """
+    shape, dtype = mask._access.layout.shape, source.dtype
+    if not source.numel() or 0 in shape:
+        return primitives.full(layout.contiguous(shape), literal(0), dtype)
+    if not source._access.layout.is_contiguous():
+        source = primitives.copy(source, layout.contiguous(source._access.layout.shape))
+    mask = _in_order(mask)
+    start = Access(Layout(shape, (0,) * len(shape), source._access.layout.offset), dtype)
+    node = add_node(
+        spec(ops.EXPAND, dtype, (prod(shape),), (start, mask._access)), (read(source), read(mask))
+    )
+    return record(node, Access(layout.contiguous(shape), dtype), (source, mask))
+
+
+def compact(values: Tensor, mask: Tensor) -> Tensor:
+    """The slices of `values` that the bool `mask`, which has its leading dimensions, selects. In logical order.
+
+    The result's first size is a count that stays pending.
+    """
+    shape, marks = values._access.layout.shape, mask._access.layout
+    padded = Access(layout.contiguous((marks.size, *shape[len(marks.shape) :])), values.dtype)
+    if not marks.size:
+        return primitives.uninitialised(padded.layout, values.dtype)
+    if padded.layout.size:
+        spread = Layout(shape, marks.strides + (0,) * (len(shape) - len(marks.shape)), marks.offset)
+        operands = _in_order(values), _in_order(primitives.view(mask, spread))
+        packing = spec(
+            ops.COMPACT, values.dtype, padded.layout.shape, tuple([each._access for each in operands])
+        )
+        result = record(add_node(packing, tuple(map(read, operands))), padded, operands)
+    else:
+        result = primitives.uninitialised(padded.layout, values.dtype)
+    source = object() if is_outside_memory(mask) else (read(mask).serial, mask._access)
+    return Bounded(result, 0, count(mask), source).tensor()
