@@ -28,7 +28,7 @@ class Coordinates(NamedTuple):
 
 
 class Nest:
-    """Loops, of which reductions or scans fold some. It owns its walks, and keeps them right as the loops change."""
+    """Loops, some of them folded. It owns its walks, and keeps them right as the loops change."""
 
     def __init__(self, sizes: Shape) -> None:
         self.sizes = list(sizes)

@@ -94,9 +94,9 @@ IOTA = Op("iota", Kind.SOURCE, 0, INTEGERS)  # each element is its own position
 COPY = Op("copy", Kind.MAP, 1, cost=0)
 CAST = Op("cast", Kind.MAP, 1)
 WHERE = Op("where", Kind.MAP, 3)
-COMPLEX = Op("complex", Kind.MAP, 2, COMPLEXES)  # from its two parts
-REAL = Op("real", Kind.MAP, 1, FLOATS)
-IMAG = Op("imag", Kind.MAP, 1, FLOATS)
+COMPLEX = Op("complex", Kind.MAP, 2, FLOATS)  # from its two parts
+REAL = Op("real", Kind.MAP, 1, COMPLEXES)
+IMAG = Op("imag", Kind.MAP, 1, COMPLEXES)
 
 NEG = _arithmetic("neg", 1, NUMBERS)
 ABS = _arithmetic("abs", 1, REAL_NUMBERS)

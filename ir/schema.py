@@ -30,7 +30,7 @@ class Stride(Enum):
 
 
 class Instruction(NamedTuple):
-    """Iotas, and instructions that touch memory, have strides. They and scalars take an argument at run time."""
+    """Iotas, and whatever touches memory, have strides. They and scalars take an argument at run time."""
 
     op: Op
     dtype: DType

@@ -100,10 +100,10 @@ def hint(number: int) -> int:
 
 
 def _extreme(choose: Callable[[int, int], int], sign: str, a: int, b: int) -> int:
-    symbol: Symbol | None = next((number for number in (a, b) if isinstance(number, Symbol)), None)
-    if symbol is None or a is b:
+    tape: Tape | None = getattr(a, "tape", None) or getattr(b, "tape", None)
+    if tape is None or a is b:
         return a if a is b else choose(a, b)
-    return symbol.tape.compute(f"{{0}} if {{0}} {sign} {{1}} else {{1}}", choose, a, b)
+    return tape.compute(f"{{0}} if {{0}} {sign} {{1}} else {{1}}", choose, a, b)
 
 
 def least(a: int, b: int) -> int:

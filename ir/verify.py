@@ -47,7 +47,12 @@ def _verify_operation(value: Value) -> None:
     _require(fits, value, "operands fit the result's shape")
 
     given = [edge.dtype for edge in value.operands]
-    working = given[0] if op.promotion is Promotion.COMPARE or op.kind is Kind.WRITE else value.dtype
+    results = {ops.COMPLEX: dtypes.complex_of(given[0])} | dict.fromkeys(
+        [ops.REAL, ops.IMAG], dtypes.real_of(given[0])
+    )
+    result = dtypes.bool if op.promotion is Promotion.COMPARE else results.get(op)
+    _require(result in (None, value.dtype), value, f"{op} gives the right dtype")
+    working = given[0] if result or op.kind is Kind.WRITE else value.dtype
     movers = {
         ops.COPY: [working],
         ops.CAST: given,
@@ -56,12 +61,9 @@ def _verify_operation(value: Value) -> None:
         ops.WRITE: [working, working],
         **dict.fromkeys([ops.EXPAND, ops.COMPACT], (working, dtypes.bool)),
         **dict.fromkeys([ops.PUT, ops.PUT_ADD], (working, working, dtypes.int64, dtypes.bool)),
-        **dict.fromkeys([ops.REAL, ops.IMAG], (dtypes.complex_of(working),)),
-        ops.COMPLEX: [dtypes.real_of(working)] * 2,
     }
     _require(given == list(movers.get(op, [working] * op.arity)), value, f"{op} gets the right dtypes")
     _require(working.category in op.categories, value, f"{op} is defined for {working.name}")
-    _require(op.promotion is not Promotion.COMPARE or value.dtype is dtypes.bool, value, "it gives bool")
     _require(working not in dtypes.HALVES or op in movers, value, "nothing computes in half precision")
 
 

@@ -32,8 +32,9 @@ def _realize(result: lazyt.Tensor) -> str:
     result.realize()
     milliseconds, stats = 1e3 * (time.perf_counter() - start), lazyt.stats()
     return (
-        f"{milliseconds:.1f} ms: {stats.kernels_launched} kernels launched, {stats.kernels_compiled} compiled, "
-        f"{stats.disk_hits} loaded from disk; plans built: {stats.plans_built}"
+        f"{milliseconds:.1f} ms: {stats.kernels_launched} kernels launched, "
+        f"{stats.kernels_compiled} compiled, {stats.disk_hits} loaded from disk; "
+        f"plans built: {stats.plans_built}"
     )
 
 

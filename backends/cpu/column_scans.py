@@ -1,4 +1,4 @@
-"""Scans across memory, as a running sum down columns. Vectors run across a strip, with a carry for each column."""
+"""Scans across memory, as a running sum down columns. Vectors run across a strip of carries."""
 
 from __future__ import annotations
 

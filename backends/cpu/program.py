@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from lazyt.backends.counters import counters
@@ -20,6 +21,7 @@ from lazyt.ir.schema import Stride
 from lazyt.ir.symbolic import Tape, greatest
 
 _Flag = ctypes.c_int64 * 1
+_address = attrgetter("address")
 
 
 class Plan:
@@ -91,33 +93,25 @@ class Bound(NamedTuple):
     arena_bytes: int
     made_bytes: tuple[int, ...]
 
-    def prepare(self, data: Sequence[Any]) -> Launch:
-        """Allocate all that a run needs, so that running out of memory changes nothing.
-
-        `data` has each leaf's memory or number, by position.
-        """
-        plan = self.plan
-        buffers: list[Memory] = [data[position] for position in plan.sources]
-        buffers += map(Buffer, self.made_bytes)
-        arena = Buffer(self.arena_bytes) if self.arena_bytes else None
-        addresses = [buffer.address for buffer in buffers]
-        table = plan.table.pack(arena.address if arena else 0, *addresses, *[data[p] for p in plan.scalars])
-        results = [(position, buffers[place]) for position, place in plan.results]
-        return Launch(plan, self.script, table, results, (arena, buffers), _Flag())
+    def allocate(self, data: Sequence[Any]) -> list[Memory]:
+        """The buffers that a run reads, from `data` by position, and new ones for those that it makes."""
+        return [*[data[position] for position in self.plan.sources], *map(Buffer, self.made_bytes)]
 
 
-class Launch(NamedTuple):
-    plan: Plan
-    script: bytes
-    table: bytes
-    results: list[tuple[int, Memory]]
-    keeps: object
-    flag: ctypes.Array[ctypes.c_int64]
+class Launch:
+    """One run, with all that it needs allocated, so that running out of memory changes nothing."""
+
+    __slots__ = ("_arena", "_bound", "_flag", "_table", "buffers")
+
+    def __init__(self, bound: Bound, buffers: list[Memory], scalars: Sequence[float]) -> None:
+        self._bound, self.buffers, self._flag = bound, buffers, _Flag()
+        self._arena = arena = Buffer(bound.arena_bytes) if bound.arena_bytes else None
+        self._table = bound.plan.table.pack(arena.address if arena else 0, *map(_address, buffers), *scalars)
 
     @property
     def has_finished(self) -> bool:
-        return bool(self.flag[0])
+        return bool(self._flag[0])
 
     def run(self) -> None:
-        counters.kernels_launched += len(self.plan.code)
-        runtime().run(self.script, self.table, self.flag)
+        counters.kernels_launched += len(self._bound.plan.code)
+        runtime().run(self._bound.script, self._table, self._flag)

@@ -79,7 +79,7 @@ def generate(frame: Frame) -> None:
 def blocks(
     frame: Frame, row: Point, targets: list[int], start: Value, stop: Value
 ) -> Iterator[tuple[Point, Value, Value]]:
-    """Walk in order from `start` to `stop` through the folded loops, giving one stretch of the last at a time."""
+    """Walk in order from `start` to `stop` through the folded loops, a stretch of the last at a time."""
     emit = frame.emit
     *lines, axis = range(frame.schema.outer_rank, frame.schema.rank)
     row = row.at({}).hoist(targets)

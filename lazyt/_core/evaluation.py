@@ -9,7 +9,8 @@ from sys import getrefcount
 
 from lazyt._core import plans
 from lazyt._core.checks import Check, outstanding
-from lazyt.backends.cpu.program import Launch
+from lazyt.backends.cpu.memory import Memory
+from lazyt.backends.cpu.program import Launch, Plan
 from lazyt.ir import ops
 from lazyt.ir.graph import Graph, Node, Spec, linearise
 from lazyt.ir.program import Role
@@ -44,8 +45,9 @@ def compute(roots: Sequence[Node], checked: Sequence[Node] | None = None) -> lis
         pending = [node for node in with_facts(roots, checks) if node.spec.op is not ops.BUFFER]
         if pending:
             graph, roles = survey(pending)
-            launch = plans.bind(graph, roles).prepare([node.data for node in graph.nodes])
-            run(launch, lambda: _adopt(launch, graph.nodes))
+            bound, data = plans.bind(graph, roles), [node.data for node in graph.nodes]
+            launch = Launch(bound, bound.allocate(data), [data[position] for position in bound.plan.scalars])
+            run(launch, lambda: _adopt(bound.plan, launch.buffers, graph.nodes))
         for check in checks:
             check.settle()
         for node in checked:
@@ -95,10 +97,10 @@ def _readers_of_overwritten(graph: Graph) -> list[Node]:
     return [reader for base in bases for reader in base.pending_readers()]
 
 
-def _adopt(launch: Launch, nodes: list[Node]) -> None:
-    for position, memory in launch.results:
-        nodes[position].become_buffer(memory)
-    for position in launch.plan.left_pending:
+def _adopt(plan: Plan, buffers: list[Memory], nodes: list[Node]) -> None:
+    for position, place in plan.results:
+        nodes[position].become_buffer(buffers[place])
+    for position in plan.left_pending:
         nodes[position].was_fused = True
 
 

@@ -56,16 +56,22 @@ class _Jitted:
                 f"jit: an argument has an {error}. "
                 "Pass tensors, hashable values, and tuples, lists or dicts of them."
             ) from None
-        found = next((each for each in replays if each[0].suits(call)), None)
-        if found is None:
-            found, returned = self._trace(call, outline)
-            if found is None:
+        for found in replays:
+            if found[0].suits(call):
+                break
+        else:
+            traced, returned = self._trace(call, outline)
+            if traced is None:
                 return returned
+            found = traced
             replays[:] = [found, *replays[: MAX_PLACEMENTS - 1]]
         replay, returned_outline = found
-        if replay.writes_behind_an_alias(call):
-            return self._function(*args, **kwargs)
-        return put_together(returned_outline, iter(replay.run(call)))
+        results = replay.run(call)
+        return (
+            self._function(*args, **kwargs)
+            if results is None
+            else put_together(returned_outline, iter(results))
+        )
 
     def _trace(self, call: Call, outline: Outline) -> tuple[tuple[Replay, Outline] | None, Any]:
         """A replay and its results' outline; or, if the trace cannot be kept, the results themselves."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from lazyt._core.counted import Bounded, bounded
+from lazyt._core.counted import Bounded, Counted, bounded
 from lazyt._core.recording import is_tracing
 from lazyt._core.tensor_base import Size, TensorBase
 
@@ -21,7 +21,9 @@ def take_apart(nested: Any, tensors: list[Any]) -> Outline:
     """Append the tensors to `tensors`, and return the rest. Outlines are equal if the rest is."""
     kind = type(nested)
     if isinstance(nested, TensorBase):
-        if is_tracing() and (parts := bounded(nested)):  # a traced function's result keeps its count pending
+        if (
+            isinstance(nested, Counted) and is_tracing() and (parts := bounded(nested))
+        ):  # a traced function's result keeps its count pending
             tensors += parts.padded, parts.length
             return Bounded, (None, None), parts.axis
         tensors.append(nested)

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from lazyt._core import evaluation, plans
-from lazyt._core.checks import raise_first
+from lazyt._core.checks import Check, raise_first
 from lazyt._core.recording import new_tensor
 from lazyt._core.sharing import is_read_elsewhere
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
 from lazyt.backends.cpu.memory import Buffer, Memory
-from lazyt.backends.cpu.program import Bound
+from lazyt.backends.cpu.program import Bound, Launch
 from lazyt.backends.cpu.runtime import threads
 from lazyt.ir import ops
 from lazyt.ir.errors import LazytError
-from lazyt.ir.graph import Access, Node, linearise
+from lazyt.ir.graph import Access, Node, Spec, linearise
 from lazyt.ir.program import Role
 
 
@@ -36,130 +37,169 @@ class Result(NamedTuple):
     given: int | TensorBase | None  # an argument's number or a captured tensor, if it is that very one
 
 
+class _Recipe(NamedTuple):
+    """How to fill in one plan's buffers, by their places in its table."""
+
+    bound: Bound
+    buffers: list[Any]  # with the constants and the checks' facts, which serve every run
+    scalars: list[float]
+    inputs: list[tuple[int, int]]  # (place, the storage's number)
+    fresh: list[tuple[int, int]]  # (place, bytes)
+    outputs: list[
+        tuple[int | None, Spec]
+    ]  # the storages written, then those made. An empty one has no place.
+    checks: list[tuple[Check, list[int]]]  # and the places of their facts
+
+
 class Replay:
+    """Storages are numbered: the arguments', then the captured ones, then those that the function makes."""
+
     def __init__(self, trace: Trace, call: Call, results: Sequence[Result]) -> None:
         self._captured = [storage for storage in trace.captured if storage not in call.storages]
         inputs = {storage: number for number, storage in enumerate(call.storages + self._captured)}
+        self._resizes = {storage: storage.resizes for storage in trace.captured}
+        self._identities = [storage if storage in trace.captured else None for storage in call.storages]
         # An argument that is only read can lie anywhere in any storage: its address moves with it.
         self._starts = call.starts
-        self._fixed_sizes = {
-            number: storage.node.spec.nbytes
+        self._fixed_sizes = [
+            (number, storage.node.spec.nbytes)
             for number, storage in enumerate(call.storages)
             if storage in trace.written or storage in trace.captured or trace.has_pinned_offsets
-        }
-        self._identities = [storage if storage in trace.captured else None for storage in call.storages]
-        self._resizes = [(storage, storage.resizes) for storage in trace.captured]
-        self._captured_set = frozenset(trace.captured)
+        ]
 
         made = list(dict.fromkeys(result.storage for result in results if trace.is_own(result.storage)))
         numbers = inputs | {storage: len(inputs) + number for number, storage in enumerate(made)}
         self._results = [(numbers[result.storage], result.access, result.given) for result in results]
-        outputs = [*trace.written.values(), *[storage.node for storage in made]]
-        self._checks = evaluation.checks_behind(outputs)
-        outputs = evaluation.with_facts(outputs, self._checks)
-        # A result is never an input's or a constant's own buffer, which a later call could change.
-        copies = {
-            node: Node(node.spec.copy, (node,))
-            for node in outputs
-            if node.spec.op is ops.BUFFER and node.spec.size
-        }
-        outputs = [copies.get(node, node) for node in outputs]
-
-        self._graph = graph = linearise([node for node in outputs if node.spec.size])
-        # An output without elements is in no plan, and takes the memory at the end of `_data`.
-        self._outputs = [(graph.positions.get(id(node), -1), node.spec.stored) for node in outputs]
         self._written = [inputs[storage] for storage in trace.written]
-        self._placeholders = {
-            inputs[storage]: graph.positions[id(node)]
-            for storage, node in trace.placeholders.items()
-            if id(node) in graph.positions
+        self._placeholders = {node: inputs[storage] for storage, node in trace.placeholders.items()}
+        self._outputs = [*trace.written.values(), *[storage.node for storage in made]]
+        self._checks = evaluation.checks_behind(self._outputs)
+        # A result is never an input's or a constant's own buffer, which a later call could change.
+        self._roots = {
+            node: Node(node.spec.copy, (node,)) if node.spec.op is ops.BUFFER else node
+            for node in evaluation.with_facts(self._outputs, self._checks)
+            if node.spec.size
         }
-        self._data = [*[node.data for node in graph.nodes], Buffer(0)]
-        self._made_count = len(made)
-        self._bound: dict[object, Bound] = {}
+        self._graph = linearise(self._roots.values())
+        self._recipes: dict[object, _Recipe] = {}
 
     def suits(self, call: Call) -> bool:
         """Whether arguments with this replay's signature also lie where it needs them."""
-        for storage, identity in zip(call.storages, self._identities, strict=True):
-            if storage is not identity and (identity is not None or storage in self._captured_set):
+        if self._resizes:
+            identities = [storage if storage in self._resizes else None for storage in call.storages]
+            if identities != self._identities or any(each.resizes != n for each, n in self._resizes.items()):
                 return False
-        if any(storage.resizes != resizes for storage, resizes in self._resizes):
-            return False
-        return all(
-            call.starts[number] == self._starts[number] and call.storages[number].node.spec.nbytes == nbytes
-            for number, nbytes in self._fixed_sizes.items()
-        )
+        for number, nbytes in self._fixed_sizes:
+            if (
+                call.starts[number] != self._starts[number]
+                or call.storages[number].node.spec.nbytes != nbytes
+            ):
+                return False
+        return True
 
-    def writes_behind_an_alias(self, call: Call) -> bool:
-        """Whether it writes to outside memory that another of its storages shares, unknown to the trace."""
-        storages = call.storages + self._captured
-        return any(
-            other is not storages[number] and other.is_shared and _meet(other.node, storages[number].node)
-            for number in self._written
-            if storages[number].is_shared
-            for other in storages
-        )
-
-    def run(self, call: Call) -> list[TensorBase]:
+    def run(self, call: Call) -> list[TensorBase] | None:
+        """The function's results, or None if it writes to outside memory behind an alias unknown to the trace."""
         storages = call.storages + self._captured
         with evaluation.lock:
             evaluation.finish_commit()
-            if any(storage.node.spec.op is not ops.BUFFER or storage.node.checks for storage in storages):
-                raise_first(evaluation.compute([storage.node for storage in storages]))
-            reusable = tuple([_may_overwrite(storages[number]) for number in self._written])
-            data = self._data.copy()
-            for number, position in self._placeholders.items():
-                memory = storages[number].node.data
-                shift = call.starts[number] - self._starts[number] if number < len(self._starts) else 0
-                data[position] = Memory(memory.address + shift, memory) if shift else memory
-            launch = self._bind(reusable).prepare(data)
-            for position, memory in launch.results:
-                data[position] = memory
-            computed = {position: Node(stored, (), data[position]) for position, stored in self._outputs}
-            outputs = [computed[position] for position, _ in self._outputs]
-            evaluation.run(launch, lambda: self._commit(storages, outputs))
-        end = len(self._written) + self._made_count
-        if self._checks:
-            self._raise_failures(outputs[end:])
-        storages += map(Storage, outputs[len(self._written) : end])
+            for storage in storages:
+                if storage.node.spec.op is not ops.BUFFER or storage.node.checks:
+                    raise_first(evaluation.compute([storage.node for storage in storages]))
+                    break
+            key: tuple[int, ...] = (threads.count,)
+            for number in self._written:
+                if storages[number].outside and _has_alias(storages[number], storages):
+                    return None
+                key += (_may_overwrite(storages[number]),)
+            recipe = self._recipes.get(key) or self._recipes.setdefault(key, self._plan(key[1:]))
+            nodes = self._launch(recipe, call, storages)
+        storages += map(Storage, nodes[len(self._written) :])
         return [self._result(call, storages, *result) for result in self._results]
 
-    def _bind(self, reusable: tuple[bool, ...]) -> Bound:
-        key = reusable, threads.count
-        if key not in self._bound:
-            roles = [Role.HELD if node.spec.op is ops.BUFFER else Role.INNER for node in self._graph.nodes]
-            for number, is_reusable in zip(self._written, reusable, strict=True):
-                if is_reusable and number in self._placeholders:
-                    roles[self._placeholders[number]] = Role.INNER
-            for position, stored in self._outputs:
-                if stored.size:
-                    roles[position] = Role.WANTED
-            self._bound[key] = plans.bind(self._graph, roles)
-        return self._bound[key]
+    def _plan(self, may_overwrite: Sequence[int]) -> _Recipe:
+        graph, data = self._graph, [node.data for node in self._graph.nodes]
+        spent = {number for number, may in zip(self._written, may_overwrite, strict=True) if may}
+        roles = [
+            Role.HELD
+            if node.spec.op is ops.BUFFER and self._placeholders.get(node) not in spent
+            else Role.INNER
+            for node in graph.nodes
+        ]
+        for root in self._roots.values():
+            roles[graph.positions[id(root)]] = Role.WANTED
+        bound = plans.bind(graph, roles)
+        plan, kept = bound.plan, dict(bound.plan.results)
+        places = {node: kept[graph.positions[id(root)]] for node, root in self._roots.items()}
 
-    def _commit(self, storages: list[Storage], outputs: list[Node]) -> None:
-        for number, node in zip(self._written, outputs, strict=False):
+        sources = [graph.nodes[position] for position in plan.sources]
+        inputs = [
+            (place, self._placeholders[node])
+            for place, node in enumerate(sources)
+            if node in self._placeholders
+        ]
+        returned = {places.get(node) for node in self._outputs}
+        made = list(enumerate(bound.made_bytes, len(sources)))
+        buffers = [node.data for node in sources] + [
+            None if p in returned else Buffer(size) for p, size in made
+        ]
+        return _Recipe(
+            bound,
+            buffers,
+            [data[position] for position in plan.scalars],
+            inputs,
+            [(place, nbytes) for place, nbytes in made if place in returned],
+            [(places.get(node), node.spec.stored) for node in self._outputs],
+            [(check, [places[fact] for fact in check.facts]) for check in self._checks],
+        )
+
+    def _launch(self, recipe: _Recipe, call: Call, storages: list[Storage]) -> list[Node]:
+        buffers = recipe.buffers.copy()
+        for place, number in recipe.inputs:
+            buffers[place] = storages[number].node.data
+        if call.starts != self._starts:
+            for place, number in recipe.inputs:
+                if shift := self._shift(call, number):
+                    buffers[place] = Memory(buffers[place].address + shift, buffers[place])
+        for place, nbytes in recipe.fresh:
+            buffers[place] = Buffer(nbytes)
+        # Outputs with one value share a node too, since no two nodes may own one buffer.
+        shared = {
+            place: Node(spec, (), Buffer(0) if place is None else buffers[place])
+            for place, spec in recipe.outputs
+        }
+        nodes = [shared[place] for place, _ in recipe.outputs]
+        evaluation.run(Launch(recipe.bound, buffers, recipe.scalars), partial(self._commit, storages, nodes))
+        for check, places in recipe.checks:
+            if buffers[places[0]].first_byte():
+                facts = zip(check.facts, places, strict=True)
+                raise check.about([Node(fact.spec, (), buffers[place]) for fact, place in facts]).exception()
+        return nodes
+
+    def _commit(self, storages: list[Storage], nodes: list[Node]) -> None:
+        for number, node in zip(self._written, nodes, strict=False):
             if storages[number].is_shared:
                 storages[number].node.data.copy_from(node.data, node.spec.nbytes)
             else:
                 storages[number].node = node
 
-    def _raise_failures(self, facts: list[Node]) -> None:
-        remaining = iter(facts)
-        checks = [check.about([next(remaining) for _ in check.facts]) for check in self._checks]
-        for check in checks:
-            check.settle()
-        raise_first(checks)
+    def _shift(self, call: Call, number: int) -> int:
+        """How many bytes further on in its storage an argument lies than it did in the trace."""
+        return call.starts[number] - self._starts[number] if number < len(self._starts) else 0
 
     def _result(
         self, call: Call, storages: list[Storage], number: int, access: Access, given: Any
     ) -> TensorBase:
         if given is not None:
             return call.tensors[given] if isinstance(given, int) else given
-        if number < len(self._starts) and (shift := call.starts[number] - self._starts[number]):
+        if shift := self._shift(call, number):
             moved = access.layout._replace(offset=access.layout.offset + shift // access.dtype.itemsize)
             access = Access(moved, access.dtype)
         return new_tensor(storages[number], access)
+
+
+def _has_alias(storage: Storage, storages: list[Storage]) -> bool:
+    others = [other for other in storages if other is not storage and other.is_shared]
+    return storage.is_shared and any(_meet(storage.node, other.node) for other in others)
 
 
 def _may_overwrite(storage: Storage) -> bool:

@@ -66,7 +66,7 @@ def expand(source: Tensor, mask: Tensor) -> Tensor:
 
 
 def compact(values: Tensor, mask: Tensor) -> Tensor:
-    """The slices of `values` that the bool `mask`, which has its leading dimensions, selects. In logical order.
+    """The slices of `values` that a bool `mask` over its leading dimensions selects, in logical order.
 
     The result's first size is a count that stays pending.
     """

@@ -249,7 +249,7 @@ def write(name: str, destination: Tensor, value: Tensor) -> None:
 def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, accumulate: bool = False) -> None:
     """Store or add each of `values` at the place that lies `offsets` past that element of the view `origins`.
 
-    The int64 offsets and the values broadcast to `origins`, whose stride is 0 along exactly those dimensions in
+    The int64 offsets and the values broadcast to `origins`, whose stride is 0 along just those dimensions in
     which places may repeat: there the elements go in logical order. As for `primitives.gather`, the caller
     keeps the offsets in bounds and adds a check to them; it also checks the whole destination for overlap.
     """
@@ -272,7 +272,7 @@ def _check_writable(name: str, destination: Tensor) -> None:
 
 
 def _failure(*operands: Tensor) -> tuple[Tensor | None, frozenset[Check]]:
-    """Whether a check on a write's operands fails, if one can, and the checks that the write leaves behind."""
+    """Whether a check on a write's operands fails, if one can, and the checks that it leaves behind."""
     checks = evaluation.checks_behind([read(operand) for operand in operands])
     facts = [check.facts[0] for check in checks if not check.raises_once]
     flags = [new_tensor(Storage(fact), Access(POINT, dtypes.bool)) for fact in facts]

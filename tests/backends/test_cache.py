@@ -103,3 +103,20 @@ def test_a_plan_made_for_one_placement_is_right_for_others():
         cut = slice(start, rng.randint(start + 1, rows * columns), step)
         result = (lazyt.tensor(a) + lazyt.tensor(b)).view(-1)[cut] * 2
         np.testing.assert_array_equal(result.numpy(), (a + b).reshape(-1)[cut] * 2)
+
+
+def test_attention_over_a_growing_slice_plans_nothing_without_jit():
+    keys, values = lazyt.zeros(12, 150, 64), lazyt.zeros(12, 150, 64)
+
+    def step(length):
+        query, key, value = lazyt.tensor(normal(3, 12, 1, 64, seed=length))
+        keys[:, length - 1 : length], values[:, length - 1 : length] = key, value
+        scores = query @ keys[:, :length].transpose(1, 2) / 8
+        (scores.softmax(-1) @ values[:, :length]).realize()
+
+    for length in range(1, 8):
+        step(length)
+    with counting() as grown:
+        for length in range(8, 150):  # on its way it equals the number of heads, and their size
+            step(length)
+    assert (grown.plans_built, grown.kernels_compiled, grown.kernels_launched) == (0, 0, 5 * 142)

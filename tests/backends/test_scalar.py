@@ -20,7 +20,7 @@ from lazyt.ir.errors import InternalError
 CASES = [
     (op, dtype)
     for op, dtype in product(ops.ALL, dtypes.REAL)
-    if op.kind is ops.Kind.MAP and op is not ops.CAST and dtype.category in op.categories
+    if op.kind is ops.Kind.MAP and op not in (ops.CAST, ops.COMPLEX) and dtype.category in op.categories
     if dtype not in dtypes.HALVES or op in (ops.COPY, ops.WHERE)
 ]
 INTEGERS = [dtype for dtype in dtypes.REAL if dtype.category is Category.INTEGER]

@@ -29,9 +29,21 @@ def stencil(u):
 
 ROWS, ROW, SQUARE = (37, 70), (70,), (70, 70)
 PROGRAMS = {
-    "chain over views": (1, lambda xp, a, b, c: ((a.t() * b[:, ::2] + c).tanh() - a.t()[:1]).abs(), [(35, 37), ROWS, (35,)]),
-    "views of pending values": (1, lambda xp, a, b: ((a + 1).t()[3:, ::2] * 2).unsqueeze(0) + b[:19].exp(), [ROWS, ROW]),
-    "reshape of a broadcast": (1, lambda xp, a, b: (a + b).reshape(37, 7, 10).permute(2, 0, 1) * 2, [ROWS, ROW]),
+    "chain over views": (
+        1,
+        lambda xp, a, b, c: ((a.t() * b[:, ::2] + c).tanh() - a.t()[:1]).abs(),
+        [(35, 37), ROWS, (35,)],
+    ),
+    "views of pending values": (
+        1,
+        lambda xp, a, b: ((a + 1).t()[3:, ::2] * 2).unsqueeze(0) + b[:19].exp(),
+        [ROWS, ROW],
+    ),
+    "reshape of a broadcast": (
+        1,
+        lambda xp, a, b: (a + b).reshape(37, 7, 10).permute(2, 0, 1) * 2,
+        [ROWS, ROW],
+    ),
     "flattened transpose": (1, lambda xp, a: (a * 2).t().reshape(-1) + 1, [ROWS]),
     "casts and where": (1, lambda xp, a: xp.where(a > 0, a.long(), xp.arange(70)).half().float(), [ROWS]),
     "softmax": (1, lambda xp, a: a.softmax(-1), [ROWS]),
@@ -41,16 +53,40 @@ PROGRAMS = {
     "softmax of one long row": (1, lambda xp, a: a.softmax(0), [(300_000,)]),
     "softmax of a transpose": (1, lambda xp, a: a.t().softmax(-1), [ROWS]),
     "log_softmax": (1, lambda xp, a: a.log_softmax(0), [ROWS]),
-    "layer norm by hand": (1, lambda xp, a, r, w, b: layer_norm(a + r, w, b), [(2, *ROWS), (2, *ROWS), ROW, ROW]),
-    "layer norm with var": (1, lambda xp, a: (a - a.mean(1, keepdim=True)) / a.var(1, keepdim=True).sqrt(), [ROWS]),
+    "layer norm by hand": (
+        1,
+        lambda xp, a, r, w, b: layer_norm(a + r, w, b),
+        [(2, *ROWS), (2, *ROWS), ROW, ROW],
+    ),
+    "layer norm with var": (
+        1,
+        lambda xp, a: (a - a.mean(1, keepdim=True)) / a.var(1, keepdim=True).sqrt(),
+        [ROWS],
+    ),
     "layer norm": (1, lambda xp, a, w: xp.nn.functional.layer_norm(a, ROWS, w, w), [(3, *ROWS), ROWS]),
-    "rms norm by hand": (1, lambda xp, a, w: a * (a.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt() * w, [ROWS, ROW]),
+    "rms norm by hand": (
+        1,
+        lambda xp, a, w: a * (a.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt() * w,
+        [ROWS, ROW],
+    ),
     "argmax": (1, lambda xp, a: (a * 2).argmax(1), [ROWS]),
-    "distances by broadcasting": (1, lambda xp, a, b: (a[:, None] - b).square().sum(-1).sqrt(), [ROWS, SQUARE]),
+    "distances by broadcasting": (
+        1,
+        lambda xp, a, b: (a[:, None] - b).square().sum(-1).sqrt(),
+        [ROWS, SQUARE],
+    ),
     "matmul, bias and gelu": (1, lambda xp, a, w, b: gelu(xp, a @ w + b), [ROWS, SQUARE, ROW]),
-    "batched linear and relu": (1, lambda xp, a, w, b: xp.nn.functional.linear(a, w, b).relu(), [(2, *ROWS), SQUARE, ROW]),
+    "batched linear and relu": (
+        1,
+        lambda xp, a, w, b: xp.nn.functional.linear(a, w, b).relu(),
+        [(2, *ROWS), SQUARE, ROW],
+    ),
     "matmul into a transpose": (1, lambda xp, a, w: (a @ w).t().contiguous() + 1, [ROWS, SQUARE]),
-    "matmul split into heads": (1, lambda xp, a, w: (a @ w).view(37, 7, 10).transpose(0, 1).contiguous(), [ROWS, SQUARE]),
+    "matmul split into heads": (
+        1,
+        lambda xp, a, w: (a @ w).view(37, 7, 10).transpose(0, 1).contiguous(),
+        [ROWS, SQUARE],
+    ),
     "matmul of casts": (1, lambda xp, a, w: (a.double() @ w.double()).float(), [ROWS, SQUARE]),
     "vector times matrix": (1, lambda xp, a, w, b: gelu(xp, a @ w + b), [ROW, SQUARE, ROW]),
     "matrix times vector": (1, lambda xp, a, w, b: gelu(xp, w @ a + b), [ROW, SQUARE, ROW]),
@@ -61,7 +97,7 @@ PROGRAMS = {
     "three stencils": (3, lambda xp, a: stencil(stencil(stencil(a))), [ROW]),
     "an expensive row under a large broadcast": (2, lambda xp, a, b: a * b.sin(), [(1024, 1024), (1024,)]),
     "a write of a computed row": (1, lambda xp, a, b: a[3].add_(b.exp()), [ROWS, ROW]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -22,7 +22,11 @@ def test_nothing_runs_until_a_value_is_needed():
 
 
 def test_an_ordinary_realize_imports_neither_networkx_nor_torch():
-    script = "import sys, lazyt; lazyt.ones(3).softmax(0).tolist(); print({'networkx', 'torch'} & set(sys.modules))"
+    script = """
+        import sys, lazyt
+        lazyt.ones(3).softmax(0).tolist()
+        print({"networkx", "torch"} & set(sys.modules))
+    """
     assert run_python(script) == "set()"
 
 
