@@ -53,6 +53,7 @@ from lazyt._ops.creation import (
     zeros,
     zeros_like,
 )
+from lazyt._ops.cumulative import cumprod, cumsum
 from lazyt._ops.data import as_tensor, tensor
 from lazyt._ops.functions import (
     acos,
@@ -86,7 +87,8 @@ from lazyt._ops.functions import (
     tanh,
     trunc,
 )
-from lazyt._ops.indexing import gather, index_select
+from lazyt._ops.gathers import gather, index_add, index_copy, index_fill, index_select, scatter, scatter_add
+from lazyt._ops.indexing import index_put, index_put_
 from lazyt._ops.joining import cat, flip, stack, tril, triu
 from lazyt._ops.logic import (
     allclose,
@@ -110,12 +112,14 @@ from lazyt._ops.logic import (
     logical_or,
     logical_xor,
     lt,
-    masked_fill,
     ne,
     where,
 )
+from lazyt._ops.masks import masked_fill, masked_scatter, masked_select, nonzero
 from lazyt._ops.normalization import log_softmax, softmax
+from lazyt._ops.printing import set_printoptions
 from lazyt._ops.products import addmm, bmm, dot, matmul, mm, mv, outer
+from lazyt._ops.random import manual_seed, rand, randn
 from lazyt._ops.reductions import (
     all,
     amax,
@@ -227,6 +231,8 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cumprod",
+    "cumsum",
     "detach",
     "device",
     "diagonal",
@@ -263,6 +269,11 @@ __all__ = [
     "gt",
     "half",
     "hypot",
+    "index_add",
+    "index_copy",
+    "index_fill",
+    "index_put",
+    "index_put_",
     "index_select",
     "int",
     "int8",
@@ -291,7 +302,10 @@ __all__ = [
     "logsumexp",
     "long",
     "lt",
+    "manual_seed",
     "masked_fill",
+    "masked_scatter",
+    "masked_select",
     "matmul",
     "max",
     "maximum",
@@ -308,6 +322,7 @@ __all__ = [
     "ne",
     "neg",
     "nn",
+    "nonzero",
     "norm",
     "numel",
     "ones",
@@ -320,6 +335,8 @@ __all__ = [
     "preserve_format",
     "prod",
     "promote_types",
+    "rand",
+    "randn",
     "realize",
     "reciprocal",
     "relu",
@@ -330,8 +347,11 @@ __all__ = [
     "round",
     "rsqrt",
     "rsub",
+    "scatter",
+    "scatter_add",
     "select",
     "set_num_threads",
+    "set_printoptions",
     "short",
     "sigmoid",
     "sign",

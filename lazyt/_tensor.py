@@ -9,11 +9,14 @@ from lazyt._ops import (
     arithmetic,
     copies,
     creation,
+    cumulative,
     data,
     functions,
+    gathers,
     indexing,
     joining,
     logic,
+    masks,
     normalization,
     printing,
     products,
@@ -189,8 +192,6 @@ class Tensor(TensorBase):
     bitwise_left_shift_ = in_place(logic.bitwise_left_shift)
     bitwise_right_shift = logic.bitwise_right_shift
     bitwise_right_shift_ = in_place(logic.bitwise_right_shift)
-    masked_fill = logic.masked_fill
-    masked_fill_ = in_place(logic.masked_fill)
     isnan = logic.isnan
     isinf = logic.isinf
     isfinite = logic.isfinite
@@ -263,8 +264,33 @@ class Tensor(TensorBase):
     flip = joining.flip
     repeat = joining.repeat
 
-    index_select = indexing.index_select
-    gather = indexing.gather
+    masked_fill = masks.masked_fill
+    masked_fill_ = masks.masked_fill_
+    masked_scatter = masks.masked_scatter
+    masked_scatter_ = masks.masked_scatter_
+    masked_select = masks.masked_select
+    nonzero = masks.nonzero
+
+    index_put = indexing.index_put
+    index_put_ = indexing.index_put_
+
+    index_select = gathers.index_select
+    gather = gathers.gather
+    scatter = gathers.scatter
+    scatter_ = gathers.scatter_
+    scatter_add = gathers.scatter_add
+    scatter_add_ = gathers.scatter_add_
+    index_add = gathers.index_add
+    index_add_ = gathers.index_add_
+    index_copy = gathers.index_copy
+    index_copy_ = gathers.index_copy_
+    index_fill = gathers.index_fill
+    index_fill_ = gathers.index_fill_
+
+    cumsum = cumulative.cumsum
+    cumsum_ = cumulative.cumsum_
+    cumprod = cumulative.cumprod
+    cumprod_ = cumulative.cumprod_
 
     clone = copies.clone
     detach = copies.detach

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lazyt._core import writes
 from lazyt._core.primitives import elementwise
 from lazyt._core.promotion import Rule
 from lazyt._ops import arguments, forms
@@ -31,12 +30,12 @@ def _activate(
     name: str, rule: Rule, formula: Callable[[Tensor], Tensor], input: Tensor, inplace: bool
 ) -> Tensor:
     result = composite(name, rule, formula, input)
-    return writes.update(name, input, result) if inplace else result
+    return forms.update(name, input, result) if inplace else result
 
 
 def relu(input: Tensor) -> Tensor:
     """`max(input, 0)`."""
-    return composite("relu", forms.NUMBERS, lambda x: where(x < ZERO, ZERO, x), input)
+    return composite("relu", forms.REAL_NUMBERS, lambda x: where(x < ZERO, ZERO, x), input)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
@@ -72,7 +71,7 @@ def _bounded(name: str, input: Tensor, low: float, high: float, inplace: bool) -
             x = elementwise(op, x, arguments.fitting(name, limit, input.dtype), dtype=x.dtype)
         return x
 
-    return _activate(name, forms.NUMBERS, formula, input, inplace)
+    return _activate(name, forms.REAL_NUMBERS, formula, input, inplace)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
+import warnings
 from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
@@ -14,13 +15,15 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from lazyt._core import primitives, promotion
+from lazyt._core.checks import user_frame
+from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt.backends import device as devices
-from lazyt.ir import dtypes, layout
-from lazyt.ir.dtypes import DType
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DeviceError, DTypeError, LazytError, ShapeError
-from lazyt.ir.graph import Literal
+from lazyt.ir.graph import Literal, literal
 from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
+MASK_DTYPES = (dtypes.bool, dtypes.uint8)
 LARGEST_FLOAT = {
     dtypes.float16: 65504.0,
     dtypes.bfloat16: (2 - 2.0**-7) * 2.0**127,
@@ -57,20 +61,28 @@ def type_name(value: object) -> str:
 
 def describe(*tensors: TensorBase) -> str:
     """The dtypes and shapes of `tensors`, for a message."""
-    return " and ".join([promotion.describe(each._access) for each in tensors])
-
-
-def layout_of(name: str, tensor: Tensor) -> Layout:
-    """The layout of an argument that must be a tensor."""
-    if not isinstance(tensor, TensorBase):
-        raise TypeError(f"{name}: expected a lazyt tensor, but got {type_name(tensor)}")
-    return tensor._access.layout
+    return " and ".join([promotion.describe(each._parts[0]._access) for each in tensors])
 
 
 def tensors(name: str, *values: Tensor) -> None:
     """Refuse anything but tensors."""
     for value in values:
-        layout_of(name, value)
+        if not isinstance(value, TensorBase):
+            raise TypeError(f"{name}: expected a lazyt tensor, but got {type_name(value)}")
+
+
+def layout_of(name: str, tensor: Tensor) -> Layout:
+    """The layout of an argument that must be a tensor. This resolves a pending count."""
+    if not isinstance(tensor, TensorBase):
+        tensors(name, tensor)
+    return tensor._access.layout
+
+
+def bound_of(name: str, tensor: Tensor) -> Layout:
+    """As `layout_of`, but a pending count stays pending, and its bound stands for it."""
+    tensors(name, tensor)
+    parts = bounded(tensor)
+    return (parts.padded if parts else tensor)._access.layout
 
 
 def same_dtype(name: str, first: Tensor, *others: Tensor) -> DType:
@@ -82,20 +94,44 @@ def same_dtype(name: str, first: Tensor, *others: Tensor) -> DType:
     return first.dtype
 
 
+def real_valued(name: str, tensor: Tensor) -> None:
+    """Refuse a complex tensor, for an operation that lazyt has only for real ones."""
+    tensors(name, tensor)
+    if tensor.dtype.is_complex:
+        raise NotImplementedError(f"{name}: complex numbers are not supported: got {describe(tensor)}")
+
+
 def floating(name: str, tensor: Tensor) -> DType:
     """The dtype of a tensor that must hold floating-point numbers."""
-    layout_of(name, tensor)
+    real_valued(name, tensor)
     if not tensor.dtype.is_floating_point:
         raise DTypeError(f"{name}: expected a floating-point dtype, but got {describe(tensor)}")
     return tensor.dtype
 
 
 def mask(name: str, tensor: Tensor) -> Tensor:
-    """A tensor that must be bool."""
-    layout_of(name, tensor)
-    if tensor.dtype is not dtypes.bool:
-        raise DTypeError(f"{name}: the mask must be bool, but got {describe(tensor)}")
-    return tensor
+    """The one mask of a call. See `masks`."""
+    return masks(name, tensor)[0]
+
+
+def masks(name: str, *given: Tensor) -> list[Tensor]:
+    """All masks of a call as bool. uint8 ones bring one warning, and a check that they hold only 0 and 1."""
+    tensors(name, *given)
+    for each in given:
+        if each.dtype not in MASK_DTYPES:
+            raise DTypeError(f"{name}: the mask must be bool or uint8, but got {describe(each)}")
+    if any(each.dtype is dtypes.uint8 for each in given):
+        advice = "which is deprecated: use a mask with dtype lazyt.bool"
+        warnings.warn(f"{name} received a mask with dtype lazyt.uint8, {advice}", stacklevel=user_frame()[1])
+    return [each if each.dtype is dtypes.bool else _zeros_and_ones(name, each) for each in given]
+
+
+def _zeros_and_ones(name: str, tensor: Tensor) -> Tensor:
+    def error(value: int) -> Exception:
+        return LazytError(f"{name}: Mask tensor can take 0 and 1 values only, but holds {value}")
+
+    peak = primitives.reduce(ops.AMAX, tensor, range(tensor.ndim)) if tensor.ndim else tensor
+    return primitives.checked(primitives.cast(tensor, dtypes.bool), peak > literal(1), error, peak)
 
 
 def flag(name: str, role: str, value: object) -> bool:
@@ -141,14 +177,12 @@ def varargs(name: str, keyword: str, positional: tuple[Any, ...], named: object)
     return positional or (named,)
 
 
-def number(name: str, role: str, value: Any) -> float:
-    """A real Python number, from a NumPy scalar or a 0-dim tensor too."""
-    if type(value) not in (float, int, bool):
+def scalar(name: str, role: str, value: Any) -> complex:
+    """A Python number, from a NumPy scalar or a 0-dim tensor too."""
+    if type(value) not in promotion.PYTHON_DTYPES:
         if isinstance(value, np.number | np.bool_ | np.ndarray | TensorBase) and not value.ndim:
             value = value.item()  # type: ignore[union-attr]
-        if isinstance(value, complex):
-            raise NotImplementedError(f"{name}: complex numbers are not supported")
-        if not isinstance(value, int | float):
+        if not isinstance(value, int | float | complex):
             raise TypeError(f"{name}: {role} must be a number, not {type_name(value)}")
         value = primitives.as_operand(name, value)
     if type(value) is int and not -(1 << 63) <= value < 1 << 64:
@@ -156,19 +190,30 @@ def number(name: str, role: str, value: Any) -> float:
     return value  # type: ignore[no-any-return]
 
 
+def number(name: str, role: str, value: Any) -> float:
+    """A `scalar` that is real."""
+    given = scalar(name, role, value)
+    if not isinstance(given, int | float):
+        raise NotImplementedError(f"{name}: a complex number is not supported as {role}")
+    return given
+
+
 def fitting(name: str, value: Any, dtype: DType) -> Operand:
     """`value`, unless it is a number past `dtype`'s range. As in PyTorch, uint8 lets -255 to -1 wrap."""
     if isinstance(value, TensorBase | Literal):
         return value  # type: ignore[return-value]
-    real = number(name, "the value", value)
-    if dtype.is_floating_point:
-        fits = not LARGEST_FLOAT[dtype] < abs(real) < math.inf
+    given = scalar(name, "the value", value)
+    if dtype is dtypes.bool:
+        return given
+    if dtype.category >= Category.FLOAT:
+        largest = LARGEST_FLOAT[dtypes.real_of(dtype)]
+        fits = not (largest < abs(given.real) < math.inf or largest < abs(given.imag) < math.inf)
     else:
         low, high = dtypes.integer_range(dtype)
-        fits = dtype is dtypes.bool or (low or -high * isinstance(real, int)) <= real <= high
-    if not fits:
-        raise DTypeError(f"{name}: the value {real} cannot be converted to {dtype.name} without overflow")
-    return real
+        fits = (low or -high * isinstance(given, int)) <= given.real <= high
+    if not fits or (given.imag and not dtype.is_complex):
+        raise DTypeError(f"{name}: the value {given} cannot be converted to {dtype.name} without overflow")
+    return given if dtype.is_complex else given.real
 
 
 def single_value(name: str, value: Any, dtype: DType) -> Operand:
@@ -199,15 +244,13 @@ def dimensions(name: str, dims: Any, shape: Shape) -> Shape:
 
 
 def dtype_or(name: str, dtype: Any, default: DType) -> DType:
-    """What a `dtype=` argument asks for. Python's `bool`, `int` and `float` stand for their own precision."""
+    """What a `dtype=` argument asks for. Python's types of numbers stand for their own precision."""
     if dtype is None:
         dtype = default
     elif isinstance(dtype, type) and dtype in promotion.PYTHON_DTYPES:
-        dtype = dtypes.float64 if dtype is float else promotion.PYTHON_DTYPES[dtype]
+        dtype = {float: dtypes.float64, complex: dtypes.complex128}.get(dtype, promotion.PYTHON_DTYPES[dtype])
     if not isinstance(dtype, DType):
         raise TypeError(f"{name}: dtype must be a lazyt dtype such as lazyt.float32, not {dtype!r}")
-    if dtype.is_complex:
-        raise NotImplementedError(f"{name}: complex numbers are not supported")
     return dtype
 
 

@@ -56,7 +56,7 @@ def _scaled(name: str, op: Op, input: Operand, other: Operand, alpha: float, out
     def formula(a: Tensor, b: Tensor) -> Tensor:
         return elementwise(op, a, elementwise(ops.MUL, b, factor, dtype=b.dtype))
 
-    return composite(name, forms.ANY_DTYPE, formula, input, other, out=out)
+    return composite(name, forms.ORDERED, formula, input, other, out=out)
 
 
 def rsub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
@@ -103,12 +103,12 @@ def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> T
         rest = _truncated_rest(a, b)
         return where(_rounded_up(rest, b), rest + b, rest)
 
-    return _division("remainder", forms.NUMBERS, formula, input, other, out)
+    return _division("remainder", forms.REAL_NUMBERS, formula, input, other, out)
 
 
 def fmod(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """What a division that rounds towards zero leaves, which has the sign of `input`."""
-    return _division("fmod", forms.NUMBERS, _truncated_rest, input, other, out)
+    return _division("fmod", forms.REAL_NUMBERS, _truncated_rest, input, other, out)
 
 
 def _truncated_rest(a: Tensor, b: Tensor) -> Tensor:
@@ -196,7 +196,7 @@ def _power_of_number(base: Tensor, exponent: float) -> Tensor:
     simple = None if dtype is dtypes.float16 and exponent in (-0.5, 0.5) else _SIMPLE_POWERS.get(exponent)
     if simple is None:
         return apply("pow", ops.POW, base, exponent)
-    return composite("pow", forms.NUMBERS, simple, primitives.cast(base, dtype))
+    return composite("pow", forms.REAL_NUMBERS, simple, primitives.cast(base, dtype))
 
 
 def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -224,7 +224,7 @@ def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
         is_positive = primitives.cast(x > ZERO, x.dtype)
         return where(x < ZERO, literal(-1), is_positive) if x.dtype.is_signed else is_positive
 
-    return composite("sign", forms.ANY_DTYPE, formula, input, out=out)
+    return composite("sign", forms.ORDERED, formula, input, out=out)
 
 
 def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -277,7 +277,7 @@ def clamp(
 
     limits = [arguments.fitting("clamp", bound, dtype) for bound in bounds.values()]
     # Of bools, PyTorch takes only what is `minimum` or `maximum`.
-    rule = forms.ANY_DTYPE if len(limits) == 1 and isinstance(limits[0], TensorBase) else forms.NUMBERS
+    rule = forms.ORDERED if len(limits) == 1 and isinstance(limits[0], TensorBase) else forms.REAL_NUMBERS
     return composite("clamp", rule, formula, input, *limits, out=out)
 
 
@@ -329,4 +329,4 @@ def _add_term(name: str, op: Op, inputs: tuple[Tensor, ...], value: float, out: 
         factor = arguments.fitting(name, arguments.number(name, "value", value), a.dtype)
         return base + elementwise(op, elementwise(ops.MUL, a, factor, dtype=a.dtype), b)
 
-    return composite(name, forms.NUMBERS, formula, *inputs, out=out)
+    return composite(name, forms.REAL_NUMBERS, formula, *inputs, out=out)

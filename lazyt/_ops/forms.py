@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import numpy as np
 
 from lazyt._core import primitives, promotion, writes
+from lazyt._core.counted import Counted, bounded, lift
 from lazyt._core.primitives import Operand, cast, elementwise
 from lazyt._core.promotion import POINT, Rule
+from lazyt._core.recording import read
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments
 from lazyt.ir import dtypes, layout, ops
@@ -25,11 +28,13 @@ if TYPE_CHECKING:
 Parameters = ParamSpec("Parameters")
 
 # The promotion kinds of composites, named for the dtypes that they compute in.
-ANY_DTYPE = Rule(ops.ORDERED)
-NUMBERS = Rule(ops.REAL_NUMBERS)
+ANY_DTYPE = Rule(ops.ANY)
+ORDERED = Rule(ops.ORDERED)
+NUMBERS = Rule(ops.NUMBERS)
+REAL_NUMBERS = Rule(ops.REAL_NUMBERS)
 FLOATS = Rule(ops.FLOATS)
 TO_FLOAT = Rule(ops.FLOATS, Promotion.FLOAT)
-TO_BOOL = Rule(ops.ORDERED, Promotion.COMPARE)
+TO_BOOL = Rule(ops.ANY, Promotion.COMPARE)
 
 # Integers, so that they leave the dtype of any tensor of numbers as it is.
 ZERO, ONE = literal(0), literal(1)
@@ -55,10 +60,12 @@ def composite(
     """An elementwise operation that is a `formula` over others, with one check and one rounding.
 
     The formula gets every operand as a tensor of the promoted dtype, or of float32 in place of a half, and
-    returns a new tensor.
+    returns a new tensor. It sees the padding past a pending count, so it must add no data check.
     """
     if len(operands) == 1:
-        arguments.layout_of(name, operands[0])  # type: ignore[arg-type]
+        arguments.tensors(name, operands[0])  # type: ignore[arg-type]
+    if any(isinstance(operand, Counted) for operand in operands):
+        return writes.store_out(name, out, lift(partial(composite, name, rule, formula), *operands), operands)
     operands = tuple([primitives.as_operand(name, operand) for operand in operands])
     common, result = promotion.outcome(name, rule, *map(primitives.signature, operands))
     working = dtypes.widened(common)
@@ -88,14 +95,49 @@ def conform(result: Tensor, target: Layout, dtype: DType) -> Tensor:
 
 def contiguous_result(result: Tensor, dtype: DType) -> Tensor:
     """As `conform`, for the operations whose results are contiguous whatever their operands are."""
+    if isinstance(result, Counted):
+        return lift(partial(contiguous_result, dtype=dtype), result)
     return conform(result, layout.contiguous(result._access.layout.shape), dtype)
 
 
-def store_exactly(name: str, out: Tensor | None, result: Tensor, *inputs: Tensor) -> Tensor:
-    """Serve `out=` for an operation that is not elementwise: no cast, and no overlap with an input."""
+def store_exactly(
+    name: str, out: Tensor | None, result: Tensor, *inputs: Operand, aligned: Iterable[Operand] = ()
+) -> Tensor:
+    """Serve `out=` for an operation that is not elementwise: no cast, and overlap as in `writes.update`."""
     if isinstance(out, TensorBase) and out.dtype is not result.dtype:
         raise DTypeError(f"{name}: out must be {result.dtype.name}, but is {arguments.describe(out)}")
-    return writes.store_out(name, out, result, (), inputs)
+    return writes.store_out(name, out, result, aligned, inputs)
+
+
+def update(name: str, destination: Tensor, result: Tensor, aligned: Iterable[Operand] = ()) -> Tensor:
+    """`writes.update`, which leaves the count of a selection pending."""
+    if (old := bounded(destination)) and (new := bounded(result)) and old.padded.shape == new.padded.shape:
+        # Taking a view resolves a count, so no input can overlap this destination without being it.
+        writes.update(name, old.padded, new.padded)
+        return destination
+    return writes.update(name, destination, result, aligned)
+
+
+def check_sources(
+    name: str, destination: Tensor, aligned: Iterable[Operand], others: Iterable[Operand]
+) -> None:
+    """`writes.check_inputs`, which leaves pending counts alone: such a tensor has no views to overlap."""
+    writes.check_inputs(name, destination, aligned, [each for each in others if not bounded(each)])
+
+
+def keep_failures(result: Tensor, operands: Sequence[Tensor]) -> Tensor:
+    """Make a new tensor that `operands` were written to raise their errors at every read, not just once."""
+    node = read(result)
+    for operand in operands:
+        if checks := read(operand).checks:
+            node.checks |= checks
+    return result
+
+
+def changed_copy(input: Tensor, target: Layout, change: Callable[[Tensor], Sequence[Tensor]]) -> Tensor:
+    """The out-of-place form of a write. `change` makes it, and returns the operands that it wrote with."""
+    result = primitives.copy(input, target)
+    return keep_failures(result, change(result))
 
 
 def in_place(
@@ -107,7 +149,7 @@ def in_place(
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
         if "out" in kwargs:
             raise TypeError(f"{name}: unexpected keyword argument 'out'")
-        return writes.update(name, self, function(self, *args, **kwargs), (*args, *kwargs.values()))
+        return update(name, self, function(self, *args, **kwargs), (*args, *kwargs.values()))
 
     method.__name__, method.__qualname__ = name, f"Tensor.{name}"
     method.__doc__ = f"In place: {function.__doc__}"

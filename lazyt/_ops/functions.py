@@ -176,7 +176,7 @@ def _rounded(op: Op, input: Tensor, out: Tensor | None) -> Tensor:
     def formula(x: Tensor) -> Tensor:
         return elementwise(op, x) if x.dtype.is_floating_point else primitives.copy(x)
 
-    return composite(op.name, forms.NUMBERS, formula, input, out=out)
+    return composite(op.name, forms.REAL_NUMBERS, formula, input, out=out)
 
 
 def nan_to_num(
@@ -200,4 +200,4 @@ def nan_to_num(
         result = where(x == literal(math.inf), replacement("posinf", posinf, largest), result)
         return where(x == literal(-math.inf), replacement("neginf", neginf, -largest), result)
 
-    return composite("nan_to_num", forms.ANY_DTYPE, formula, input, out=out)
+    return composite("nan_to_num", forms.ORDERED, formula, input, out=out)

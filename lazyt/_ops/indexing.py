@@ -1,268 +1,240 @@
-"""`x[...]` for reads and writes, and the operations that read at positions held in tensors."""
+"""`x[...]` for reads and writes, and `index_put`."""
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from lazyt._core import primitives, recording, writes
-from lazyt._core.primitives import Operand, cast, elementwise
+from lazyt._core import primitives, scans, writes
+from lazyt._core.counted import bounded
+from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import check_size
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops import arguments, data, forms, views
-from lazyt._ops.arguments import describe, layout_of
-from lazyt._ops.forms import ZERO
-from lazyt._ops.logic import where
-from lazyt._ops.views import out_of_range
+from lazyt._ops import arguments, forms, masks, views
+from lazyt._ops.arguments import bound_of, describe, layout_of
+from lazyt._ops.forms import ONE
+from lazyt._ops.places import Lookup, Places, followed_by, inserted
+from lazyt._ops.subscripts import Mask, Subscript, parse, parse_entries, tensor_entry
 from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.dtypes import Category
-from lazyt.ir.errors import DTypeError, LazytError, ShapeError
-from lazyt.ir.graph import literal
+from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-_SIGN_BIT = literal(-(1 << 63))
-_NO_MASKS = "index: masks and bools are not supported as indices"
+_RUN_TIME_INDEX = (
+    "under jit, indexing with a 0-dim tensor gives a copy and not a view, so the write would be lost: "
+    "assign with x[i] = ..., or write to a .clone()"
+)
 
 
-class IndexRangeError(LazytError, IndexError):
-    """For the operations whose bad positions PyTorch reports sometimes as one, sometimes as the other."""
+def _only_mask(subscript: Subscript) -> Mask | None:
+    """A mask that chooses alone. It needs no positions, so its count can stay pending."""
+    first = subscript.choices[0]
+    return first if len(subscript.choices) == 1 and isinstance(first, Mask) else None
 
 
-class _Lookup(NamedTuple):
-    """Positions along one dimension of the indexed tensor."""
-
-    positions: Tensor
-    dim: int
-    size: int
-    stride: int
-    place: int = 0  # how many of the dimensions that are not looked up come before this one
+def _is_view_outside_jit(subscript: Subscript) -> bool:
+    return all(isinstance(each, Lookup) and not each.positions.ndim for each in subscript.choices)
 
 
-def _gathered(
-    name: str,
-    input: Tensor,
-    origins: Layout,
-    lookups: Sequence[_Lookup],
-    target: Layout,
-    *,
-    trailing: int = 0,
-    wraps: bool = False,
-    error: type[Exception] = IndexError,
-) -> Tensor:
-    """`input` read at `origins`, moved by every lookup. `trailing` dimensions follow the positions'."""
-    check_size(name, origins.shape)
-
-    def failure(lookup: tuple[int, int], index: int) -> Exception:
-        return error(out_of_range(name, index, *lookup))
-
-    offsets, checks = None, []
-    for positions, dim, size, stride, _ in lookups:
-        if not size and positions.numel():
-            raise error(f"{name}: dimension {dim} of {describe(input)} has no positions to read")
-        given = cast(positions, dtypes.int64)
-        wrapped = where(given < ZERO, given + size, given) if wraps else given
-        clamped = elementwise(ops.MINIMUM, elementwise(ops.MAXIMUM, wrapped, ZERO), size - 1)
-        offsets = clamped * stride if offsets is None else offsets + clamped * stride
-        if given.numel():
-            # 0 is never out of range, and flipping the sign bit makes it the least of all, so one maximum
-            # tells both whether any position is bad and which.
-            flipped = where(clamped != wrapped, given ^ _SIGN_BIT, _SIGN_BIT)
-            checks.append((flipped.amax() ^ _SIGN_BIT, partial(failure, (dim, size))))
-    assert offsets is not None
-    spread = _padded(offsets._access.layout, trailing).broadcast(origins.shape)
-    result = primitives.gather(primitives.view(input, origins), primitives.view(offsets, spread), target)
-    for culprit, report in checks:
-        result = primitives.checked(result, culprit != ZERO, report, culprit)
-    return result
-
-
-def _padded(source: Layout, count: int) -> Layout:
-    return Layout(source.shape + (1,) * count, source.strides + (0,) * count, source.offset)
-
-
-def _inserted(rest: Layout, place: int, block: Shape) -> Layout:
-    """`rest` with the dimensions `block`, along which it does not move, at `place`."""
-    shape, strides, offset = rest
-    return Layout(
-        shape[:place] + block + shape[place:], strides[:place] + (0,) * len(block) + strides[place:], offset
-    )
-
-
-def _entry(entry: Any) -> Any:
-    """One part of an index that is no int, slice, None or Ellipsis, as an int or a tensor of positions."""
-    if isinstance(entry, bool | np.bool_):
-        raise NotImplementedError(_NO_MASKS)
-    if isinstance(entry, list | tuple | range) or (isinstance(entry, np.ndarray) and entry.ndim):
-        entry = data.tensor(entry)
-        if entry.dtype.is_signed and (entry.dtype.category is Category.INTEGER or not entry.numel()):
-            return cast(entry, dtypes.int64)
-    if isinstance(entry, TensorBase):
-        if entry.dtype in (dtypes.bool, dtypes.uint8):
-            raise NotImplementedError(_NO_MASKS)
-        if entry.dtype.category is not Category.INTEGER or (entry.ndim and entry.dtype.itemsize < 4):
-            raise IndexError(f"index: positions must be int64 or int32, but got {describe(entry)}")
-        if entry.ndim or recording.is_tracing():
-            return entry
-    try:
-        return operator.index(entry)
-    except TypeError:
-        raise IndexError(
-            "index: expected integers, slices, None, ... or tensors of integers, "
-            f"but got {arguments.type_name(entry)}"
-        ) from None
-
-
-def _sliced(entry: slice, size: int) -> range:
-    try:
-        taken = range(size)[entry]
-    except TypeError:
-        raise TypeError(f"index: the parts of {entry} must be integers or None") from None
-    except ValueError:
-        taken = range(0, 0, -1)
-    if taken.step < 0:
-        raise ValueError(f"index: the step of {entry} must be greater than zero: use flip to reverse")
-    return taken
-
-
-def _parse(source: Layout, index: Any) -> tuple[Layout, list[_Lookup]]:
-    """The view that an index's basic parts select, without the dimensions that its tensors look up."""
-    entries = index if isinstance(index, tuple) else (index,)
-    sizes, steps, offset = source
-    spare = len(sizes) - len([entry for entry in entries if entry is not None and entry is not ...])
-    if spare < 0:
-        raise IndexError(f"index: {len(sizes) - spare} indices are too many for shape {sizes}")
-    shape: list[int] = []
-    strides: list[int] = []
+def _places(name: str, input: Tensor, subscript: Subscript) -> Places:
+    """What an index with positions selects. A mask stands for the positions of its true elements."""
+    rest, choices = subscript
+    checked = iter(arguments.masks(name, *[each.marks for each in choices if isinstance(each, Mask)]))
     lookups = []
-    dim = 0
-    for entry in entries:
-        if entry is None:
-            shape.append(1)
-            strides.append(sizes[dim] * steps[dim] if dim < len(sizes) else 1)
+    for choice in choices:
+        if isinstance(choice, Lookup):
+            lookups.append(choice)
             continue
-        if entry is ...:
-            if spare < 0:
-                raise IndexError("index: an index can have only one ellipsis (...)")
-            shape += sizes[dim : dim + spare]
-            strides += steps[dim : dim + spare]
-            dim, spare = dim + spare, -1
-            continue
-        size, stride = sizes[dim], steps[dim]
-        if type(entry) is slice:
-            taken = _sliced(entry, size)
-            shape.append(len(taken))
-            strides.append(views.stepped(stride, taken.step))
-            offset += taken.start * stride
-        elif type(entry) is int or type(entry := _entry(entry)) is int:
-            if not -size <= entry < size:
-                raise IndexError(out_of_range("index", entry, dim, size))
-            offset += entry % size * stride
-        else:
-            lookups.append(_Lookup(entry, dim, size, stride, len(shape)))
-        dim += 1
-    rest = Layout((*shape, *sizes[dim:]), (*strides, *steps[dim:]), offset)
-    if len(rest.shape) > len(sizes):
-        check_size("index", rest.shape)
-    return rest, lookups
-
-
-def getitem(input: Tensor, index: Any) -> Tensor:
-    """A view for integers, slices, None and `...`, and a copy if tensors, lists or arrays give positions."""
-    rest, lookups = _parse(input._access.layout, index)
-    if not lookups:
-        return primitives.view(input, rest)
-    layouts = [lookup.positions._access.layout for lookup in lookups]
+        marks = next(checked)
+        along = zip(masks.coordinates(marks), marks.shape or (1,), choice.strides or (0,), strict=True)
+        for d, (positions, size, stride) in enumerate(along, choice.dim):
+            lookups.append(Lookup(positions, d, size, stride, choice.place))
     try:
-        block = layout.broadcast_shapes("index", *[each.shape for each in layouts])
+        block = layout.broadcast_shapes(name, *[each.positions._access.layout.shape for each in lookups])
     except ShapeError as error:
         raise IndexError(str(error)) from None
     # The positions' dimensions take the place of neighbouring lookups, and otherwise come first.
-    places = {lookup.place for lookup in lookups if lookup.positions.ndim}
-    place = places.pop() if len(places) == 1 else 0
-    origins, trailing = _inserted(rest, place, block), len(rest.shape) - place
-    target = layout.elementwise(origins.shape, [origins, *[_padded(each, trailing) for each in layouts]])
-    return _gathered("index", input, origins, lookups, target, trailing=trailing, wraps=True)
+    found = {lookup.place for lookup in lookups if lookup.positions.ndim}
+    place = found.pop() if len(found) == 1 else 0
+    return Places(name, input, inserted(rest, place, block), lookups, len(rest.shape) - place, wraps=True)
+
+
+def _result_layout(origins: Layout, positions: Sequence[Layout], trailing: int) -> Layout:
+    """PyTorch treats the origins and the positions, reshaped to their rank, as elementwise operands."""
+    operands = [origins]
+    for each in positions:
+        leading = len(origins.shape) - len(each.shape) - trailing
+        operands.append(each.reshape((1,) * leading + each.shape + (1,) * trailing) or each)
+    return layout.elementwise(origins.shape, operands)
+
+
+def _mask_first(input: Tensor, rest: Layout, mask: Mask) -> Tensor:
+    """The view that a mask chooses from, with the mask's dimensions in front."""
+    return primitives.view(input, inserted(rest, 0, mask.marks._access.layout.shape, mask.strides))
+
+
+def _read_masked(input: Tensor, rest: Layout, mask: Mask) -> Tensor:
+    marks, place = arguments.mask("index", mask.marks), mask.place
+    origins = inserted(rest, place, (marks.numel(),))
+    check_size("index", origins.shape)
+    target = _result_layout(origins, [layout.contiguous((marks.numel(),))], len(rest.shape) - place)
+    selected = scans.compact(_mask_first(input, rest, mask), marks)
+    parts = bounded(selected)
+    padded = selected if parts is None else parts.padded
+    padded = forms.conform(views.movedim(padded, 0, place) if place else padded, target, input.dtype)
+    return padded if parts is None else parts._replace(padded=padded, axis=place).tensor()
+
+
+def getitem(input: Tensor, index: Any) -> Tensor:
+    """A view for integers, slices, None and `...`, and a copy if there are positions or masks."""
+    rest, choices = subscript = parse(input._access.layout, index)
+    if not choices:
+        return primitives.view(input, rest)
+    if mask := _only_mask(subscript):
+        return _read_masked(input, rest, mask)
+    places = _places("index", input, subscript)
+    positions = [lookup.positions._access.layout for lookup in places.lookups]
+    result = places.read(_result_layout(places.origins, positions, places.trailing))
+    if _is_view_outside_jit(subscript):
+        result._storage.write_refusal = _RUN_TIME_INDEX
+    return result
+
+
+def _trimmed(value: Tensor, rank: int) -> Tensor:
+    """`value` without the leading dimensions of size 1 that it has beyond `rank`."""
+    while value.ndim > rank and value.shape[0] == 1:
+        value = views.select(value, 0, 0)
+    return value
+
+
+def _broadcasts(given: Shape, shape: Shape) -> bool:
+    pairs = zip(reversed(given), reversed(shape), strict=False)
+    return len(given) <= len(shape) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def _mismatch(name: str, given: Shape, selected: Sequence[object]) -> ShapeError:
+    listed = ", ".join(map(str, selected)) + "," * (len(selected) == 1)
+    return ShapeError(f"{name}: a value of shape {given} does not broadcast to the selected shape ({listed})")
+
+
+def _write_masked(
+    name: str, input: Tensor, rest: Layout, mask: Mask, value: Tensor, adds: bool
+) -> list[Tensor]:
+    """A masked fill if the value is the same for all that is selected, and else a masked scatter."""
+    region, place, rank = _mask_first(input, rest, mask), mask.place, len(rest.shape) + 1
+    value = _trimmed(value, rank)
+    parts = bounded(value)
+    if parts and parts.axis - value.ndim != place - rank:
+        parts = None  # the count is along another dimension, where it has to be known
+    value = parts.padded if parts else value
+    given = value._access.layout
+    length = given.shape[place - rank] if len(given.shape) >= rank - place else 1
+    shape = inserted(rest, place, (length,)).shape
+    if not _broadcasts(given.shape, shape):
+        raise _mismatch(name, given.shape, (*shape[:place], "n", *shape[place + 1 :]))
+    rows = views.movedim(primitives.view(value, given.broadcast(shape)), place, 0)
+
+    def mismatch(count: int, length: int) -> Exception:
+        return ShapeError(f"{name}: the mask selects {count} positions, but the value has {length}")
+
+    marks = arguments.mask(name, mask.marks)
+    if not region.numel():
+        if not marks.numel() and length > 1 and not parts:
+            raise mismatch(0, length)
+        return []
+    if parts is None and length == 1:
+        marks, new = _across(marks, region), views.select(rows, 0, 0)
+    else:
+        count = scans.count(marks)
+        offered = parts.length if parts else forms.as_dtype(name, length, dtypes.int64)
+        fits = count == offered
+        new = scans.expand(rows, _across(marks & fits, region))
+        if parts:  # a selection may turn out to be a single row, which broadcasts
+            new = elementwise(ops.WHERE, fits, new, views.select(rows, 0, 0))
+            fits = fits | (offered == ONE)
+        marks, new = _across(marks, region), primitives.checked(new, ~fits, mismatch, count, offered)
+    result = elementwise(ops.WHERE, marks, region + new if adds else new, region)
+    writes.write(name, region, result)
+    return [result]
+
+
+def _across(marks: Tensor, region: Tensor) -> Tensor:
+    """A mask over the leading dimensions of `region`, repeated along the others."""
+    spread = followed_by(marks._access.layout, region.ndim - marks.ndim)
+    return primitives.view(marks, spread.broadcast(region._access.layout.shape))
+
+
+def _whole_view(input: Tensor, subscript: Subscript) -> Tensor:
+    """All that an index may reach, whatever its positions and masks hold."""
+    whole = subscript.rest
+    for choice in reversed(subscript.choices):
+        if isinstance(choice, Mask):
+            whole = inserted(whole, choice.place, choice.marks._access.layout.shape, choice.strides)
+        else:
+            whole = inserted(whole, choice.place, (choice.size,), (choice.stride,))
+    return primitives.view(input, whole)
+
+
+def _write_chosen(
+    name: str, input: Tensor, subscript: Subscript, value: Tensor, adds: bool = False
+) -> list[Tensor]:
+    """Write through positions or masks. Returns the operands that were used."""
+    mask = _only_mask(subscript)
+    # PyTorch casts only where it has a view to assign to, or one number to fill with.
+    if not adds and (_is_view_outside_jit(subscript) or (mask and bound_of(name, value).size == 1)):
+        value = primitives.cast(value, input.dtype)
+    arguments.same_dtype(name, input, value)
+    writes.check_destination(name, _whole_view(input, subscript))
+    if mask:
+        return _write_masked(name, input, subscript.rest, mask, value, adds)
+    places = _places(name, input, subscript)
+    shape = places.origins.shape
+    value = _trimmed(value, len(shape))
+    if not _broadcasts(value._access.layout.shape, shape):
+        raise _mismatch(name, value._access.layout.shape, shape)
+    operands = [places.write(value, adds), value]
+    return operands if places.origins.size else []
 
 
 def setitem(input: Tensor, index: Any, value: Operand) -> None:
-    """Write `value`, broadcast and cast, to the view that `index` selects."""
-    region, lookups = _parse(input._access.layout, index)
-    if lookups:
-        raise NotImplementedError(
-            "index: writing through tensors, lists or arrays of positions is not supported, "
-            "and under jit a 0-dim tensor is one of them"
-        )
-    destination, value = primitives.view(input, region), primitives.as_operand("setitem", value)
+    """Write `value`, read first and broadcast, to what `index` selects. The last write to a place wins."""
+    subscript, value = parse(input._access.layout, index), primitives.as_operand("setitem", value)
     if not isinstance(value, TensorBase):
         limits = dtypes.float64 if input.dtype in dtypes.HALVES else input.dtype  # a half becomes infinite
-        writes.assign("setitem", destination, arguments.fitting("setitem", value, limits))
+        value = forms.as_dtype("setitem", arguments.fitting("setitem", value, limits), input.dtype)
+    if subscript.choices:
+        _write_chosen("setitem", input, subscript, value)
+        return
+    destination = primitives.view(input, subscript.rest)
     # `x[i] += 1` ends by assigning the view to itself.
-    elif value._storage is not input._storage or value._access != destination._access:
-        while value.ndim > destination.ndim and value.shape[0] == 1:
-            value = views.select(value, 0, 0)
-        writes.assign("setitem", destination, value)
+    if value._storage is not input._storage or value._access != destination._access:
+        writes.assign("setitem", destination, _trimmed(value, destination.ndim))
 
 
-def _check_positions(name: str, index: Tensor) -> None:
-    arguments.tensors(name, index)
-    if index.dtype not in (dtypes.int64, dtypes.int32):
-        raise DTypeError(f"{name}: positions must be int64 or int32, but got {describe(index)}")
+def _index_put(
+    name: str, input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool
+) -> list[Tensor]:
+    if not isinstance(indices, tuple | list):
+        raise TypeError(f"{name}: indices must be a tuple of tensors, not {arguments.type_name(indices)}")
+    arguments.tensors(name, values, *indices)
+    if not indices:
+        raise IndexError(f"{name}: expected at least one index, for {describe(input)}")
+    subscript = parse_entries(name, input._access.layout, [tensor_entry(name, each) for each in indices])
+    forms.check_sources(name, input, (), (values,))
+    return _write_chosen(name, input, subscript, values, arguments.flag(name, "accumulate", accumulate))
 
 
-def take_along(
-    name: str, input: Tensor, dim: int, index: Tensor, error: type[Exception] = IndexError
-) -> Tensor:
-    """`input` with the valid dimension `dim` replaced by the dimensions of `index`."""
-    _check_positions(name, index)
-    source = input._access.layout
-    rest = source.permute([d for d in range(input.ndim) if d != dim])
-    origins = _inserted(rest, dim, index._access.layout.shape)
-    lookup = _Lookup(index, dim, source.shape[dim], source.strides[dim])
-    target = layout.contiguous(origins.shape)
-    return _gathered(name, input, origins, [lookup], target, trailing=len(rest.shape) - dim, error=error)
+def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
+    """`input[indices] = values`, or with `accumulate` add them, once for each time that a position occurs."""
+    _index_put("index_put_", input, indices, values, accumulate)
+    return input
 
 
-def index_select(input: Tensor, dim: SupportsIndex, index: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The slices of `input` along `dim` at the positions in the vector `index`."""
-    name = "index_select"
-    dim = arguments.dimension(name, dim, layout_of(name, input).shape)
-    if len(layout_of(name, index).shape) > 1:
-        raise IndexError(f"{name}: the positions must be a vector, but got {describe(index)}")
-    if not input.ndim and index.numel() != 1:
-        raise ShapeError(f"{name}: a 0-dim tensor takes one position, but got {describe(index)}")
-    positions = views.reshape(index, (-1,) if input.ndim else ())
-    result = take_along(name, _at_least_1d(input), dim, positions, IndexRangeError)
-    return forms.store_exactly(name, out, result, input)
-
-
-def _at_least_1d(input: Tensor) -> Tensor:
-    return input if input.ndim else views.unsqueeze(input, 0)
-
-
-def gather(
-    input: Tensor, dim: SupportsIndex, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None
-) -> Tensor:
-    """`input` read at the place of each element of `index`, but at that position along `dim`."""
-    dim = arguments.dimension("gather", dim, layout_of("gather", input).shape)
-    shape = layout_of("gather", index).shape
-    if sparse_grad:
-        raise NotImplementedError("gather: sparse_grad=True is not supported")
-    if 0 in shape:
-        return forms.store_exactly("gather", out, input.new_zeros(shape))
-    _check_positions("gather", index)
-    sizes, strides, offset = _at_least_1d(input)._access.layout
-    if len(shape or (1,)) != len(sizes) or any(d != dim and size > sizes[d] for d, size in enumerate(shape)):
-        raise ShapeError(
-            f"gather: positions of shape {shape} do not fit in {describe(input)} outside dimension {dim}"
-        )
-    origins = Layout(shape, tuple([0 if d == dim else strides[d] for d in range(len(shape))]), offset)
-    lookup = _Lookup(index, dim, sizes[dim], strides[dim])
-    result = _gathered("gather", input, origins, [lookup], layout.contiguous(shape), error=IndexRangeError)
-    return forms.store_exactly("gather", out, result, input)
+def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
+    """A copy of `input` after `index_put_`."""
+    target = layout.preserved(layout_of("index_put", input))
+    return forms.changed_copy(
+        input, target, lambda x: _index_put("index_put", x, indices, values, accumulate)
+    )

@@ -51,7 +51,7 @@ def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
     result = primitives.uninitialised(suggested_layout(shape, *tensors), dtype)
     for region, piece in zip(views.split(result, lengths, dim), pieces, strict=True):
         writes.write(name, region, piece)
-    return result
+    return forms.keep_failures(result, [piece for piece in pieces if piece.numel()])
 
 
 def cat(

@@ -5,9 +5,8 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._core import writes
-from lazyt._ops import activations, arguments, normalization
-from lazyt._ops.indexing import take_along
+from lazyt._ops import activations, arguments, forms, normalization
+from lazyt._ops.gathers import slices_at
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import ShapeError
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(input, 0)`."""
     result = activations.relu(input)
-    return writes.update("relu", input, result) if inplace else result
+    return forms.update("relu", input, result) if inplace else result
 
 
 def _softmax_dim(name: str, input: Tensor, dim: SupportsIndex | None, stacklevel: int) -> SupportsIndex:
@@ -64,4 +63,4 @@ def embedding(
         and not -shape[0] <= arguments.integer("embedding", "padding_idx", padding_idx) < shape[0]
     ):
         raise ShapeError(f"embedding: padding_idx {padding_idx} is no row of a weight of shape {shape}")
-    return take_along("embedding", weight, 0, input)
+    return slices_at("embedding", weight, 0, input, IndexError).read()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 from lazyt._core import promotion, writes
 from lazyt._core.primitives import Operand, as_operand, cast, elementwise
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops import arguments, forms
+from lazyt._ops import arguments, forms, masks
 from lazyt._ops.forms import apply, apply_to_tensors, composite
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category
@@ -186,19 +186,24 @@ def bitwise_right_shift(input: Operand, other: Operand, *, out: Tensor | None = 
     return apply("bitwise_right_shift", ops.SHIFT_RIGHT, input, other, out=out)
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor: ...
 def where(
     condition: Tensor,
     input: Operand | None = None,
     other: Operand | None = None,
     *,
     out: Tensor | None = None,
-) -> Tensor:
-    """`input` where `condition` holds, and `other` elsewhere."""
-    if input is None and other is None:
-        raise NotImplementedError("where: the form that returns indices is not supported")
+) -> Tensor | tuple[Tensor, ...]:
+    """`input` where `condition` holds, and `other` elsewhere. Without them, `nonzero(as_tuple=True)`."""
+    if input is None and other is None and out is None:
+        arguments.tensors("where", condition)
+        return masks.nonzero(condition, as_tuple=True)
     choices = as_operand("where", input), as_operand("where", other)
     result = elementwise(ops.WHERE, arguments.mask("where", condition), *choices)
-    if not result.dtype.is_floating_point:
+    if result.dtype.category <= Category.INTEGER:
         for choice in choices:
             arguments.fitting("where", choice, result.dtype)
     return writes.store_out("where", out, result, (condition, *choices))
@@ -207,12 +212,3 @@ def where(
 def keep_where(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
     """`input` where `condition` holds, and `other` elsewhere."""
     return where(condition, input, other)
-
-
-def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
-    """`value` where `mask` holds, and `input` elsewhere."""
-    name = "masked_fill"
-    arguments.tensors(name, input)
-    value = arguments.single_value(name, value, input.dtype)
-    result = elementwise(ops.WHERE, arguments.mask(name, mask), value, input, name=name, dtype=input.dtype)
-    return forms.contiguous_result(result, input.dtype)

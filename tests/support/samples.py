@@ -3,6 +3,7 @@
 from samples_elementwise import ACTIVATIONS, ARITHMETIC, FUNCTIONS, LOGIC
 from samples_folds import NORMALIZATION, PRODUCTS, REDUCTIONS
 from samples_shapes import COPIES, CREATION, QUESTIONS, VIEWS
+from samples_writes import CUMULATIVE, INDEXED_WRITES, MASKS
 
 TABLE = [
     *ARITHMETIC,
@@ -14,6 +15,9 @@ TABLE = [
     *PRODUCTS,
     *VIEWS,
     *COPIES,
+    *INDEXED_WRITES,
+    *MASKS,
+    *CUMULATIVE,
     *CREATION,
     *QUESTIONS,
 ]

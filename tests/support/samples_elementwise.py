@@ -235,6 +235,7 @@ LOGIC = [
             S(MASK, T((17,), values="special"), T((5, 1))),
             *[S(T((5, 17), layout, dtype="bool"), MATRIX, 2) for layout in LAYOUTS],
             S(MASK, 1, 0.5),
+            S(T((5, 17), values="few")),
             S(MASK, -1e9, MATRIX),
             S(MASK, MATRIX, 300),
             S(MASK, MATRIX, T((), dtype="float64")),
@@ -242,6 +243,7 @@ LOGIC = [
         ],
         [S(MASK, MATRIX, T((3,))), S(T((5, 17), dtype="float32"), MATRIX, MATRIX), S(MASK, MATRIX)],
         np.where,
+        numpy_differs=lambda sample: len(sample.args) == 1,  # gives a tuple
     ),
     Row("Tensor.where", [S(MATRIX, MASK, 2), S(MATRIX, MASK, T((17,)))]),
     Row(

@@ -221,7 +221,31 @@ ADVANCED_INDICES = [
     np.array([1, -1]),
     positions((3, 2), [0, 1, 2], layout="transposed"),
 ]
+EVERY_OTHER = T((3,), values=[1, 0], dtype="bool")
+MASK_APART = (1, None, T((4,), values=[0, 1], dtype="bool"), slice(1, None))
+MASK_INDICES = [
+    T((3, 4, 5), dtype="bool"),
+    T((3, 4), "transposed", dtype="bool"),
+    EVERY_OTHER,
+    (ALL, T((4,), values=[1, 1, 0], dtype="bool")),
+    (..., T((4, 5), dtype="bool")),
+    MASK_APART,
+    (EVERY_OTHER, ALL, positions((2,), [4, 0])),
+    (EVERY_OTHER, T((4,), values=[0, 1], dtype="bool")),
+    T((3,), values=[0], dtype="bool"),
+    T((), values=[1], dtype="bool"),
+    (ALL, T((), values=[0], dtype="bool")),
+    (T((), values=[1], dtype="bool"), [2, 0]),
+    True,
+    False,
+    (ALL, True, [1, 2]),
+    [True, False, True],
+    (ALL, np.array([True, False, True, True])),
+]
 BAD_POSITIONS = [
+    T((4,), dtype="bool"),
+    (ALL, T((4, 5, 1), dtype="bool")),
+    (EVERY_OTHER, positions((3,), [0])),
     positions((2,), [0, 3]),
     positions((2,), [-4, 0]),
     [3],
@@ -236,7 +260,11 @@ COPIES = [
         [
             S(CUBE, ROWS),
             *shaped(*[((3, 4, 5), index) for index in BASIC_INDICES]),
-            *[S(T((3, 4, 5), layout), index) for index in ADVANCED_INDICES for layout in LAYOUTS[:3]],
+            *[
+                S(T((3, 4, 5), layout), index)
+                for index in ADVANCED_INDICES + MASK_INDICES
+                for layout in LAYOUTS[:3]
+            ],
             S(POINT, None),
             S(POINT, ...),
             S(T((3, 0)), ROWS),
@@ -248,7 +276,7 @@ COPIES = [
             S(T((0, 3)), [0]),
         ],
         np.ndarray.__getitem__,
-        numpy_differs=lambda sample: sample.args[1] is APART,
+        numpy_differs=lambda sample: sample.args[1] is APART or sample.args[1] is MASK_APART,
         blames=["index"],
     ),
     Row(
@@ -259,12 +287,29 @@ COPIES = [
             *laid_out((3, 4, 5), (..., slice(1, 4, 2)), T((1, 1, 4, 1), values="few", dtype="int16")),
             *laid_out((3, 4, 5), (ALL, 1), POINT),
             *laid_out((3, 4, 5), (ALL, 1), 2),
+            *[
+                S(T((3, 4, 5), layout), index, 2)
+                for index in ADVANCED_INDICES + MASK_INDICES
+                for layout in LAYOUTS[:3]
+            ],
+            S(CUBE, (ALL, [3, 0]), T((1, 3, 2, 1))),
+            S(CUBE, (ROWS, ALL, [1, 4]), T((2, 2, 4), "transposed")),
+            S(CUBE, [0], T((5,), dtype="int16")),
+            *[
+                S(CUBE, EVERY_OTHER, T(shape))
+                for shape in ((5,), (1, 4, 1), (2, 4, 5), (2, 1, 1), (1, 2, 1, 5))
+            ],
+            *[S(CUBE, MASK_INDICES[3], T(shape, "stepped")) for shape in ((3, 1, 5), (3, 3, 5), (3, 1))],
+            S(CUBE, EVERY_OTHER, T((1,), values=[3], dtype="int16")),
+            S(CUBE, EVERY_OTHER, T((5,), dtype="int16")),
             S(CUBE, 0, 300),
             S(CUBE, 0, -1e9),
             S(POINT, ..., 1),
         ],
         [
-            *[S(CUBE, index, 1) for index in BAD_INDICES],
+            *[S(CUBE, index, 1) for index in BAD_INDICES + BAD_POSITIONS],
+            *[S(CUBE, EVERY_OTHER, T(shape)) for shape in ((3, 4, 5), (0, 4, 5), (4,))],
+            S(CUBE, ROWS, T((4,))),
             S(CUBE, 0, T((4,))),
             S(CUBE, 0, T((2, 4, 5))),
             S(CUBE, 0, "text"),

@@ -77,15 +77,7 @@ def test_message(call, error, start):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda x: x * 1j,
-        lambda x: x.fill_(1j),
-        lambda x: lazyt.tensor([1j]),
-        lambda x: lazyt.tensor(np.ones(1, np.complex64)),
-        lambda x: x[x > 0],
-        lambda x: x[True],
-        lambda x: x[[True, False]],
-        lambda x: x.__setitem__([0], 1),
-        lambda x: lazyt.where(x > 0),
+        lambda x: x.scatter(0, x.long(), 2.0, reduce="multiply"),
         lambda x: x.new_zeros(1, requires_grad=True),
         lambda x: x.norm("nuc"),
         lambda x: F.embedding(x.long(), ones(2, 2), max_norm=1.0),

@@ -1,0 +1,246 @@
+"""The operations that read or write at positions along one dimension."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, SupportsIndex
+
+from lazyt._core import primitives, writes
+from lazyt._core.primitives import Operand, elementwise
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments, forms, views
+from lazyt._ops.arguments import describe, layout_of
+from lazyt._ops.places import Lookup, Places, inserted
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.errors import DTypeError, LazytError, ShapeError
+from lazyt.ir.layout import Layout
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+class IndexRangeError(LazytError, IndexError):
+    """For the operations whose bad positions PyTorch reports sometimes as one, sometimes as the other."""
+
+
+def _check_positions(name: str, index: Tensor) -> None:
+    arguments.tensors(name, index)
+    if index.dtype not in (dtypes.int64, dtypes.int32):
+        raise DTypeError(f"{name}: positions must be int64 or int32, but got {describe(index)}")
+
+
+def _at_least_1d(input: Tensor) -> Tensor:
+    return input if input.ndim else views.unsqueeze(input, 0)
+
+
+def slices_at(name: str, input: Tensor, dim: int, index: Tensor, error: type[Exception]) -> Places:
+    """`input` with the valid dimension `dim` replaced by the dimensions of `index`."""
+    _check_positions(name, index)
+    source = input._access.layout
+    rest = source.permute([d for d in range(input.ndim) if d != dim])
+    origins = inserted(rest, dim, index._access.layout.shape)
+    lookup = Lookup(index, dim, source.shape[dim], source.strides[dim])
+    return Places(name, input, origins, [lookup], trailing=len(rest.shape) - dim, error=error)
+
+
+def _listed_slices(name: str, input: Tensor, dim: SupportsIndex, index: Tensor) -> Places:
+    """The slices along `dim` at the positions in a vector."""
+    dim = arguments.dimension(name, dim, layout_of(name, input).shape)
+    if len(layout_of(name, index).shape) > 1:
+        raise IndexRangeError(f"{name}: the positions must be a vector, but got {describe(index)}")
+    return slices_at(name, _at_least_1d(input), dim, _at_least_1d(index), IndexRangeError)
+
+
+def _elements_at(name: str, input: Tensor, dim: SupportsIndex, index: Tensor) -> Places:
+    """The place of each element of `index`, but at that position along `dim`."""
+    dim = arguments.dimension(name, dim, layout_of(name, input).shape)
+    shape = layout_of(name, index).shape
+    sizes, strides, offset = _at_least_1d(input)._access.layout
+    if 0 in shape:  # PyTorch checks nothing more
+        origins = Layout(shape, (0,) * len(shape))
+    else:
+        _check_positions(name, index)
+        if len(shape or (1,)) != len(sizes) or any(d != dim and n > sizes[d] for d, n in enumerate(shape)):
+            raise ShapeError(
+                f"{name}: positions of shape {shape} do not fit in {describe(input)} outside dimension {dim}"
+            )
+        origins = Layout(shape, tuple([0 if d == dim else strides[d] for d in range(len(shape))]), offset)
+    return Places(name, input, origins, [Lookup(index, dim, sizes[dim], strides[dim])], error=IndexRangeError)
+
+
+def index_select(input: Tensor, dim: SupportsIndex, index: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The slices of `input` along `dim` at the positions in the vector `index`."""
+    places = _listed_slices("index_select", input, dim, index)
+    if not input.ndim and index.numel() != 1:
+        raise ShapeError(f"index_select: a 0-dim tensor takes one position, but got {describe(index)}")
+    result = places.read()
+    return forms.store_exactly("index_select", out, result if input.ndim else views.squeeze(result), input)
+
+
+def gather(
+    input: Tensor, dim: SupportsIndex, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """`input` read at the place of each element of `index`, but at that position along `dim`."""
+    if sparse_grad:
+        raise NotImplementedError("gather: sparse_grad=True is not supported")
+    return forms.store_exactly("gather", out, _elements_at("gather", input, dim, index).read(), input)
+
+
+def _put(places: Places, values: Tensor, accumulate: bool, *sources: Operand) -> list[Tensor]:
+    """Check for overlap and write. Returns the operands that were used, for `forms.changed_copy`."""
+    writes.check_destination(places.name, places.input)
+    writes.check_inputs(places.name, places.input, (), sources)
+    return [places.write(values, accumulate), values] if places.origins.size else []
+
+
+def _on_copy(
+    name: str, input: Tensor, change: Callable[[Tensor], list[Tensor]], source: Operand, out: Tensor | None
+) -> Tensor:
+    result = forms.changed_copy(input, layout.contiguous(layout_of(name, input).shape), change)
+    return forms.store_exactly(name, out, result, source, aligned=(input,))
+
+
+def _scatter(
+    name: str, input: Tensor, dim: SupportsIndex, index: Tensor, src: Operand, accumulate: bool
+) -> list[Tensor]:
+    places = _elements_at(name, input, dim, index)
+    if not isinstance(src, TensorBase):
+        return _put(
+            places, forms.as_dtype(name, arguments.fitting(name, src, input.dtype), input.dtype), accumulate
+        )
+    arguments.same_dtype(name, input, src)
+    shape, (sizes, strides, offset) = places.origins.shape, _at_least_1d(src)._access.layout
+    if 0 in shape:
+        return _put(places, src, accumulate)
+    if len(shape or (1,)) != len(sizes) or any(size > sizes[d] for d, size in enumerate(shape)):
+        raise ShapeError(f"{name}: positions of shape {shape} do not fit in the source, {describe(src)}")
+    return _put(places, primitives.view(src, Layout(shape, strides[: len(shape)], offset)), accumulate, src)
+
+
+def _scatter_arguments(
+    name: str, src: Operand | None, value: complex | None, reduce: str | None
+) -> tuple[Operand, bool]:
+    """What to write, and whether to add it."""
+    arguments.choice(name, "reduce", reduce, None, "add", "multiply")
+    if reduce == "multiply":
+        raise NotImplementedError(f"{name}: reduce='multiply' is not supported")
+    given = value if src is None else src
+    if given is None or (src is not None and value is not None):
+        raise TypeError(f"{name}: give either src or value")
+    return given, reduce == "add"
+
+
+def scatter_(
+    input: Tensor,
+    dim: SupportsIndex,
+    index: Tensor,
+    src: Operand | None = None,
+    *,
+    value: complex | None = None,
+    reduce: str | None = None,
+) -> Tensor:
+    """Write `src` or `value` where `gather` would read. Where positions repeat, the last write wins."""
+    _scatter("scatter_", input, dim, index, *_scatter_arguments("scatter_", src, value, reduce))
+    return input
+
+
+def scatter(
+    input: Tensor,
+    dim: SupportsIndex,
+    index: Tensor,
+    src: Operand | None = None,
+    *,
+    value: complex | None = None,
+    reduce: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """A copy of `input` after `scatter_`."""
+    given, adds = _scatter_arguments("scatter", src, value, reduce)
+    return _on_copy("scatter", input, lambda x: _scatter("scatter", x, dim, index, given, adds), given, out)
+
+
+def scatter_add_(input: Tensor, dim: SupportsIndex, index: Tensor, src: Tensor) -> Tensor:
+    """Add `src` where `gather` would read, in the order of `index`."""
+    arguments.tensors("scatter_add_", src)
+    _scatter("scatter_add_", input, dim, index, src, True)
+    return input
+
+
+def scatter_add(
+    input: Tensor, dim: SupportsIndex, index: Tensor, src: Tensor, *, out: Tensor | None = None
+) -> Tensor:
+    """A copy of `input` after `scatter_add_`."""
+    arguments.tensors("scatter_add", src)
+    return _on_copy(
+        "scatter_add", input, lambda x: _scatter("scatter_add", x, dim, index, src, True), src, out
+    )
+
+
+def _put_slices(
+    name: str, input: Tensor, dim: SupportsIndex, index: Tensor, source: Tensor, alpha: complex | None
+) -> list[Tensor]:
+    """Add the slices of `source` times `alpha`, or without one store them."""
+    places = _listed_slices(name, input, dim, index)
+    dtype, values = arguments.same_dtype(name, input, source), _at_least_1d(source)
+    if values.shape != places.origins.shape:
+        raise IndexRangeError(
+            f"{name}: the positions select shape {places.origins.shape}, but the source is {describe(source)}"
+        )
+    if alpha is not None and (type(alpha) is not int or alpha != 1):
+        values = elementwise(ops.MUL, values, arguments.fitting(name, alpha, dtype), dtype=dtype)
+    return _put(places, values, alpha is not None, source)
+
+
+def index_add_(
+    input: Tensor, dim: SupportsIndex, index: Tensor, source: Tensor, *, alpha: complex = 1
+) -> Tensor:
+    """Add `alpha` times each slice of `source` along `dim` at its position in `index`, in order."""
+    _put_slices("index_add_", input, dim, index, source, arguments.scalar("index_add_", "alpha", alpha))
+    return input
+
+
+def index_add(
+    input: Tensor,
+    dim: SupportsIndex,
+    index: Tensor,
+    source: Tensor,
+    *,
+    alpha: complex = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """A copy of `input` after `index_add_`."""
+    name, alpha = "index_add", arguments.scalar("index_add", "alpha", alpha)
+    return _on_copy(name, input, lambda x: _put_slices(name, x, dim, index, source, alpha), source, out)
+
+
+def index_copy_(input: Tensor, dim: SupportsIndex, index: Tensor, source: Tensor) -> Tensor:
+    """Write each slice of `source` along `dim` to its position in the vector `index`. The last write wins."""
+    _put_slices("index_copy_", input, dim, index, source, None)
+    return input
+
+
+def index_copy(
+    input: Tensor, dim: SupportsIndex, index: Tensor, source: Tensor, *, out: Tensor | None = None
+) -> Tensor:
+    """A copy of `input` after `index_copy_`."""
+    name = "index_copy"
+    return _on_copy(name, input, lambda x: _put_slices(name, x, dim, index, source, None), source, out)
+
+
+def _fill_slices(name: str, input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> list[Tensor]:
+    places = _listed_slices(name, input, dim, index)._replace(wraps=True)
+    return _put(
+        places, forms.as_dtype(name, arguments.single_value(name, value, input.dtype), input.dtype), False
+    )
+
+
+def index_fill_(input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> Tensor:
+    """Fill the slices along `dim` at the positions in the vector `index` with a number or a 0-dim tensor."""
+    _fill_slices("index_fill_", input, dim, index, value)
+    return input
+
+
+def index_fill(input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> Tensor:
+    """A copy of `input` after `index_fill_`."""
+    target = layout.preserved(layout_of("index_fill", input))
+    return forms.changed_copy(input, target, lambda x: _fill_slices("index_fill", x, dim, index, value))

@@ -1,0 +1,140 @@
+"""Selecting, filling and scattering by a mask. All go through elements in logical order."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING, Literal, overload
+
+from lazyt._core import primitives, scans, writes
+from lazyt._core.counted import bounded
+from lazyt._core.primitives import Operand, cast, elementwise
+from lazyt._core.promotion import check_size
+from lazyt._ops import arguments, forms, joining, views
+from lazyt._ops.arguments import describe, layout_of
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.errors import DeviceError, ShapeError
+from lazyt.ir.layout import Layout, Shape
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def _common_shape(name: str, input: Tensor, mask: Tensor) -> Shape:
+    shape = layout.broadcast_shapes(name, layout_of(name, input).shape, layout_of(name, mask).shape)
+    check_size(name, shape)
+    return shape
+
+
+def _spread(x: Tensor, shape: Shape) -> Tensor:
+    source = x._access.layout
+    return x if source.shape == shape else primitives.view(x, source.broadcast(shape))
+
+
+def _filled(name: str, input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    arguments.tensors(name, input)
+    value = arguments.single_value(name, value, input.dtype)
+    return elementwise(ops.WHERE, arguments.mask(name, mask), value, input, name=name, dtype=input.dtype)
+
+
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """`value` where `mask` holds, and `input` elsewhere."""
+    return forms.contiguous_result(_filled("masked_fill", input, mask, value), input.dtype)
+
+
+def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """Overwrite the elements where `mask` holds with a number or a 0-dim tensor."""
+    return forms.update("masked_fill_", input, _filled("masked_fill_", input, mask, value), (mask,))
+
+
+def _scattered(name: str, input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    arguments.tensors(name, mask)
+    arguments.same_dtype(name, input, source)
+    if not input.device == mask.device == source.device:
+        raise DeviceError(
+            f"{name}: expected one device, but got {input.device}, {mask.device} and {source.device}"
+        )
+    marks = arguments.mask(name, mask)
+    shape = _common_shape(name, input, mask)
+    marks = _spread(marks, shape)
+    available: int | Tensor
+    if (parts := bounded(source)) and not parts.axis:  # all padding comes last in logical order
+        source, available = parts.padded, parts.length * prod(parts.padded.shape[1:])
+    else:
+        available = source.numel()
+    if 0 in shape or (isinstance(available, int) and available >= prod(shape)):  # no mask can ask for more
+        return elementwise(ops.WHERE, marks, scans.expand(source, marks), input)
+
+    def too_short(count: int, length: int) -> Exception:
+        return ShapeError(f"{name}: the mask selects {count} elements, but the source has only {length}")
+
+    count, length = scans.count(marks), forms.as_dtype(name, available, dtypes.int64)
+    is_short = count > length
+    marks = marks & ~is_short  # so that nothing is read past the source's end
+    result = elementwise(ops.WHERE, marks, scans.expand(source, marks), input)
+    return primitives.checked(result, is_short, too_short, count, length)
+
+
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """The elements of `source`, in order, where `mask` holds, and `input` elsewhere."""
+    return forms.contiguous_result(_scattered("masked_scatter", input, mask, source), input.dtype)
+
+
+def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Overwrite the elements where `mask` holds with those of `source`, in order. Spare ones are ignored."""
+    name = "masked_scatter_"
+    result = _scattered(name, input, mask, source)
+    if result.shape != input.shape:
+        raise ShapeError(f"{name}: the mask, {describe(mask)}, does not broadcast to {describe(input)}")
+    writes.check_destination(name, input)
+    forms.check_sources(name, input, (mask,), (source,))
+    writes.write(name, input, result)
+    return input
+
+
+def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A vector of the elements where `mask` holds. Its length stays pending until something needs it."""
+    marks = arguments.mask("masked_select", mask)
+    shape = _common_shape("masked_select", input, mask)
+    result = scans.compact(_spread(input, shape), _spread(marks, shape))
+    return forms.store_exactly("masked_select", out, result, input, mask)
+
+
+def coordinates(marks: Tensor) -> tuple[Tensor, ...]:
+    """For each dimension of a bool tensor, the positions of its true elements. 0-dim counts as a vector."""
+    marks = marks if marks.ndim else views.unsqueeze(marks, 0)
+    shape = marks._access.layout.shape
+    ramps = [
+        primitives.view(
+            primitives.iota(size), Layout(shape, tuple([int(d == dim) for d in range(len(shape))]))
+        )
+        for dim, size in enumerate(shape)
+    ]
+    return tuple([scans.compact(ramp, marks) for ramp in ramps])
+
+
+def _coordinate_matrix(marks: Tensor) -> Tensor:
+    if not marks.ndim:
+        return scans.compact(primitives.iota(0), marks)
+    columns = coordinates(marks)
+    found = list(map(bounded, columns))
+    padded = [parts.padded if parts else column for parts, column in zip(found, columns, strict=True)]
+    # PyTorch keeps each dimension's positions together.
+    matrix = views.t(joining.stack(padded) if padded[1:] else views.unsqueeze(padded[0], 0))
+    return found[0]._replace(padded=matrix).tensor() if found[0] else matrix
+
+
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False] = False, out: Tensor | None = None) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
+def nonzero(
+    input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None
+) -> Tensor | tuple[Tensor, ...]:
+    """A row with the position of each nonzero element, or with `as_tuple` a vector for each dimension."""
+    arguments.tensors("nonzero", input)
+    marks = cast(input, dtypes.bool)
+    if not arguments.flag("nonzero", "as_tuple", as_tuple):
+        return forms.store_exactly("nonzero", out, _coordinate_matrix(marks), input)
+    if out is not None:
+        raise TypeError("nonzero: give as_tuple=True or out, not both")
+    return coordinates(marks)

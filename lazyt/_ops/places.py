@@ -1,0 +1,103 @@
+"""Turns positions held in tensors into places that are safe to read and write, whatever the tensors hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from lazyt._core import primitives, writes
+from lazyt._core.primitives import cast, elementwise
+from lazyt._core.promotion import check_size
+from lazyt._ops.arguments import describe
+from lazyt._ops.forms import ZERO
+from lazyt._ops.views import out_of_range
+from lazyt.ir import dtypes, ops
+from lazyt.ir.graph import literal
+from lazyt.ir.layout import Layout, Shape
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+_SIGN_BIT = literal(-(1 << 63))
+
+
+class Lookup(NamedTuple):
+    """Positions along one dimension of the indexed tensor."""
+
+    positions: Tensor
+    dim: int
+    size: int
+    stride: int
+    place: int = 0  # how many of the dimensions that are not looked up come before this one
+
+
+class Places(NamedTuple):
+    """The elements of the view `origins` of `input`, each moved by every lookup."""
+
+    name: str
+    input: Tensor
+    origins: Layout
+    lookups: Sequence[Lookup]
+    trailing: int = 0  # how many dimensions follow those of the positions
+    wraps: bool = False  # whether a negative position counts from the end
+    error: type[Exception] = IndexError
+
+    def read(self, target: Layout | None = None) -> Tensor:
+        """A copy of the elements, contiguous or laid out as the dense `target`."""
+        offsets, add_checks = self._offsets()
+        origins = primitives.view(self.input, self.origins)
+        return add_checks(primitives.gather(origins, self._spread(offsets), target))
+
+    def write(self, values: Tensor, accumulate: bool = False) -> Tensor:
+        """Store or add `values`, which broadcast to the places. Returns the offsets with their checks."""
+        offsets, add_checks = self._offsets()
+        offsets, origins = add_checks(offsets), primitives.view(self.input, self.origins)
+        writes.put(self.name, origins, self._spread(offsets), values, accumulate)
+        return offsets
+
+    def _spread(self, offsets: Tensor) -> Tensor:
+        spread = followed_by(offsets._access.layout, self.trailing).broadcast(self.origins.shape)
+        return primitives.view(offsets, spread)
+
+    def _offsets(self) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The offsets of the clamped positions, and a function that makes a tensor fail if any was bad."""
+        name, error = self.name, self.error  # a check must not keep the tensors alive
+        check_size(name, self.origins.shape)
+
+        def failure(dim: int, size: int, index: int) -> Exception:
+            return error(out_of_range(name, index, dim, size))
+
+        offsets, checks = None, []
+        for positions, dim, size, stride, _ in self.lookups:
+            if not size and positions.numel():
+                raise error(f"{name}: dimension {dim} of {describe(self.input)} has no positions")
+            given = cast(positions, dtypes.int64)
+            wrapped = elementwise(ops.WHERE, given < ZERO, given + size, given) if self.wraps else given
+            clamped = elementwise(ops.MINIMUM, elementwise(ops.MAXIMUM, wrapped, ZERO), size - 1)
+            offsets = clamped * stride if offsets is None else offsets + clamped * stride
+            if given.numel():
+                # 0 is never out of range, and flipping the sign bit makes it the least of all, so one maximum
+                # tells both whether any position is bad and which.
+                flipped = elementwise(ops.WHERE, clamped != wrapped, given ^ _SIGN_BIT, _SIGN_BIT)
+                checks.append((flipped.amax() ^ _SIGN_BIT, partial(failure, dim, size)))
+
+        def add_checks(result: Tensor) -> Tensor:
+            for culprit, report in checks:
+                result = primitives.checked(result, culprit != ZERO, report, culprit)
+            return result
+
+        assert offsets is not None
+        return offsets, add_checks
+
+
+def followed_by(source: Layout, count: int) -> Layout:
+    """`source` with `count` more dimensions of size 1."""
+    return Layout(source.shape + (1,) * count, source.strides + (0,) * count, source.offset)
+
+
+def inserted(rest: Layout, place: int, block: Shape, steps: Shape | None = None) -> Layout:
+    """`rest` with the dimensions `block` at `place`. Without `steps`, it does not move along them."""
+    shape, strides, offset = rest
+    steps = (0,) * len(block) if steps is None else steps
+    return Layout(shape[:place] + block + shape[place:], strides[:place] + steps + strides[place:], offset)

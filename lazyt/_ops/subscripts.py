@@ -1,0 +1,153 @@
+"""Takes apart what stands between the brackets of `x[...]`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lazyt._core import primitives, recording
+from lazyt._core.primitives import cast
+from lazyt._core.promotion import check_size
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments, data, views
+from lazyt._ops.arguments import MASK_DTYPES, describe
+from lazyt._ops.places import Lookup
+from lazyt.ir import dtypes
+from lazyt.ir.dtypes import Category
+from lazyt.ir.layout import Layout, Shape
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+_BASIC = frozenset({int, slice, type(None), type(...)})
+
+
+class Mask(NamedTuple):
+    """A mask over a run of the indexed tensor's dimensions."""
+
+    marks: Tensor
+    dim: int
+    strides: Shape
+    place: int  # as for a `Lookup`
+
+
+class Subscript(NamedTuple):
+    """The view that an index's basic parts select, without the dimensions that the others choose from."""
+
+    rest: Layout
+    choices: list[Lookup | Mask]
+
+
+def tensor_entry(name: str, entry: Tensor) -> Tensor:
+    """A tensor that must be a mask or hold positions."""
+    dtype = entry.dtype
+    if dtype not in MASK_DTYPES and (
+        dtype.category is not Category.INTEGER or (entry.ndim and dtype.itemsize < 4)
+    ):
+        raise IndexError(
+            f"{name}: expected a mask, or positions as int64 or int32, but got {describe(entry)}"
+        )
+    return entry
+
+
+def _entry(entry: Any) -> Any:
+    """One part of an index that is not basic, as an int, a bool, a mask or a tensor of positions."""
+    if isinstance(entry, np.ndarray | np.bool_) and not entry.ndim:
+        entry = entry.item()
+    if isinstance(entry, bool):
+        return entry
+    if isinstance(entry, list | tuple | range | np.ndarray):
+        entry = data.tensor(entry)
+        if entry.dtype.is_signed and (entry.dtype.category is Category.INTEGER or not entry.numel()):
+            return cast(entry, dtypes.int64)
+    if isinstance(entry, TensorBase):
+        tensor = tensor_entry("index", entry)  # type: ignore[arg-type]
+        if tensor.ndim or tensor.dtype in MASK_DTYPES or recording.is_tracing():
+            return tensor
+    try:
+        return operator.index(entry)
+    except TypeError:
+        raise IndexError(
+            "index: expected integers, slices, None, ..., masks or tensors of integers, "
+            f"but got {arguments.type_name(entry)}"
+        ) from None
+
+
+def _sliced(entry: slice, size: int) -> range:
+    try:
+        taken = range(size)[entry]
+    except TypeError:
+        raise TypeError(f"index: the parts of {entry} must be integers or None") from None
+    except ValueError:
+        taken = range(0, 0, -1)
+    if taken.step < 0:
+        raise ValueError(f"index: the step of {entry} must be greater than zero: use flip to reverse")
+    return taken
+
+
+def _width(entry: Any) -> int:
+    """How many dimensions an entry takes, leaving aside the ellipsis."""
+    if entry is None or entry is ... or type(entry) is bool:
+        return 0
+    return entry.ndim if isinstance(entry, TensorBase) and entry.dtype in MASK_DTYPES else 1
+
+
+def parse(source: Layout, index: Any) -> Subscript:
+    """Apply the basic parts of `index` to a layout, and check the shapes of its masks."""
+    entries = index if isinstance(index, tuple) else (index,)
+    return parse_entries(
+        "index", source, [each if type(each) in _BASIC else _entry(each) for each in entries]
+    )
+
+
+def parse_entries(name: str, source: Layout, entries: Sequence[Any]) -> Subscript:
+    """As `parse`, for entries that are basic, bools, or pass `tensor_entry`."""
+    sizes, steps, offset = source
+    spare = len(sizes) - sum(map(_width, entries))
+    if spare < 0:
+        raise IndexError(f"{name}: {len(sizes) - spare} indices are too many for shape {sizes}")
+    shape: list[int] = []
+    strides: list[int] = []
+    choices: list[Lookup | Mask] = []
+    dim = 0
+    for entry in entries:
+        if type(entry) is slice:
+            taken = _sliced(entry, sizes[dim])
+            shape.append(len(taken))
+            strides.append(views.stepped(steps[dim], taken.step))
+            offset += taken.start * steps[dim]
+            dim += 1
+        elif type(entry) is int:
+            if not -sizes[dim] <= entry < sizes[dim]:
+                raise IndexError(views.out_of_range(name, entry, dim, sizes[dim]))
+            offset += entry % sizes[dim] * steps[dim]
+            dim += 1
+        elif entry is None:
+            shape.append(1)
+            strides.append(sizes[dim] * steps[dim] if dim < len(sizes) else 1)
+        elif entry is ...:
+            if spare < 0:
+                raise IndexError(f"{name}: an index can have only one ellipsis (...)")
+            shape += sizes[dim : dim + spare]
+            strides += steps[dim : dim + spare]
+            dim, spare = dim + spare, -1
+        elif type(entry) is bool:  # takes a new dimension of size 1 once, or not at all
+            choices.append(Lookup(primitives.iota(int(entry)), dim, 1, 0, len(shape)))
+        elif entry.dtype in MASK_DTYPES:
+            end = dim + entry.ndim
+            if entry.shape != sizes[dim:end]:
+                raise IndexError(
+                    f"{name}: the mask, {describe(entry)}, does not match shape {sizes} at dimension {dim}"
+                )
+            choices.append(Mask(entry, dim, steps[dim:end], len(shape)))
+            dim = end
+        else:
+            choices.append(Lookup(entry, dim, sizes[dim], steps[dim], len(shape)))
+            dim += 1
+    rest = Layout((*shape, *sizes[dim:]), (*strides, *steps[dim:]), offset)
+    if len(rest.shape) > len(sizes):
+        check_size(name, rest.shape)
+    return Subscript(rest, choices)
