@@ -45,10 +45,6 @@ class Point:
     lanes: int = 1
     mask: Value | None = None
 
-    @property
-    def is_whole_vector(self) -> bool:
-        return self.lanes > 1 and self.mask is None
-
     def at(self, counters: Mapping[int, Value]) -> Point:
         return replace(
             self, counters={**self.counters, **counters}, known=dict(self.known), places=dict(self.places)
@@ -86,7 +82,7 @@ class Point:
 
     def prefetch(self, accesses: Iterable[int], loop: int, iterations: Value | int) -> None:
         """Ask for the memory that these instructions will touch some iterations of `loop` from now."""
-        for index in accesses:
+        for index in accesses if self.lanes > 1 else ():
             element = scalar.memory_type(self.schema.body[index].dtype)
             ahead = self.place(index).at(element, self._step(index, loop) * iterations)
             for line in range(0, self.lanes * element.size, CACHE_LINE):

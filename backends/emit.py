@@ -10,6 +10,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,7 +26,7 @@ class Type(NamedTuple):
     lanes: int = 1
 
     def times(self, lanes: int) -> Type:
-        return Type(self.kind, self.bits, lanes)
+        return self if lanes == self.lanes else Type(self.kind, self.bits, lanes)
 
     @property
     def size(self) -> int:
@@ -44,11 +45,16 @@ class Type(NamedTuple):
         return element if self.lanes == 1 else f"v{self.lanes}{element}"
 
     def __str__(self) -> str:
-        if self.kind == "float":
-            element = {16: "half", 32: "float", 64: "double"}[self.bits]
-        else:
-            element = "ptr" if self.kind == "pointer" else f"i{self.bits}"
-        return element if self.lanes == 1 else f"<{self.lanes} x {element}>"
+        return _spell_type(self)
+
+
+@cache
+def _spell_type(type: Type) -> str:
+    if type.kind == "float":
+        element = {16: "half", 32: "float", 64: "double"}[type.bits]
+    else:
+        element = "ptr" if type.kind == "pointer" else f"i{type.bits}"
+    return element if type.lanes == 1 else f"<{type.lanes} x {element}>"
 
 
 BOOL = Type("bool", 1)
@@ -76,7 +82,7 @@ class Value:
         self.emit, self.type, self.text = emit, type, text
 
     def __str__(self) -> str:
-        return f"{self.type} {self.text}"
+        return f"{_spell_type(self.type)} {self.text}"
 
     def __bool__(self) -> bool:
         raise InternalError("a generated value has no truth at compile time")
@@ -339,6 +345,8 @@ class Function:
     def coerce(self, operand: Operand, type: Type) -> Value:
         if not isinstance(operand, Value):
             return self.constant(type, operand)
+        if operand.type == type:
+            return operand
         if operand.type[:2] != type[:2]:
             raise InternalError(f"expected {type!r} but got {operand.type!r}")
         return operand.splat(type.lanes)
@@ -450,16 +458,17 @@ class Function:
     def loop(self, start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
         """Count an int64 as `range` does, for a positive step."""
         first = self.coerce(start, I64)
-        counter = Variable(first)
-        # Testing at the bottom gives one branch an iteration.
-        with self.when(first < stop), self.forever() as leave:
-            # The generators hoist addresses themselves. Freezing hides the counter from LLVM's strength
-            # reduction, which would take a third of the compile time to do it again.
-            index = self.instruction(I64, f"freeze {counter.get()}")
-            yield index
-            following = index + step
-            counter.set(following)
-            leave.unless(following < stop)
+        counter, head, after = Variable(first), self._name("loop"), self._name("endloop")
+        self.statement(f"br {first < stop}, label %{head}, label %{after}")
+        self._label(head)
+        # The generators hoist addresses themselves. Freezing hides the counter from LLVM's strength
+        # reduction, which would take a third of the compile time to do it again.
+        index = self.instruction(I64, f"freeze {counter.get()}")
+        yield index
+        following = index + step
+        counter.set(following)
+        self.statement(f"br {following < stop}, label %{head}, label %{after}")  # one branch an iteration
+        self._label(after)
 
 
 class Exit(NamedTuple):

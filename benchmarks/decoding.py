@@ -1,5 +1,6 @@
 """Greedy decoding in float32: examples/gpt2.py as it stands, against `generate` of transformers."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -18,16 +19,20 @@ class Decoding(Workload):
     model: str
 
     def prepare(self, engine: Engine) -> tuple[Results, Timer]:
-        generate = with_transformers(self.model) if engine.name == "torch" else with_example(self.model)
+        generate = (
+            with_transformers(self.model) if engine.name == "torch" else with_example(self.model, engine)
+        )
         return [np.array(generate())], partial(time_call, generate)
 
     def show(self, seconds: float) -> str:
         return f"{TOKENS / seconds:.1f} tokens/s"
 
 
-def with_example(name: str) -> Callable[[], list[int]]:
+def with_example(name: str, engine: Engine) -> Callable[[], list[int]]:
     from examples import gpt2
 
+    if engine.name == "lazyt-nojit":
+        gpt2.GPT2.next_token = inspect.unwrap(gpt2.GPT2.next_token)
     model = gpt2.GPT2(gpt2.load_config(name), gpt2.load_weights(name))
     prompt = gpt2.load_tokenizer(name).encode(PROMPT).ids
     return lambda: [*prompt, *model.generate(prompt, TOKENS)]
@@ -46,9 +51,9 @@ def with_transformers(name: str) -> Callable[[], list[int]]:
 
 WORKLOADS = [
     Decoding(
-        "gpt2 124M decoding, no jit",
+        "gpt2 124M decoding",
         "openai-community/gpt2",
         target=Target(1.5, peers=("torch",)),
-        engines=("lazyt", "torch"),
+        engines=("lazyt", "lazyt-nojit", "torch"),
     )
 ]

@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import huggingface_hub
 from huggingface_hub.errors import HFValidationError
@@ -35,61 +36,53 @@ class Config:
     epsilon: float
 
 
-class KVCache:
-    """One layer's keys and values for the positions seen so far, each (heads, position, head size)."""
+class KVCache(NamedTuple):
+    """One layer's keys and values, each (heads, position, head size), with room for the whole text."""
 
-    def __init__(self, config: Config, capacity: int) -> None:
-        shape = (config.heads, capacity, config.width // config.heads)
-        self.keys = lazyt.zeros(shape)
-        self.values = lazyt.zeros(shape)
-        self.length = 0
-
-    def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        """Append new positions in place, and return the keys and values of all positions."""
-        start = self.length
-        self.length += keys.shape[1]
-        self.keys[:, start : self.length] = keys
-        self.values[:, start : self.length] = values
-        return self.keys[:, : self.length], self.values[:, : self.length]
+    keys: Tensor
+    values: Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GPT2:
     config: Config
     weights: dict[str, Tensor]
 
     def generate(self, prompt: list[int], count: int) -> Iterator[int]:
         """Yield `count` tokens, each the likeliest one after the prompt and those before it."""
-        caches = [KVCache(self.config, len(prompt) + count) for _ in range(self.config.layers)]
-        unseen = prompt
+        layers, heads, width = self.config.layers, self.config.heads, self.config.width
+        shape = (heads, len(prompt) + count, width // heads)
+        caches = [KVCache(lazyt.zeros(shape), lazyt.zeros(shape)) for _ in range(layers)]
+        unseen, start = prompt, 0
         for _ in range(count):
-            token = int(self.forward(lazyt.tensor(unseen), caches).argmax().item())
+            positions = list(range(start, start + len(unseen)))
+            token = int(self.next_token(lazyt.tensor(unseen), lazyt.tensor(positions), caches))
             yield token
-            unseen = [token]
+            unseen, start = [token], start + len(unseen)
 
-    def forward(self, tokens: Tensor, caches: list[KVCache]) -> Tensor:
-        """Add `tokens` to the caches, and return the logits of the token that follows them."""
+    # The positions are a tensor, so every step after the prompt has one signature and replays one plan.
+    @lazyt.jit
+    def next_token(self, tokens: Tensor, positions: Tensor, caches: list[KVCache]) -> Tensor:
+        """Add `tokens` to the caches, and return the likeliest token to follow them."""
         embeddings = self.weights["wte.weight"]
-        start = caches[0].length
-        x = F.embedding(tokens, embeddings) + self.weights["wpe.weight"][start : start + len(tokens)]
+        x = F.embedding(tokens, embeddings) + F.embedding(positions, self.weights["wpe.weight"])
         for layer, cache in enumerate(caches):
-            x = x + self.attention(self.norm(x, f"h.{layer}.ln_1"), f"h.{layer}.attn", cache)
+            x = x + self.attention(self.norm(x, f"h.{layer}.ln_1"), f"h.{layer}.attn", positions, cache)
             x = x + self.mlp(self.norm(x, f"h.{layer}.ln_2"), f"h.{layer}.mlp")
-        return embeddings @ self.norm(x[-1], "ln_f")
+        return (embeddings @ self.norm(x[-1], "ln_f")).argmax()
 
-    def attention(self, x: Tensor, name: str, cache: KVCache) -> Tensor:
+    def attention(self, x: Tensor, name: str, positions: Tensor, cache: KVCache) -> Tensor:
         count, width = x.shape
-        head_size = width // self.config.heads
+        heads, capacity, head_size = cache.keys.shape
         queries, keys, values = (
-            part.view(count, self.config.heads, head_size).transpose(0, 1)
+            part.view(count, heads, head_size).transpose(0, 1)
             for part in self.linear(x, f"{name}.c_attn").split(width, dim=-1)
         )
-        keys, values = cache.extend(keys, values)
-        scores = queries @ keys.transpose(1, 2) / math.sqrt(head_size)
-        if count > 1:  # a single new token has no future to hide
-            positions = lazyt.arange(cache.length)
-            scores = scores.masked_fill(positions > positions[-count:, None], -math.inf)
-        mixed = F.softmax(scores, dim=-1) @ values
+        cache.keys[:, positions] = keys
+        cache.values[:, positions] = values
+        scores = queries @ cache.keys.transpose(1, 2) / math.sqrt(head_size)
+        is_future = lazyt.arange(capacity) > positions[:, None]
+        mixed = F.softmax(scores.masked_fill(is_future, -math.inf), dim=-1) @ cache.values
         return self.linear(mixed.transpose(0, 1).reshape(count, width), f"{name}.c_proj")
 
     def mlp(self, x: Tensor, name: str) -> Tensor:

@@ -60,7 +60,7 @@ class Schema(NamedTuple):
     def loops(self) -> list[frozenset[int]]:
         """For each instruction, the loops along which its value changes."""
         result: list[frozenset[int]] = []
-        for op, _, operands, strides, *_ in self.body:
+        for op, _, operands, strides, _, _ in self.body:
             own = frozenset(loop for loop, stride in enumerate(strides or ()) if stride is not Stride.ZERO)
             if op.kind is Kind.REDUCE:
                 result.append(frozenset(range(self.outer_rank)))

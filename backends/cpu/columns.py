@@ -193,7 +193,7 @@ def _pass(strip: Strip, line: Point, stage: Stage, start: Value, stop: Value) ->
             partials = {fold: array.get(column, first.lanes) for fold, array in arrays.items()}
             for element in elements:
                 point = element.along(strip.axis, first.counters[strip.axis], first.lanes, first.mask)
-                if point.is_whole_vector and stage.prefetches:
+                if stage.prefetches:
                     point.prefetch(streams(frame.schema, strip.axis), folded[-1], UNROLL)
                 partials = {fold: fold.accumulate(partial, point) for fold, partial in partials.items()}
                 stage.write(point)

@@ -15,9 +15,9 @@ from typing import NamedTuple
 from lazyt.backends import scalar
 from lazyt.backends.body import Arguments, Point
 from lazyt.backends.cpu.target import CpuTarget
-from lazyt.backends.emit import F64, I32, I64, POINTER, U8, Module, Value
+from lazyt.backends.emit import BOOL, F64, I32, I64, POINTER, U8, U64, Module, Type, Value
 from lazyt.ir import ops
-from lazyt.ir.schema import Schema, Stride
+from lazyt.ir.schema import Form, Schema, Stride
 from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 
 SCRATCH_BYTES = 4 << 20  # for each thread; pages that no kernel touches cost nothing
@@ -135,7 +135,10 @@ class Frame:
         widest = max([self.schema.body[index].dtype.itemsize for index in (*moving, *targets)])
         lanes = self.target.vector_bytes // (16 if widest == 16 else 4 if is_scattered else min(widest, 4))
         can_mask = all(map(self.target.can_mask, [8, *[each.dtype.itemsize for each in accesses]]))
-        return Sweep(axis, max(2, lanes), can_mask and not is_scattered, is_scattered)
+        can_mask = can_mask and not is_scattered
+        # AVX-512's masks cost next to nothing, and a row program has too many loops to compile each twice.
+        masks_all = can_mask and self.target.has("avx512bw") and self.schema.form in (Form.ROWS, Form.COLUMNS)
+        return Sweep(axis, max(2, lanes), can_mask, is_scattered, masks_all)
 
 
 class Sweep(NamedTuple):
@@ -145,6 +148,7 @@ class Sweep(NamedTuple):
     lanes: int
     can_mask: bool
     is_scattered: bool  # some access takes its lanes one by one
+    masks_all: bool = False  # one loop, whose every vector is masked
 
     def run(
         self,
@@ -156,7 +160,8 @@ class Sweep(NamedTuple):
     ) -> None:
         """Call `visit` for each body to emit, with its point and its number among the interleaved."""
         emit = point.emit
-        for count in dict.fromkeys([interleave] if self.can_mask else [interleave, 1]):
+        counts = [interleave] if self.can_mask else list(dict.fromkeys([interleave, 1]))
+        for count in [] if self.masks_all and interleave == 1 else counts:
             step = self.lanes * count
             whole = start + ((stop - start) & -step)
             with emit.loop(start, whole, step) as counter:
@@ -168,5 +173,11 @@ class Sweep(NamedTuple):
             start = whole
         lanes = self.lanes if self.can_mask else 1
         with emit.loop(start, stop, lanes) as counter:
-            mask = emit.vector(I32, range(lanes)) < (stop - counter).to(I32) if self.can_mask else None
-            visit(point.along(self.axis, counter, lanes, mask), 0)
+            visit(point.along(self.axis, counter, lanes, self._mask(stop - counter)), 0)
+
+    def _mask(self, remaining: Value) -> Value | None:
+        emit = remaining.emit
+        if not self.masks_all:
+            return emit.vector(I32, range(self.lanes)) < remaining.to(I32) if self.can_mask else None
+        bits = emit.constant(U64, -1) >> (64 - emit.min(remaining, 64)).to(U64)
+        return bits.to(Type("uint", self.lanes)).bitcast(BOOL)

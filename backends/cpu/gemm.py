@@ -117,9 +117,8 @@ class _Product:
 
     def _prefetch(self, point: Point, factor: int, loop: int, iterations: int) -> None:
         """Packing reads short runs far apart, which the hardware does not foresee."""
-        if point.is_whole_vector:
-            loads = [index for index in point.behind([factor]) if point.schema.body[index].op is ops.LOAD]
-            point.prefetch(loads, loop, iterations)
+        loads = [index for index in point.behind([factor]) if point.schema.body[index].op is ops.LOAD]
+        point.prefetch(loads, loop, iterations)
 
     def _in_panel(self, level: Value, column: Value) -> Value:
         """Where the second factor's element goes: panels of a tile's width, each with its levels in order."""

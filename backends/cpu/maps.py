@@ -35,8 +35,7 @@ def generate(frame: Frame) -> None:
     top, bottom = frame.span(block, height, frame.volume(row_loops))
 
     def visit(point: Point, _: int) -> None:
-        if point.is_whole_vector:
-            point.prefetch(streams(frame.schema, column_loop), column_loop, PREFETCH_DISTANCE)
+        point.prefetch(streams(frame.schema, column_loop), column_loop, PREFETCH_DISTANCE)
         point.store(stores)
 
     origin = frame.origin.hoist(stores)

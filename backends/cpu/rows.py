@@ -19,7 +19,7 @@ from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 
 BLOCK = 2048  # elements folded in their own precision, spread over the lanes
 MIN_CHUNK = 1 << 15
-INTERLEAVE = 4  # independent accumulators hide an addition's latency
+INTERLEAVED_BYTES = 128  # in independent accumulators, which hide an addition's latency
 
 
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
@@ -108,7 +108,11 @@ def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -
     emit, axis = frame.emit, frame.schema.rank - 1
     line = line.at({}).locate(stage.stash_stores)
     sweep = frame.sweep(line, axis, stage.values, stage.stash_stores)
-    interleave = INTERLEAVE if stage.is_cheap(line) and not sweep.is_scattered else 1
+    interleave = (
+        min(4, INTERLEAVED_BYTES // frame.target.vector_bytes)
+        if stage.is_cheap(line) and not sweep.is_scattered
+        else 1
+    )
     identities = {fold: fold.identity(emit, fold.dtype) for fold in stage.folds}
     vectors = {
         fold: [Variable(identities[fold].splat(sweep.lanes)) for _ in range(interleave)]
@@ -119,7 +123,7 @@ def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -
     ahead = emit.max(emit.min(frame.sizes[axis], 4 * PREFETCH_DISTANCE), PREFETCH_DISTANCE)  # the next row
 
     def visit(point: Point, slot: int) -> None:
-        if point.is_whole_vector and stage.prefetches:
+        if stage.prefetches:
             point.prefetch(streams(frame.schema, axis), axis, ahead)
         for fold in stage.folds:
             partial = tails[fold] if point.lanes == 1 else vectors[fold][slot]

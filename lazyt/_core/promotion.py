@@ -68,6 +68,9 @@ def _accepted(name: str, rule: Op | Rule, common: DType, operands: tuple[Signatu
         common = DEFAULT_FLOAT
     if common.category not in rule.categories:
         listed = " and ".join(map(describe, operands))
+        # Such functions have a meaning for complex numbers, unlike ordering and bits.
+        if common.is_complex and (rule.promotion is Promotion.FLOAT or rule is ops.POW):
+            raise NotImplementedError(f"{name}: complex numbers are not supported: got {listed}")
         raise DTypeError(f"{name}: not defined for {common.name}: got {listed}")
     return common
 

@@ -98,7 +98,7 @@ class Replay:
         return True
 
     def run(self, call: Call) -> list[TensorBase] | None:
-        """The function's results, or None if it writes to outside memory behind an alias unknown to the trace."""
+        """The function's results, or None if it would write to outside memory that it reads by an alias."""
         storages = call.storages + self._captured
         with evaluation.lock:
             evaluation.finish_commit()

@@ -94,6 +94,58 @@ def test_matrix_products(dtype, flips):
         same(x @ y + y[0], a @ b + b[0])
 
 
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32", "float64", "complex128"])
+def test_compaction_and_expansion(dtype):
+    for shape in SHAPES:
+        a, marks = (normal(*shape) * 30).astype(dtype), normal(*shape, seed=1) > 0
+        x, mask = lazyt.tensor(a), lazyt.tensor(marks)
+        same(x[mask], a[marks])
+        same(x.t()[mask.t()], a.T[marks.T])
+        expected = a.copy()
+        expected[marks] = a.ravel()[: marks.sum()]
+        same(x.masked_scatter(mask, x.view(-1)[: marks.sum()]), expected)
+
+
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("dim", [0, 1])
+def test_scans(dim):
+    for shape in SHAPES:
+        a = normal(*shape, dtype=np.float64)
+        same(lazyt.tensor(a).cumsum(dim), a.cumsum(dim))
+        same((lazyt.tensor(a) * 99).long().cumsum(dim) + 1, (a * 99).astype(np.int64).cumsum(dim) + 1)
+
+
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("dim", [0, 1])
+def test_indexed_writes_keep_their_order(dim):
+    for shape in SHAPES:
+        a, positions = normal(*shape), np.random.default_rng(0).integers(0, min(shape[dim], 9), shape[dim])
+        index = (slice(None),) * dim + (positions,)
+        x, y, replaced, added = lazyt.zeros(shape), lazyt.zeros(shape), np.zeros_like(a), np.zeros_like(a)
+        x[index] = replaced[index] = a
+        y.index_add_(dim, lazyt.tensor(positions), lazyt.tensor(a))
+        np.add.at(added, index, a)
+        same(x, replaced)
+        same(y, added)
+
+
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_lanes(dtype):
+    parts = [0, 1, -2.5, 1e-30, 1e30, 89, np.inf, -np.inf, np.nan]
+    z = torch.tensor([complex(a, b) for a in parts for b in parts], dtype=getattr(torch, dtype))
+    w = z[z.isfinite() & (z.abs() < 100)]
+    x, y = lazyt.tensor(z.numpy()), lazyt.tensor(w.numpy())
+    for result, expected in [
+        (x.exp(), z.exp()),
+        (y[:, None] * y - y, w[:, None] * w - w),
+        (y[:, None] / y, w[:, None] / w),
+    ]:
+        actual, wanted = torch.view_as_real(torch.tensor(result.numpy())), torch.view_as_real(expected)
+        torch.testing.assert_close(actual, wanted, equal_nan=True)
+
+
 def test_batches_of_small_and_broadcast_matrices():
     a, b = np.round(normal(700, 2, 3, 4) * 3), np.round(normal(2, 4, 5) * 3)
     same(lazyt.tensor(a) @ lazyt.tensor(b), a @ b)
@@ -123,8 +175,21 @@ def test_float32_sum_of_millions_of_values_stays_accurate():
     [("avx2", "%ymm", "vfmadd"), ("avx512", "%zmm", "vfmadd"), ("aarch64", ".4s", "fmla")],
 )
 def test_every_form_compiles_to_vector_code_without_calls(name, vector, fma):
-    x = lazyt.tensor(normal(40, 40))
-    for result in [(x + x.t()).tanh(), x.softmax(1), x.softmax(0), (x @ x.t()).exp().half(), x[0] @ x]:
+    x, rows = lazyt.tensor(normal(40, 40)), lazyt.tensor([3, 1])
+    ordered = [
+        x.exp()[x > 0],
+        x.masked_scatter(x.exp() > 1, x),
+        x.exp().cumsum(0),
+        x.index_add(0, rows, x[:2].exp()),
+    ]
+    for result in [
+        (x + x.t()).tanh(),
+        x.softmax(1),
+        x.softmax(0),
+        (x @ x.t()).exp().half(),
+        x[0] @ x,
+        *ordered,
+    ]:
         assembly = lazyt.dump(result, stage="asm", target=name)
         assert vector in assembly
         assert fma in assembly

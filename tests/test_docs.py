@@ -1,0 +1,16 @@
+import doctest
+from pathlib import Path
+
+import pytest
+
+import lazyt
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/semantics.md"])
+def test_the_examples_give_what_they_show(page):
+    failed, tried = doctest.testfile(
+        str(ROOT / page), False, globs={"lazyt": lazyt}, optionflags=doctest.ELLIPSIS
+    )
+    assert (failed, tried > 0) == (0, True)
