@@ -1,7 +1,7 @@
 """Random tensors from SplitMix64, whose number n is a hash of `key + n * GAMMA`.
 
-No number depends on the one before, so a draw is a map over `iota`: it fuses into its readers, and is the same
-for any number of threads.
+No number depends on the one before, so a draw is a map over `iota`: it fuses into its readers, and is the
+same for any number of threads.
 """
 
 from __future__ import annotations

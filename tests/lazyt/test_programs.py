@@ -1,0 +1,33 @@
+"""Random programs of views, writes and reads, realized, exported and dropped at random, agree with PyTorch.
+
+For a longer search, set LAZYT_TEST_PROGRAMS to a multiple of the usual number of programs.
+"""
+
+import os
+
+import pytest
+import torch
+
+from program_runner import disagreement, shrunk
+from program_writer import write_program
+
+ROUNDS = int(os.environ.get("LAZYT_TEST_PROGRAMS", "1"))
+SCALES = (["tiny"] * 7 + ["wide"] * 4 + ["large"]) * 3 * ROUNDS
+
+
+@pytest.fixture(autouse=True)
+def threads(thread_count):
+    """With repeated indices, the last write wins in PyTorch only if it has one thread."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    thread_count(3)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(("structure", "scale"), list(enumerate(SCALES)))
+def test_a_random_program_agrees_with_pytorch_at_several_sizes(structure, scale):
+    for variant in range(2 if scale == "large" else 3):
+        program = write_program(structure, variant, scale)
+        if fault := disagreement(program):
+            pytest.fail(shrunk(program, fault), pytrace=False)
