@@ -39,6 +39,7 @@ from lazyt._ops.arithmetic import (
     sub,
     true_divide,
 )
+from lazyt._ops.complexes import angle, complex, conj, imag, is_complex, real, view_as_complex, view_as_real
 from lazyt._ops.copies import clone, detach
 from lazyt._ops.creation import (
     arange,
@@ -159,7 +160,20 @@ from lazyt._ops.views import (
 from lazyt._tensor import Tensor
 from lazyt.backends.device import Device as device
 from lazyt.ir.dtypes import DType as dtype
-from lazyt.ir.dtypes import bfloat16, bool, float16, float32, float64, int8, int16, int32, int64, uint8
+from lazyt.ir.dtypes import (
+    bfloat16,
+    bool,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+)
 from lazyt.ir.errors import DeviceError, DTypeError, LazytError, OverlapError, ShapeError
 
 __version__ = "0.1.0"
@@ -170,6 +184,8 @@ long = int64
 half = float16
 float = float32
 double = float64
+cfloat = complex64
+cdouble = complex128
 clip = clamp
 contiguous_format = memory_format.contiguous_format
 preserve_format = memory_format.preserve_format
@@ -196,6 +212,7 @@ __all__ = [
     "allclose",
     "amax",
     "amin",
+    "angle",
     "any",
     "arange",
     "argmax",
@@ -218,7 +235,9 @@ __all__ = [
     "bool",
     "broadcast_to",
     "cat",
+    "cdouble",
     "ceil",
+    "cfloat",
     "channels_last",
     "chunk",
     "clamp",
@@ -226,6 +245,10 @@ __all__ = [
     "clamp_min",
     "clip",
     "clone",
+    "complex",
+    "complex64",
+    "complex128",
+    "conj",
     "contiguous_format",
     "copysign",
     "cos",
@@ -269,6 +292,7 @@ __all__ = [
     "gt",
     "half",
     "hypot",
+    "imag",
     "index_add",
     "index_copy",
     "index_fill",
@@ -280,6 +304,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "is_complex",
     "is_floating_point",
     "is_tensor",
     "isclose",
@@ -337,6 +362,7 @@ __all__ = [
     "promote_types",
     "rand",
     "randn",
+    "real",
     "realize",
     "reciprocal",
     "relu",
@@ -382,6 +408,8 @@ __all__ = [
     "unflatten",
     "unsqueeze",
     "var",
+    "view_as_complex",
+    "view_as_real",
     "where",
     "zeros",
     "zeros_like",

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from lazyt._core.counted import Counted
+from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import (
     activations,
     arithmetic,
+    complexes,
     copies,
     creation,
     cumulative,
@@ -48,6 +50,24 @@ class Tensor(TensorBase):
     def mT(self) -> Tensor:
         """A view with the last two dimensions swapped."""
         return views.transpose_matrices(self)
+
+    @property
+    def real(self) -> Tensor:
+        """A view of the real parts. A real tensor is its own."""
+        return complexes.real(self)
+
+    @real.setter
+    def real(self, value: Operand) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> Tensor:
+        """A view of the imaginary parts."""
+        return complexes.imag(self)
+
+    @imag.setter
+    def imag(self, value: Operand) -> None:
+        self.imag[...] = value
 
     add = arithmetic.add
     add_ = in_place(arithmetic.add)
@@ -200,6 +220,9 @@ class Tensor(TensorBase):
     equal = logic.equal
     where = logic.keep_where
 
+    angle = complexes.angle
+    conj = complexes.conj
+
     relu = activations.relu
     relu_ = in_place(activations.relu)
 
@@ -313,6 +336,8 @@ class Tensor(TensorBase):
     bfloat16 = copies.caster("bfloat16", dtypes.bfloat16)
     float = copies.caster("float", dtypes.float32)
     double = copies.caster("double", dtypes.float64)
+    cfloat = copies.caster("cfloat", dtypes.complex64)
+    cdouble = copies.caster("cdouble", dtypes.complex128)
 
     new_zeros = creation.new_zeros
     new_ones = creation.new_ones
@@ -384,6 +409,7 @@ class Tensor(TensorBase):
     __bool__ = surface.to_bool
     __int__ = surface.to_int
     __float__ = surface.to_float
+    __complex__ = surface.to_complex
     __index__ = surface.to_index
     __array__ = surface.to_array
     __copy__ = surface.shallow_copy

@@ -90,6 +90,7 @@ def _tanh_gelu(x: Tensor) -> Tensor:
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * sigmoid(input)`."""
+    arguments.real_valued("silu", input)
     return _activate("silu", forms.FLOATS, lambda x: x / (exp(-x) + ONE), input, inplace)
 
 

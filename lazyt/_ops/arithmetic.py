@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lazyt._core import primitives, writes
+from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand, as_operand, elementwise
-from lazyt._core.promotion import Rule
+from lazyt._core.promotion import PYTHON_DTYPES, Rule
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops import arguments, forms
+from lazyt._ops import arguments, complexes, forms
 from lazyt._ops.forms import ONE, ZERO, apply, apply_to_tensors, composite
 from lazyt._ops.logic import where
-from lazyt.ir import dtypes, layout, ops
+from lazyt.ir import dtypes, ops
+from lazyt.ir.dtypes import Category
 from lazyt.ir.errors import DTypeError, LazytError
 from lazyt.ir.graph import Literal, literal
 from lazyt.ir.ops import Op
@@ -24,14 +28,14 @@ _ROUNDED_DIVISION = Rule(ops.REAL_NUMBERS, has_wide_scalar=True)
 _HALF = literal(0.5)
 
 
-def add(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
+def add(input: Operand, other: Operand, *, alpha: complex = 1, out: Tensor | None = None) -> Tensor:
     """`input + alpha * other`."""
     if type(alpha) is int and alpha == 1:
         return apply("add", ops.ADD, input, other, out=out)
     return _scaled("add", ops.ADD, input, other, alpha, out)
 
 
-def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
+def sub(input: Operand, other: Operand, *, alpha: complex = 1, out: Tensor | None = None) -> Tensor:
     """`input - alpha * other`."""
     if _is_bool(input) or _is_bool(other):
         raise DTypeError("sub: not defined for bool: use ~ to invert a mask, or ^ to compare two")
@@ -41,25 +45,24 @@ def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None 
 
 
 def _is_bool(operand: Operand) -> bool:
-    return operand._access.dtype is dtypes.bool if isinstance(operand, TensorBase) else type(operand) is bool
+    return operand.dtype is dtypes.bool if isinstance(operand, TensorBase) else type(operand) is bool
 
 
-def _scaled(name: str, op: Op, input: Operand, other: Operand, alpha: float, out: Tensor | None) -> Tensor:
-    alpha = arguments.number(name, "alpha", alpha)
+def _scaled(name: str, op: Op, input: Operand, other: Operand, alpha: complex, out: Tensor | None) -> Tensor:
+    alpha = arguments.scalar(name, "alpha", alpha)
     dtype = primitives.result_type(as_operand(name, input), as_operand(name, other))
-    if (type(alpha) is bool and dtype is not dtypes.bool) or (
-        type(alpha) is float and not dtype.is_floating_point
-    ):
+    category = PYTHON_DTYPES[type(alpha)].category
+    if (type(alpha) is bool and dtype is not dtypes.bool) or category > max(dtype.category, Category.INTEGER):
         raise DTypeError(f"{name}: alpha={alpha} does not suit operands that promote to {dtype.name}")
     factor = arguments.fitting(name, alpha, dtype)
 
     def formula(a: Tensor, b: Tensor) -> Tensor:
         return elementwise(op, a, elementwise(ops.MUL, b, factor, dtype=b.dtype))
 
-    return composite(name, forms.ORDERED, formula, input, other, out=out)
+    return composite(name, forms.ANY_DTYPE, formula, input, other, out=out)
 
 
-def rsub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+def rsub(input: Tensor, other: Operand, *, alpha: complex = 1) -> Tensor:
     """`other - alpha * input`."""
     return sub(other, input, alpha=alpha)
 
@@ -152,11 +155,16 @@ def _division(
 
     other = as_operand(name, other)
     result = composite(name, rule, formula, input, other)
-    if not result.dtype.is_floating_point and result.numel():
+    if not result.dtype.is_floating_point and arguments.bound_of(name, result).size:
+        parts = bounded(result)
         if isinstance(other, TensorBase):
-            result = primitives.checked(result, (primitives.cast(other, result.dtype) == ZERO).any(), error)
+            failed = (primitives.cast(other, result.dtype) == ZERO).any()
+            # An empty selection divides nothing.
+            result = primitives.checked(result, failed & (parts.length > ZERO) if parts else failed, error)
         elif not isinstance(other, Literal) and not dtypes.convert(other, result.dtype):
-            raise error()
+            if not parts:
+                raise error()
+            result = primitives.checked(result, parts.length > ZERO, error)
     return writes.store_out(name, out, result, (input, other))
 
 
@@ -174,9 +182,9 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
     """`input` to the power of `exponent`."""
     input, exponent = as_operand("pow", input), as_operand("pow", exponent)
     if not isinstance(input, TensorBase):
-        shape = arguments.layout_of("pow", exponent).shape  # type: ignore[arg-type]
+        arguments.tensors("pow", exponent)  # type: ignore[arg-type]
         result = apply("pow", ops.POW, input, exponent)
-        result = forms.conform(result, layout.contiguous(shape), result.dtype)
+        result = forms.contiguous_result(result, result.dtype)
     elif isinstance(exponent, int | float):
         result = _power_of_number(input, exponent)
     else:
@@ -188,15 +196,19 @@ def _power_of_number(base: Tensor, exponent: float) -> Tensor:
     dtype = primitives.result_type(base, exponent)
     if dtype is dtypes.bool:
         return base | (not exponent)
-    if exponent < 0 and not dtype.is_floating_point:
+    if dtype.is_complex and math.isfinite(exponent) and exponent == int(exponent):
+        count = arguments.integer("pow", "the exponent", int(exponent))
+        power = _SIMPLE_POWERS.get(count) or partial(complexes.integer_power, exponent=count)
+        return composite("pow", forms.NUMBERS, power, base)
+    if exponent < 0 and dtype.category is Category.INTEGER:
         raise DTypeError(f"pow: {arguments.describe(base)} cannot take the negative integer power {exponent}")
-    if not dtype.is_floating_point:
+    if dtype.category is Category.INTEGER:
         arguments.fitting("pow", exponent, dtype)
     # PyTorch takes no root in float16, which shows at -inf and -0.0.
     simple = None if dtype is dtypes.float16 and exponent in (-0.5, 0.5) else _SIMPLE_POWERS.get(exponent)
-    if simple is None:
+    if simple is None or dtype.is_complex:
         return apply("pow", ops.POW, base, exponent)
-    return composite("pow", forms.REAL_NUMBERS, simple, primitives.cast(base, dtype))
+    return composite("pow", forms.NUMBERS, simple, primitives.cast(base, dtype))
 
 
 def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -214,6 +226,8 @@ def positive(input: Tensor) -> Tensor:
 
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The magnitude of each element."""
+    if isinstance(input, TensorBase) and input.dtype.is_complex:
+        return writes.store_out("abs", out, complexes.magnitude(input), (input,))
     return apply_to_tensors("abs", ops.ABS, input, out=out)
 
 
@@ -297,6 +311,8 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
     weights = [weight] if isinstance(weight, TensorBase) and weight.ndim else []
     arguments.same_dtype("lerp", input, end, *weights)
     arguments.floating("lerp", input)
+    if primitives.result_type(input, weight).is_complex:
+        raise NotImplementedError("lerp: a complex weight is not supported")
 
     def formula(a: Tensor, b: Tensor, share: Tensor) -> Tensor:
         is_near_start = abs(share) < _HALF
@@ -306,27 +322,27 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
 
 
 def addcmul(
-    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex = 1, out: Tensor | None = None
 ) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
     return _add_term("addcmul", ops.MUL, (input, tensor1, tensor2), value, out)
 
 
 def addcdiv(
-    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: complex = 1, out: Tensor | None = None
 ) -> Tensor:
     """`input + value * tensor1 / tensor2`."""
     arguments.tensors("addcdiv", tensor1, tensor2)
-    if not (tensor1.dtype.is_floating_point or tensor2.dtype.is_floating_point):
+    if max(tensor1.dtype.category, tensor2.dtype.category) <= Category.INTEGER:
         raise DTypeError(f"addcdiv: cannot divide integers: got {arguments.describe(tensor1, tensor2)}")
     return _add_term("addcdiv", ops.DIV, (input, tensor1, tensor2), value, out)
 
 
-def _add_term(name: str, op: Op, inputs: tuple[Tensor, ...], value: float, out: Tensor | None) -> Tensor:
+def _add_term(name: str, op: Op, inputs: tuple[Tensor, ...], value: complex, out: Tensor | None) -> Tensor:
     arguments.tensors(name, *inputs)
 
     def formula(base: Tensor, a: Tensor, b: Tensor) -> Tensor:
-        factor = arguments.fitting(name, arguments.number(name, "value", value), a.dtype)
+        factor = arguments.fitting(name, arguments.scalar(name, "value", value), a.dtype)
         return base + elementwise(op, elementwise(ops.MUL, a, factor, dtype=a.dtype), b)
 
-    return composite(name, forms.REAL_NUMBERS, formula, *inputs, out=out)
+    return composite(name, forms.NUMBERS, formula, *inputs, out=out)

@@ -20,19 +20,16 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+_TYPE_WORDS = "Bool Byte Char Short Int Long Half BFloat16 Float Double ComplexFloat ComplexDouble"
 _TYPE_NAMES = {
-    dtype: f"lazyt.{word}Tensor"
-    for dtype, word in zip(
-        dtypes.REAL,
-        ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double"),
-        strict=True,
-    )
+    dtype: f"lazyt.{word}Tensor" for dtype, word in zip(dtypes.ALL, _TYPE_WORDS.split(), strict=True)
 }
 
 
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
     """A copy with a storage of its own."""
-    return primitives.copy(input, arguments.formatted("clone", layout_of("clone", input), memory_format))
+    arguments.tensors("clone", input)
+    return _converted("clone", input, input.dtype, memory_format, copy=True)
 
 
 def detach(input: Tensor) -> Tensor:
@@ -82,11 +79,13 @@ def suggested_layout(shape: Shape, *inputs: Tensor) -> Layout:
 def _converted(
     name: str, input: Tensor, dtype: DType, memory_format: MemoryFormat | None = None, copy: bool = False
 ) -> Tensor:
+    if memory_format is None or memory_format is MemoryFormat.preserve_format:
+        return primitives.copy(input, dtype=dtype) if copy else primitives.cast(input, dtype)
     if dtype is input.dtype and not copy:
         present = (
             MemoryFormat.channels_last if _looks_channels_last(input) else MemoryFormat.contiguous_format
         )
-        if memory_format in (None, MemoryFormat.preserve_format, present):
+        if memory_format is present:
             return input
     return primitives.copy(input, arguments.formatted(name, input._access.layout, memory_format), dtype)
 

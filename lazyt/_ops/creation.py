@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, SupportsIndex, TypedDict, Unpack
 
 from lazyt._core import primitives, writes
+from lazyt._core.counted import Counted, lift
 from lazyt._core.primitives import cast, iota
 from lazyt._core.promotion import DEFAULT_FLOAT, PYTHON_DTYPES
 from lazyt._core.tensor_base import MAX_ELEMENTS, TensorBase
 from lazyt._ops import arguments, forms
-from lazyt._ops.arguments import Ints, MemoryFormat, layout_of, number
+from lazyt._ops.arguments import Ints, MemoryFormat, layout_of, number, scalar
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.joining import diagonal_numbers
 from lazyt._ops.logic import where
@@ -49,7 +50,7 @@ def chosen_dtype(name: str, options: Options, default: DType, out: Tensor | None
 def _filled(
     name: str,
     target: Layout,
-    value: float | Literal,
+    value: complex | Literal,
     default: DType,
     options: Options,
     out: Tensor | None = None,
@@ -90,16 +91,22 @@ def empty(
 
 
 def full(
-    size: Sequence[SupportsIndex], fill_value: float, *, out: Tensor | None = None, **options: Unpack[Options]
+    size: Sequence[SupportsIndex],
+    fill_value: complex,
+    *,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
 ) -> Tensor:
     """A tensor with `fill_value` everywhere, and by default in the dtype of that number."""
-    value = number("full", "fill_value", fill_value)
+    value = scalar("full", "fill_value", fill_value)
     return _filled("full", _sized("full", (size,)), value, PYTHON_DTYPES[type(value)], options, out)
 
 
 def _like(
-    name: str, input: Tensor, value: float | Literal, memory_format: MemoryFormat | None, options: Options
+    name: str, input: Tensor, value: complex | Literal, memory_format: MemoryFormat | None, options: Options
 ) -> Tensor:
+    if isinstance(input, Counted):
+        return lift(lambda x: _like(name, x, value, memory_format, options), input)
     target = arguments.formatted(name, layout_of(name, input), memory_format)
     return _filled(name, target, value, input.dtype, options)
 
@@ -126,10 +133,14 @@ def empty_like(
 
 
 def full_like(
-    input: Tensor, fill_value: float, *, memory_format: MemoryFormat | None = None, **options: Unpack[Options]
+    input: Tensor,
+    fill_value: complex,
+    *,
+    memory_format: MemoryFormat | None = None,
+    **options: Unpack[Options],
 ) -> Tensor:
     """`fill_value` with the shape, dtype and dimension order of `input`."""
-    return _like("full_like", input, number("full_like", "fill_value", fill_value), memory_format, options)
+    return _like("full_like", input, scalar("full_like", "fill_value", fill_value), memory_format, options)
 
 
 def new_zeros(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
@@ -148,10 +159,10 @@ def new_empty(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: 
 
 
 def new_full(
-    input: Tensor, size: Sequence[SupportsIndex], fill_value: float, **options: Unpack[Options]
+    input: Tensor, size: Sequence[SupportsIndex], fill_value: complex, **options: Unpack[Options]
 ) -> Tensor:
     """`fill_value` in this tensor's dtype."""
-    value = number("new_full", "fill_value", fill_value)
+    value = scalar("new_full", "fill_value", fill_value)
     return _filled("new_full", _sized("new_full", (size,)), value, input.dtype, options)
 
 
@@ -159,6 +170,8 @@ def _ramp_dtype(name: str, options: Options, default: DType, out: Tensor | None)
     dtype = chosen_dtype(name, options, default, out)
     if dtype is dtypes.bool:
         raise DTypeError(f"{name}: not defined for bool")
+    if dtype.is_complex:
+        raise NotImplementedError(f"{name}: complex numbers are not supported")
     return dtype
 
 

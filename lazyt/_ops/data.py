@@ -125,6 +125,8 @@ def _from_sequences(name: str, data: Any, options: Options) -> tuple[Tensor, DTy
         items, found = [value for value, _ in pairs], {dtype for _, dtype in pairs}
     inferred = arguments.dtype_or(name, None, reduce(dtypes.promote, found) if found else DEFAULT_FLOAT)
     dtype = chosen_dtype(name, options, inferred)
+    if not dtype.is_complex and dtype is not dtypes.bool and inferred.is_complex:
+        raise TypeError(f"{name}: the data holds complex numbers, which {dtype.name} cannot")
     carrier = dtypes.float32 if dtype is dtypes.bfloat16 else dtype
     try:
         with np.errstate(over="ignore"):

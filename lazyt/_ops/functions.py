@@ -200,4 +200,5 @@ def nan_to_num(
         result = where(x == literal(math.inf), replacement("posinf", posinf, largest), result)
         return where(x == literal(-math.inf), replacement("neginf", neginf, -largest), result)
 
+    arguments.real_valued("nan_to_num", input)
     return composite("nan_to_num", forms.ORDERED, formula, input, out=out)

@@ -29,9 +29,25 @@ _RUN_TIME_INDEX = (
 
 
 def _only_mask(subscript: Subscript) -> Mask | None:
-    """A mask that chooses alone. It needs no positions, so its count can stay pending."""
-    first = subscript.choices[0]
-    return first if len(subscript.choices) == 1 and isinstance(first, Mask) else None
+    """A mask with at most 0-dim positions beside it. Its count can stay pending."""
+    found = [each for each in subscript.choices if isinstance(each, Mask) or each.positions.ndim]
+    return found[0] if len(found) == 1 and isinstance(found[0], Mask) else None
+
+
+def _under_mask(
+    name: str, input: Tensor, subscript: Subscript, mask: Mask
+) -> tuple[Places, Tensor, Subscript]:
+    """What the 0-dim positions beside a mask select, a copy of that, and the mask as its subscript."""
+    origins = inserted(subscript.rest, mask.place, mask.marks._access.layout.shape, mask.strides)
+    places = Places(
+        name, input, origins, [each for each in subscript.choices if isinstance(each, Lookup)], wraps=True
+    )
+    picked = places.read()
+    return (
+        places,
+        picked,
+        parse_entries(name, picked._access.layout, [slice(None)] * mask.place + [mask.marks]),
+    )
 
 
 def _is_view_outside_jit(subscript: Subscript) -> bool:
@@ -89,10 +105,16 @@ def _read_masked(input: Tensor, rest: Layout, mask: Mask) -> Tensor:
 
 def getitem(input: Tensor, index: Any) -> Tensor:
     """A view for integers, slices, None and `...`, and a copy if there are positions or masks."""
-    rest, choices = subscript = parse(input._access.layout, index)
+    return _read(input, parse(input._access.layout, index))
+
+
+def _read(input: Tensor, subscript: Subscript) -> Tensor:
+    rest, choices = subscript
     if not choices:
         return primitives.view(input, rest)
     if mask := _only_mask(subscript):
+        if len(choices) > 1:
+            return _read(*_under_mask("index", input, subscript, mask)[1:])
         return _read_masked(input, rest, mask)
     places = _places("index", input, subscript)
     positions = [lookup.positions._access.layout for lookup in places.lookups]
@@ -187,9 +209,13 @@ def _write_chosen(
         value = primitives.cast(value, input.dtype)
     arguments.same_dtype(name, input, value)
     writes.check_destination(name, _whole_view(input, subscript))
-    if mask:
+    if mask is None:
+        places = _places(name, input, subscript)
+    elif len(subscript.choices) == 1:
         return _write_masked(name, input, subscript.rest, mask, value, adds)
-    places = _places(name, input, subscript)
+    else:
+        places, picked, inner = _under_mask(name, input, subscript, mask)
+        value, adds = forms.keep_failures(picked, _write_chosen(name, picked, inner, value, adds)), False
     shape = places.origins.shape
     value = _trimmed(value, len(shape))
     if not _broadcasts(value._access.layout.shape, shape):

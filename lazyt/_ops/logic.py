@@ -6,9 +6,10 @@ import math
 from typing import TYPE_CHECKING, overload
 
 from lazyt._core import promotion, writes
+from lazyt._core.counted import lift
 from lazyt._core.primitives import Operand, as_operand, cast, elementwise
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops import arguments, forms, masks
+from lazyt._ops import arguments, complexes, forms, masks
 from lazyt._ops.forms import apply, apply_to_tensors, composite
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category
@@ -25,7 +26,7 @@ _INFINITY = literal(math.inf)
 def _compare(op: Op, input: Tensor, other: Operand, out: Tensor | None) -> Tensor:
     """Integers compare by their true values, where promotion would wrap a number or a 0-dim tensor."""
     name, dtype = op.name, None
-    arguments.layout_of(name, input)
+    arguments.tensors(name, input)
     other = as_operand(name, other)
     if input.dtype.category <= Category.INTEGER:
         if type(other) is int:
@@ -73,17 +74,29 @@ def isnan(input: Tensor) -> Tensor:
 
 
 def isinf(input: Tensor) -> Tensor:
-    """Where an element is positive or negative infinity."""
-    return composite("isinf", forms.TO_BOOL, lambda x: _magnitude(x) == _INFINITY, input)
+    """Where an element, or a part of it, is positive or negative infinity."""
+    return composite("isinf", forms.TO_BOOL, _is_infinite, input)
+
+
+def _is_infinite(x: Tensor) -> Tensor:
+    if x.dtype.is_complex:
+        return elementwise(ops.OR, *map(_is_infinite, complexes.parts(x)))
+    return abs(_inexact(x)) == _INFINITY
 
 
 def isfinite(input: Tensor) -> Tensor:
     """Where an element is neither infinite nor NaN."""
-    return composite("isfinite", forms.TO_BOOL, lambda x: _magnitude(x) < _INFINITY, input)
+    return composite("isfinite", forms.TO_BOOL, _is_finite, input)
 
 
-def _magnitude(x: Tensor) -> Tensor:
-    return abs(x if x.dtype.is_floating_point else cast(x, dtypes.float32))
+def _is_finite(x: Tensor) -> Tensor:
+    if x.dtype.is_complex:
+        return elementwise(ops.AND, *map(_is_finite, complexes.parts(x)))
+    return abs(_inexact(x)) < _INFINITY
+
+
+def _inexact(x: Tensor) -> Tensor:
+    return x if x.dtype.category > Category.INTEGER else cast(x, dtypes.float32)
 
 
 def isclose(
@@ -108,8 +121,7 @@ def _closeness(name: str, input: Tensor, other: Tensor, rtol: float, atol: float
 
     def formula(a: Tensor, b: Tensor) -> Tensor:
         is_same = (a == b) | (isnan(a) & isnan(b)) if equal_nan else a == b
-        if not a.dtype.is_floating_point:
-            a, b = cast(a, dtypes.float32), cast(b, dtypes.float32)
+        a, b = _inexact(a), _inexact(b)
         distance = abs(a - b)
         return is_same | ((distance < _INFINITY) & (distance <= abs(b * rtol) + atol))
 
@@ -124,9 +136,13 @@ def equal(input: Tensor, other: Tensor) -> bool:
 
 def _logical(name: str, op: Op, *inputs: Tensor, out: Tensor | None) -> Tensor:
     arguments.tensors(name, *inputs)
-    _, result = promotion.outcome(name, forms.TO_BOOL, *[each._access for each in inputs])
-    truth = elementwise(op, *inputs, dtype=dtypes.bool)  # not promoted first, which could round to zero
-    return writes.store_out(name, out, forms.conform(truth, *result), inputs)
+
+    def truth(*plain: Tensor) -> Tensor:
+        _, result = promotion.outcome(name, forms.TO_BOOL, *[each._access for each in plain])
+        # The operands are not promoted first, which could round one to zero.
+        return forms.conform(elementwise(op, *plain, dtype=dtypes.bool), *result)
+
+    return writes.store_out(name, out, lift(truth, *inputs), inputs)
 
 
 def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -156,7 +172,7 @@ def bitwise_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def invert(input: Tensor) -> Tensor:
     """`~input`. Like Python's own numbers, floats refuse the operator with a `TypeError`."""
-    if input.dtype.is_floating_point:
+    if input.dtype.category > Category.INTEGER:
         raise TypeError(f"bitwise_not: ~ needs integers or bools, but got {arguments.describe(input)}")
     return bitwise_not(input)
 

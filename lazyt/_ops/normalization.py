@@ -11,8 +11,8 @@ from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.arithmetic import reciprocal
 from lazyt._ops.copies import suggested_layout
+from lazyt._ops.folds import Fold, checked_fold, fold_of
 from lazyt._ops.forms import conform, contiguous_result, widen
-from lazyt._ops.reductions import Fold, checked_fold, fold_of
 from lazyt._ops.statistics import vector_norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType

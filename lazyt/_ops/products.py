@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +10,7 @@ from lazyt._core import primitives, writes
 from lazyt._core.primitives import elementwise
 from lazyt._core.promotion import check_size
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops import arguments
+from lazyt._ops import arguments, complexes
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.forms import contiguous_result, store_exactly, widen
 from lazyt.ir import dtypes, layout, ops
@@ -68,6 +68,10 @@ def _product(name: str, left: Tensor, right: Tensor) -> Tensor:
         raise DTypeError(f"{name}: not defined for bool: got {describe(left, right)}")
     if dtype in dtypes.HALVES:
         left, right = widen(left), widen(right)
+    if dtype.is_complex:
+        (a, b), (c, d) = [(complexes.real(z), complexes.imag(z)) for z in (left, right)]
+        product = partial(_product, name)
+        return primitives.from_parts(product(a, c) - product(b, d), product(a, d) + product(b, c))
     batches = _batches(name, left._access.layout, right._access.layout)
     return _viewed(
         primitives.contract(_viewed(left, batches.left), _viewed(right, batches.right)), batches.result
@@ -136,7 +140,13 @@ def _check_addend(name: str, addend: Tensor, product: Tensor) -> None:
 
 
 def addmm(
-    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1, out: Tensor | None = None
+    input: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    *,
+    beta: complex = 1,
+    alpha: complex = 1,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. With `beta=0`, even a NaN in `input` is ignored."""
     _check_ranks("addmm", mat1, mat2, 2, 2)
@@ -144,12 +154,12 @@ def addmm(
     result = _product("addmm", mat1, mat2)
     _check_addend("addmm", input, result)
 
-    def scaled(x: Tensor, role: str, factor: float) -> Tensor:
-        value = arguments.fitting("addmm", arguments.number("addmm", role, factor), x.dtype)
+    def scaled(x: Tensor, role: str, factor: complex) -> Tensor:
+        value = arguments.fitting("addmm", arguments.scalar("addmm", role, factor), x.dtype)
         return x if type(value) is int and value == 1 else elementwise(ops.MUL, x, value, dtype=x.dtype)
 
     result = scaled(result, "alpha", alpha)
-    if arguments.number("addmm", "beta", beta):
+    if arguments.scalar("addmm", "beta", beta):
         result = result + scaled(widen(input), "beta", beta)
     if isinstance(out, TensorBase):
         writes.check_inputs("addmm", out, (input,))

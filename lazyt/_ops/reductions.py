@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, Unpack, overload
 
 from lazyt._core import primitives, writes
 from lazyt._core.primitives import cast
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import Ints, describe
+from lazyt._ops.folds import Aliases, Fold, checked_fold, dim_argument, single_fold
 from lazyt._ops.forms import store_exactly, widen
-from lazyt._ops.logic import where
-from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.dtypes import DType
+from lazyt.ir import dtypes, ops
+from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, ShapeError
-from lazyt.ir.graph import literal
-from lazyt.ir.layout import Shape
 from lazyt.ir.ops import Op
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
-
-_NOWHERE = literal((1 << 63) - 1)
-
-
-class Aliases(TypedDict, total=False):
-    """NumPy's names for `dim` and `keepdim`."""
-
-    axis: Ints | None
-    keepdims: bool
 
 
 class ValuesAndIndices(NamedTuple):
@@ -40,61 +27,8 @@ class ValuesAndIndices(NamedTuple):
     indices: Tensor
 
 
-class Fold(NamedTuple):
-    """A reduction's checked arguments."""
-
-    name: str
-    dims: Shape
-    keepdim: bool
-    length: int  # how many elements make one result
-
-    def __call__(self, op: Op, x: Tensor, keepdim: bool | None = None) -> Tensor:
-        """Fold `x`, which has the input's shape and is no half."""
-        if not self.dims:
-            return primitives.copy(x, layout.contiguous(x._access.layout.shape))
-        return primitives.reduce(op, x, self.dims, self.keepdim if keepdim is None else keepdim)
-
-    def mean(self, x: Tensor, keepdim: bool | None = None) -> Tensor:
-        return self(ops.SUM, x, keepdim) / self.length
-
-    def refuse_empty(self, input: Tensor, error: type[Exception]) -> None:
-        if not self.length:
-            raise error(f"{self.name}: the dimensions {self.dims} of {describe(input)} have no elements")
-
-
-def fold_of(name: str, input: Tensor, dims: Sequence[int], keepdim: bool = True) -> Fold:
-    """The fold over the valid `dims` of `input`."""
-    shape = input._access.layout.shape
-    return Fold(name, tuple(dims), keepdim, math.prod([shape[d] for d in dims]))
-
-
-def _dim_argument(name: str, dim: Any, aliases: Aliases) -> Any:
-    arguments.known_keywords(name, aliases, "axis", "keepdims")
-    if dim is not None and aliases.get("axis") is not None:
-        raise TypeError(f"{name}: give dim or axis, not both")
-    return aliases.get("axis") if dim is None else dim
-
-
-def checked_fold(
-    name: str, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases, empty_is_all: bool = True
-) -> Fold:
-    shape = arguments.layout_of(name, input).shape
-    if aliases:
-        dim, keepdim = _dim_argument(name, dim, aliases), aliases.get("keepdims", keepdim)
-    dims = range(len(shape)) if dim is None else arguments.dimensions(name, dim, shape)
-    keepdim = arguments.flag(name, "keepdim", keepdim)
-    return fold_of(name, input, range(len(shape)) if empty_is_all and not dims else dims, keepdim)
-
-
-def _single_fold(name: str, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases) -> Fold:
-    """For the reductions that take one dimension or all."""
-    if (given := _dim_argument(name, dim, aliases)) is not None:
-        arguments.integer(name, "dim", given)
-    return checked_fold(name, input, dim, keepdim, aliases)
-
-
 def _accumulate(fold: Fold, op: Op, input: Tensor, dtype: DType | None, out: Tensor | None) -> Tensor:
-    default = input.dtype if input.dtype.is_floating_point else dtypes.int64
+    default = input.dtype if input.dtype.category >= Category.FLOAT else dtypes.int64
     dtype = arguments.dtype_or(fold.name, dtype, out.dtype if isinstance(out, TensorBase) else default)
     return store_exactly(fold.name, out, cast(fold(op, widen(cast(input, dtype))), dtype), input)
 
@@ -122,7 +56,7 @@ def prod(
     **aliases: Unpack[Aliases],
 ) -> Tensor:
     """The product over `dim`, or of everything. Integers and bools multiply as int64."""
-    return _accumulate(_single_fold("prod", input, dim, keepdim, aliases), ops.PROD, input, dtype, out)
+    return _accumulate(single_fold("prod", input, dim, keepdim, aliases), ops.PROD, input, dtype, out)
 
 
 def mean(
@@ -137,7 +71,7 @@ def mean(
     """The mean over `dim`, or of everything."""
     fold = checked_fold("mean", input, dim, keepdim, aliases)
     dtype = arguments.dtype_or("mean", dtype, input.dtype)
-    if not dtype.is_floating_point:
+    if dtype.category < Category.FLOAT:
         raise DTypeError(
             f"mean: cannot average {describe(input)} as {dtype.name}: pass a floating-point dtype"
         )
@@ -146,16 +80,17 @@ def mean(
     )
 
 
-def _extreme(fold: Fold, op: Op, input: Tensor) -> Tensor:
-    return cast(fold(op, widen(input)), input.dtype)
+def _ordered(name: str, input: Tensor) -> Tensor:
+    """`input` in a dtype in which kernels compare."""
+    if input.dtype.is_complex:
+        raise DTypeError(f"{name}: complex numbers have no order: got {describe(input)}")
+    return widen(input)
 
 
 def _bound(name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases) -> Tensor:
     fold = checked_fold(name, input, dim, keepdim, aliases)
-    fold.refuse_empty(
-        input, ShapeError if _dim_argument(name, dim, aliases) in (None, (), []) else IndexError
-    )
-    return _extreme(fold, op, input)
+    error = ShapeError if dim_argument(name, dim, aliases) in (None, (), []) else IndexError
+    return cast(fold.unless_empty(fold(op, _ordered(name, input)), input, error), input.dtype)
 
 
 def amax(
@@ -184,17 +119,13 @@ def amin(
 
 def _locate(fold: Fold, op: Op, input: Tensor) -> tuple[Tensor, Tensor]:
     """The extremes with the folded dimensions kept, and the first position of each in row-major order."""
-    fold.refuse_empty(input, IndexError)
-    x = widen(input)
-    extremes = fold(op, x, keepdim=True)
-    is_extreme = (x == extremes) | (x != x) if x.dtype.is_floating_point else x == extremes
-    folded = tuple([size if d in fold.dims else 1 for d, size in enumerate(x.shape)])
-    positions = primitives.view(primitives.iota(fold.length), layout.contiguous(folded))
-    return extremes, fold(ops.AMIN, where(is_extreme, positions, _NOWHERE))
+    x = _ordered(fold.name, input)
+    extremes = fold.unless_empty(fold(op, x, keepdim=True), input, IndexError)
+    return extremes, fold.first((x == extremes) | (x != x) if x.dtype.is_floating_point else x == extremes)
 
 
 def _position(name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases) -> Tensor:
-    fold = _single_fold(name, input, dim, keepdim, aliases)
+    fold = single_fold(name, input, dim, keepdim, aliases)
     if input.dtype is dtypes.bool:
         raise DTypeError(f"{name}: not defined for bool: got {describe(input)}")
     return _locate(fold, op, input)[1]
@@ -234,11 +165,11 @@ def _max_or_min(
             raise TypeError(f"{name}: give another tensor or a dimension, not both")
         assert op.combine
         return forms.apply_to_tensors(name, op.combine, input, other, out=out)
-    fold = _single_fold(name, input, dim, keepdim, aliases)
-    if _dim_argument(name, dim, aliases) is None:
+    fold = single_fold(name, input, dim, keepdim, aliases)
+    if dim_argument(name, dim, aliases) is None:
         return store_exactly(name, out, _bound(name, op, input, None, keepdim, aliases), input)
     extremes, indices = _locate(fold, op, input)
-    values = cast(primitives.view(extremes, indices._access.layout), input.dtype)
+    values = cast(fold.shaped(extremes), input.dtype)
     if out is None:
         return ValuesAndIndices(values, indices)
     if not isinstance(out, tuple | list) or len(out) != 2:

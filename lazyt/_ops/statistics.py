@@ -6,13 +6,13 @@ import math
 from typing import TYPE_CHECKING, Any, Unpack
 
 from lazyt._core import writes
-from lazyt._core.primitives import cast
+from lazyt._core.primitives import cast, elementwise
 from lazyt._core.promotion import DEFAULT_FLOAT
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe
+from lazyt._ops.folds import Aliases, Fold, checked_fold
 from lazyt._ops.forms import ZERO, store_exactly, widen
 from lazyt._ops.logic import isinf, where
-from lazyt._ops.reductions import Aliases, Fold, checked_fold
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -38,8 +38,11 @@ def _variance(
         correction = unbiased is None or arguments.flag(name, "unbiased", unbiased)
     elif unbiased is not None:
         raise TypeError(f"{name}: give unbiased or correction, not both")
-    freedom = max(fold.length - arguments.number(name, "correction", correction), 0)
-    x = widen(input)
+    lost, x = float(arguments.number(name, "correction", correction)), widen(input)
+    if isinstance(fold.length, int):
+        freedom: float | Tensor = max(fold.length - lost, 0)
+    else:
+        freedom = cast(elementwise(ops.MAXIMUM, cast(fold.length, dtypes.float64) - lost, ZERO), x.dtype)
     centred = x - fold.mean(x, keepdim=True)
     return fold(ops.SUM, centred * centred) / freedom
 
@@ -84,25 +87,27 @@ def logsumexp(
 ) -> Tensor:
     """`log(sum(exp(input)))` over `dim`, without overflow on the way."""
     fold = checked_fold("logsumexp", input, dim, keepdim, aliases)
+    arguments.real_valued("logsumexp", input)
     dtype = input.dtype if input.dtype.is_floating_point else DEFAULT_FLOAT
     x = cast(input, dtypes.widened(dtype))
     peak = fold(ops.AMAX, x, keepdim=True)
     shift = where(isinf(peak), ZERO, peak)  # an infinite peak less itself would be NaN
     total = fold(ops.SUM, (x - shift).exp())
-    return writes.store_out("logsumexp", out, cast(total.log() + shift.view_as(total), dtype), (), (input,))
+    return writes.store_out("logsumexp", out, cast(total.log() + fold.shaped(shift), dtype), (), (input,))
 
 
 def vector_norm(fold: Fold, x: Tensor, p: float) -> Tensor:
     """The `p`-norm of `x`, which is float32 or float64."""
-    if p < 0 or p == math.inf:
-        fold.refuse_empty(x, ShapeError)
+    if abs(p) == math.inf:
+        return fold.unless_empty(fold(ops.AMAX if p > 0 else ops.AMIN, abs(x)), x, ShapeError)
     if p == 2:
         return fold(ops.SUM, x * x).sqrt()
+    if p == 1:
+        return fold(ops.SUM, abs(x))
     if p == 0:
         return fold(ops.SUM, cast(x != ZERO, x.dtype))
-    if p in (1, math.inf, -math.inf):
-        return fold(ops.SUM if p == 1 else ops.AMAX if p > 0 else ops.AMIN, abs(x))
-    return fold(ops.SUM, abs(x) ** p) ** (1 / p)
+    total = fold(ops.SUM, abs(x) ** p)
+    return (fold.unless_empty(total, x, ShapeError) if p < 0 else total) ** (1 / p)
 
 
 def norm(

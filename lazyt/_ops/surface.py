@@ -13,8 +13,8 @@ from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, data, views
 from lazyt._ops.arguments import describe
 from lazyt.ir import dtypes
-from lazyt.ir.dtypes import DType
-from lazyt.ir.errors import ShapeError
+from lazyt.ir.dtypes import Category, DType
+from lazyt.ir.errors import DTypeError, ShapeError
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -71,16 +71,27 @@ def to_bool(input: Tensor) -> bool:
     return bool(item(input))
 
 
+def _real_value(name: str, input: Tensor) -> float:
+    value = _only_value(name, input, ValueError)
+    if value.imag:
+        raise DTypeError(f"{name}: {value} is not a real number")
+    return value.real  # type: ignore[no-any-return]
+
+
 def to_int(input: Tensor) -> int:
-    return int(_only_value("int", input, ValueError))
+    return int(_real_value("int", input))
 
 
 def to_float(input: Tensor) -> float:
-    return float(_only_value("float", input, ValueError))
+    return float(_real_value("float", input))
+
+
+def to_complex(input: Tensor) -> complex:
+    return complex(_only_value("complex", input, ValueError))
 
 
 def to_index(input: Tensor) -> int:
-    if input.dtype.is_floating_point:
+    if input.dtype.category > Category.INTEGER:
         raise TypeError(f"index: only a tensor of integers is an index, but got {describe(input)}")
     return int(_only_value("index", input, TypeError))
 

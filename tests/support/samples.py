@@ -1,6 +1,6 @@
 """The table of operator samples: one row for each operation. `samples_kit.Row` explains a row."""
 
-from samples_elementwise import ACTIVATIONS, ARITHMETIC, FUNCTIONS, LOGIC
+from samples_elementwise import ACTIVATIONS, ARITHMETIC, COMPLEX, FUNCTIONS, LOGIC
 from samples_folds import NORMALIZATION, PRODUCTS, REDUCTIONS
 from samples_shapes import COPIES, CREATION, QUESTIONS, VIEWS
 from samples_writes import CUMULATIVE, INDEXED_WRITES, MASKS
@@ -9,6 +9,7 @@ TABLE = [
     *ARITHMETIC,
     *FUNCTIONS,
     *LOGIC,
+    *COMPLEX,
     *ACTIVATIONS,
     *REDUCTIONS,
     *NORMALIZATION,

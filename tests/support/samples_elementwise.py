@@ -1,6 +1,7 @@
 """The sample table's rows for elementwise operations."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -262,6 +263,38 @@ LOGIC = [
             S(MATRIX, MASK, "text"),
         ],
     ),
+]
+
+COMPLEX_VIEWS = [
+    S(T(shape, layout, dtype="complex64")) for shape in ((5, 17), (), (0, 3)) for layout in LAYOUTS
+]
+COMPLEX = [
+    Row(
+        "complex",
+        [
+            S(*[replace(x, dtype=dtype) for x in sample.args])
+            for sample in binary()
+            for dtype in ("float32", "float64")
+        ],
+        [*MISMATCHED, S(MATRIX, T((17,), dtype="float64")), S(*[T((3,), dtype="int32")] * 2)],
+    ),
+    function("angle", np.angle, numpy_differs=lambda sample: sample.args[0] is SPECIAL),  # at -0.0
+    exact("conj", np.conj),
+    exact("real", np.real, is_view=True),
+    Row("imag", COMPLEX_VIEWS, [S(MATRIX), *NOT_A_TENSOR], is_view=True),
+    Row("view_as_real", COMPLEX_VIEWS, [S(MATRIX), *NOT_A_TENSOR], is_view=True),
+    Row(
+        "view_as_complex",
+        [
+            S(T(shape, layout, dtype=dtype))
+            for shape in ((3, 5, 2), (2,), (0, 2))
+            for layout in LAYOUTS
+            for dtype in ("float32", "float64")
+        ],
+        [S(MATRIX), S(POINT), S(T((2,), dtype="int32"))],
+        is_view=True,
+    ),
+    Row("is_complex", [S(MATRIX), *COMPLEX_VIEWS[:1]], NOT_A_TENSOR),
 ]
 
 ACTIVATIONS = [

@@ -12,9 +12,13 @@ import numpy as np
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int64", "int32", "int16", "int8", "uint8")
 DTYPES = (*FLOATS, *INTEGERS, "bool")
+COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}
+ALL_DTYPES = (*DTYPES, *COMPLEX_PARTS)
 LAYOUTS = ("contiguous", "transposed", "stepped", "expanded")
 WIDTHS = (1, 3, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65, 130)
 EPSILON = {"float32": 2.0**-23, "float64": 2.0**-52, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+# These are exact on real numbers, but round several times on complex ones.
+COMPLEX_ULPS = dict.fromkeys(("mul", "div", "true_divide", "reciprocal", "square", "abs", "outer"), 2)
 SPECIAL_FLOATS = (
     0.0,
     -0.0,
@@ -70,6 +74,11 @@ class T:
 
     def memory(self, dtype: str, seed: int) -> np.ndarray:
         """The storage's values. For bfloat16 they are float32."""
+        if dtype in COMPLEX_PARTS:
+            memory = self.memory(COMPLEX_PARTS[dtype], seed).astype(dtype)
+            if self.values in ("random", "nonzero", "few"):
+                memory.imag = self.memory(COMPLEX_PARTS[dtype], seed + 100)
+            return memory
         strides, offset = self.geometry()
         count = (
             offset + 1 + sum(max(size - 1, 0) * step for size, step in zip(self.shape, strides, strict=True))
@@ -163,6 +172,10 @@ class Row:
     blames: Sequence[str] = ()  # other names with which its messages may start
     refuses: Sequence[str] = ()  # dtypes that lazyt always refuses, and PyTorch unless a tensor is empty
     numpy_differs: Callable[[Sample], bool] = lambda _: False  # where NumPy and PyTorch disagree
+
+    @property
+    def complex_ulps(self) -> float:
+        return self.ulps or COMPLEX_ULPS.get(self.name, 0)
 
     def function(self, library: Any) -> Callable[..., Any]:
         found = operator.attrgetter(self.name)(library)

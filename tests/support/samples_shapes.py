@@ -457,7 +457,22 @@ COPIES = [
         [S(MATRIX, "nowhere"), S(MATRIX, [1]), S(MATRIX, colour="red")],
     ),
     *map(
-        caster, ("bool", "byte", "char", "short", "int", "long", "half", "bfloat16", "float", "double", "cpu")
+        caster,
+        (
+            "bool",
+            "byte",
+            "char",
+            "short",
+            "int",
+            "long",
+            "half",
+            "bfloat16",
+            "float",
+            "double",
+            "cpu",
+            "cfloat",
+            "cdouble",
+        ),
     ),
     Row("Tensor.type", [S(MATRIX, FLOAT64), S(MATRIX, "torch.IntTensor")], [S(MATRIX, "Tensor")]),
     Row("Tensor.type_as", [S(MATRIX, T((), dtype="float64"))], [S(MATRIX, 1)]),
@@ -493,6 +508,10 @@ DATA = [
     [[], []],
     [[1, 2], [3, 4]],
     [1, 2.5],
+    2j,
+    [[1, 0.5 - 1j]],
+    [np.complex128(1j), 1],
+    np.array([1j, 2], np.complex64),
     (True, 2),
     range(3),
     [1e50, math.nan],
@@ -540,7 +559,7 @@ CREATION = [
     Row(
         "full",
         [
-            *[S((2, 17), value) for value in (2.5, 3, True, -0.0, math.inf, np.float32(2))],
+            *[S((2, 17), value) for value in (2.5, 3, 1 - 2j, True, -0.0, math.inf, np.float32(2))],
             S((), 2.7, dtype=INT32),
             S((0,), 1),
         ],

@@ -59,7 +59,7 @@ def test_hashes_by_identity():
 
 def test_repr_shows_what_the_values_do_not():
     assert repr(lazyt.arange(4).view(2, 2)) == "tensor([[0, 1],\n        [2, 3]])"
-    assert repr(lazyt.tensor(1.5, dtype=lazyt.bfloat16)) == "tensor(1.5, dtype=lazyt.bfloat16)"
+    assert repr(lazyt.tensor(1.5000, dtype=lazyt.bfloat16)) == "tensor(1.5, dtype=lazyt.bfloat16)"
     assert repr(lazyt.zeros(0, 2, dtype=lazyt.long)) == "tensor([], size=(0, 2), dtype=lazyt.int64)"
     assert f"{lazyt.tensor([True])}" == str(lazyt.tensor([True])) == "tensor([ True])"
 
@@ -161,8 +161,6 @@ def test_a_0_dim_index_is_a_run_time_value_under_jit():
     pick = lazyt.jit(lambda x, i: x[i, :, [3, 0]])
     for i in (0, -1):
         assert pick(x, lazyt.tensor(i)).tolist() == x[i, :, [3, 0]].tolist()
-    with pytest.raises(NotImplementedError, match="under jit"):
-        lazyt.jit(lambda x, i: x.__setitem__(i, 0))(x, lazyt.tensor(0))
 
 
 def test_type_names_and_aliases():

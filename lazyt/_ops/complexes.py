@@ -1,0 +1,123 @@
+"""The operations between complex tensors and their real parts."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from lazyt._core import primitives, recording, writes
+from lazyt._core.primitives import elementwise, from_parts, part
+from lazyt._ops import arguments, forms
+from lazyt._ops.arguments import describe, layout_of
+from lazyt._ops.forms import ONE, ZERO
+from lazyt.ir import dtypes, ops
+from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir.graph import literal
+from lazyt.ir.layout import Layout
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+_PART_DTYPES = (dtypes.float32, dtypes.float64)
+_SHORTEST_LADDER = 4  # bits of an exponent
+
+
+def parts(z: Tensor) -> tuple[Tensor, Tensor]:
+    """Copies of the real and the imaginary part, which fuse."""
+    return part(ops.REAL, z), part(ops.IMAG, z)
+
+
+def magnitude(z: Tensor) -> Tensor:
+    return elementwise(ops.HYPOT, *parts(z))
+
+
+def integer_power(z: Tensor, exponent: int) -> Tensor:
+    """By repeated squaring. The exponent's bits are run-time arguments, so a few kernels serve all."""
+    length = _SHORTEST_LADDER
+    while length < exponent.bit_length():
+        length *= 2
+    square = elementwise(ops.DIV, ONE, z) if exponent < 0 else z
+    result = elementwise(ops.WHERE, bool(exponent & 1), square, ONE)
+    for bit in range(1, length):
+        square = square * square
+        result = elementwise(ops.WHERE, bool(abs(exponent) >> bit & 1), result * square, result)
+    return result
+
+
+def is_complex(input: Tensor) -> bool:
+    """Whether the elements are complex numbers."""
+    arguments.tensors("is_complex", input)
+    return input.dtype.is_complex
+
+
+def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`real + imag * 1j`, from two float32 or two float64 tensors."""
+    dtype = arguments.same_dtype("complex", real, imag)
+    if dtype not in _PART_DTYPES:
+        raise DTypeError(f"complex: expected float32 or float64, but got {describe(real, imag)}")
+    # Selecting broadcasts both parts alike, and changes no bit.
+    spread = [
+        elementwise(ops.WHERE, literal(is_real), real, imag, name="complex") for is_real in (True, False)
+    ]
+    return forms.store_exactly("complex", out, from_parts(*spread), aligned=(real, imag))
+
+
+def conj(input: Tensor) -> Tensor:
+    """A copy with each imaginary part negated. A real tensor is returned as it is."""
+    arguments.tensors("conj", input)
+    if not input.dtype.is_complex:
+        return input
+    return from_parts(part(ops.REAL, input), -part(ops.IMAG, input))
+
+
+def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle of each element from the positive real axis, in radians."""
+
+    def of_real(x: Tensor) -> Tensor:
+        return elementwise(ops.WHERE, x < ZERO, literal(math.pi), elementwise(ops.WHERE, x != x, x, ZERO))
+
+    arguments.tensors("angle", input)
+    if not input.dtype.is_complex:
+        return forms.composite("angle", forms.TO_FLOAT, of_real, input, out=out)
+    result = elementwise(ops.ATAN2, *reversed(parts(input)))
+    return writes.store_out("angle", out, forms.contiguous_result(result, result.dtype), (input,))
+
+
+def _as_real(name: str, input: Tensor) -> Tensor:
+    shape, strides, offset = layout_of(name, input)
+    if not input.dtype.is_complex:
+        raise DTypeError(f"{name}: expected a complex dtype, but got {describe(input)}")
+    pairs = Layout(arguments.sizes(name, *shape, 2), (*[2 * stride for stride in strides], 1), 2 * offset)
+    return primitives.view(input, pairs, dtypes.real_of(input.dtype))
+
+
+def view_as_real(input: Tensor) -> Tensor:
+    """A view with a new last dimension that holds each real and imaginary part."""
+    return _as_real("view_as_real", input)
+
+
+def view_as_complex(input: Tensor) -> Tensor:
+    """A complex view of a tensor whose last dimension holds each real and imaginary part."""
+    shape, strides, offset = layout_of("view_as_complex", input)
+    if input.dtype not in _PART_DTYPES:
+        raise DTypeError(f"view_as_complex: expected float32 or float64, but got {describe(input)}")
+    walked = [stride for size, stride in zip(shape[:-1], strides, strict=False) if size != 1]
+    if shape[-1:] != (2,) or strides[-1] != 1 or any(step % 2 for step in (offset, *walked)):
+        raise ShapeError(
+            f"view_as_complex: {describe(input)} with strides {strides} and offset {offset} has no view: "
+            "its last dimension must have size 2 and stride 1, and the other strides and the offset be even"
+        )
+    recording.pin_offsets()  # the check of alignment holds for this offset only
+    whole = Layout(shape[:-1], tuple([stride // 2 for stride in strides[:-1]]), offset // 2)
+    return primitives.view(input, whole, dtypes.complex_of(input.dtype))
+
+
+def real(input: Tensor) -> Tensor:
+    """A view of the real parts. A real tensor is returned as it is."""
+    arguments.tensors("real", input)
+    return _as_real("real", input).select(-1, 0) if input.dtype.is_complex else input
+
+
+def imag(input: Tensor) -> Tensor:
+    """A view of the imaginary parts."""
+    return _as_real("imag", input).select(-1, 1)
