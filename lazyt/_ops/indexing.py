@@ -226,7 +226,10 @@ def _write_chosen(
 
 def setitem(input: Tensor, index: Any, value: Operand) -> None:
     """Write `value`, read first and broadcast, to what `index` selects. The last write to a place wins."""
-    subscript, value = parse(input._access.layout, index), primitives.as_operand("setitem", value)
+    value = primitives.as_operand("setitem", value)
+    if index is False:  # alone, a bool decides on a plain assignment
+        return
+    subscript = parse(input._access.layout, None if index is True else index)
     if not isinstance(value, TensorBase):
         limits = dtypes.float64 if input.dtype in dtypes.HALVES else input.dtype  # a half becomes infinite
         value = forms.as_dtype("setitem", arguments.fitting("setitem", value, limits), input.dtype)

@@ -2,6 +2,7 @@
 
 from samples_elementwise import ACTIVATIONS, ARITHMETIC, COMPLEX, FUNCTIONS, LOGIC
 from samples_folds import NORMALIZATION, PRODUCTS, REDUCTIONS
+from samples_indexing import INDEXING
 from samples_shapes import COPIES, CREATION, QUESTIONS, VIEWS
 from samples_writes import CUMULATIVE, INDEXED_WRITES, MASKS
 
@@ -15,6 +16,7 @@ TABLE = [
     *NORMALIZATION,
     *PRODUCTS,
     *VIEWS,
+    *INDEXING,
     *COPIES,
     *INDEXED_WRITES,
     *MASKS,

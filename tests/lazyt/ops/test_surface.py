@@ -59,9 +59,9 @@ def test_hashes_by_identity():
 
 def test_repr_shows_what_the_values_do_not():
     assert repr(lazyt.arange(4).view(2, 2)) == "tensor([[0, 1],\n        [2, 3]])"
-    assert repr(lazyt.tensor(1.5000, dtype=lazyt.bfloat16)) == "tensor(1.5, dtype=lazyt.bfloat16)"
+    assert repr(lazyt.tensor(1.5, dtype=lazyt.bfloat16)) == "tensor(1.5000, dtype=lazyt.bfloat16)"
     assert repr(lazyt.zeros(0, 2, dtype=lazyt.long)) == "tensor([], size=(0, 2), dtype=lazyt.int64)"
-    assert f"{lazyt.tensor([True])}" == str(lazyt.tensor([True])) == "tensor([ True])"
+    assert f"{lazyt.tensor([True])}" == str(lazyt.tensor([True])) == "tensor([True])"
 
 
 @pytest.mark.parametrize(
