@@ -245,9 +245,9 @@ class _Fuser:
         return use
 
     def _start(self, value: Value) -> None:
-        group = Group(value, Nest(value.shape))
+        group = Group(value, Nest(tuple([size for size in value.shape if size != 1])))
         self.result.groups.append(group)
-        place = Use(group, value, group.nest.counting(list(range(len(value.shape)))), value.dtype)
+        place = Use(group, value, group.nest.counting(list(range(len(group.nest.sizes)))), value.dtype)
         self._inline(value, [place])
         group.stores.append(Store(place, place))
 
