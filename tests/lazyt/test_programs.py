@@ -12,7 +12,7 @@ from program_runner import disagreement, shrunk
 from program_writer import write_program
 
 ROUNDS = int(os.environ.get("LAZYT_TEST_PROGRAMS", "1"))
-SCALES = (["tiny"] * 7 + ["wide"] * 4 + ["large"]) * 3 * ROUNDS
+SCALES = (["tiny"] * 7 + ["wide"] * 4 + ["large"]) * 4 * ROUNDS
 
 
 @pytest.fixture(autouse=True)

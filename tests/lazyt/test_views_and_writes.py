@@ -95,3 +95,9 @@ def test_numpy_input_is_read_by_its_strides():
         same(x.reshape(-1) + 1, data.reshape(-1) + 1)
         same(x.flip(0), data[::-1])
         assert x.tolist() == data.tolist()
+
+
+def test_masked_scatter_of_one_element_from_the_same_storage():
+    pair = lazyt.tensor([1.0, 2.0])
+    pair[1:].masked_scatter_(pair[1:] > 0, pair[:1])
+    assert pair.tolist() == [1, 1]
