@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from math import prod
 from typing import NamedTuple
 
 from lazyt.ir import layout, ops
@@ -52,8 +53,20 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
         body.instructions[index] = body.instructions[index]._replace(strides=classes)
         arguments[index] = Argument(value, body.instructions[index].dtype, walk.offset, strides)
     folded_rank = len(parts[-1][0])
-    schema = Schema(form, len(merged) - folded_rank, folded_rank, tuple(body.instructions))
+    outer_rank = len(merged) - folded_rank
+    is_cut = _has_few_long_rows(form, merged[:outer_rank], prod(merged[outer_rank:]))
+    schema = Schema(form, outer_rank, folded_rank, tuple(body.instructions), is_cut)
     return Kernel(schema, merged, tuple([arguments[index] for index in sorted(arguments)]))
+
+
+def _has_few_long_rows(form: Form, outer: Shape, length: int) -> bool:
+    if form is Form.COLUMNS:  # a strip of columns counts as one row
+        return (
+            length * outer[-1] >= 1 << 17
+            and length >= 128
+            and prod(outer[:-1]) * (outer[-1] + 4096) <= 1 << 16
+        )
+    return form is Form.ROWS and length >= 1 << 16 and prod(outer) <= 32
 
 
 class _Body:

@@ -77,6 +77,10 @@ def _body(schema: Schema, argument: Callable[[int], str]) -> list[str]:
     return lines
 
 
+def _form(schema: Schema) -> str:
+    return "cut " * schema.is_cut + schema.form.name.lower()
+
+
 def _counters(schema: Schema) -> list[str]:
     return [f"i{n}" for n in range(schema.outer_rank)] + [f"r{n}" for n in range(schema.folded_rank)]
 
@@ -89,9 +93,7 @@ def schema_text(schema: Schema) -> str:
         classes = " ".join(stride.name.lower() for stride in strides or ())
         return f"{'fresh ' * is_fresh}{op} {dtype.name}[{classes}]"
 
-    return "\n  ".join(
-        [f"{schema.form.name.lower()}({', '.join(_counters(schema))})", *_body(schema, argument)]
-    )
+    return "\n  ".join([f"{_form(schema)}({', '.join(_counters(schema))})", *_body(schema, argument)])
 
 
 def kernel_text(kernel: Kernel) -> str:
@@ -106,7 +108,7 @@ def kernel_text(kernel: Kernel) -> str:
         return repr(value) if op is ops.SCALAR else position if op is ops.IOTA else f"{value}[{position}]"
 
     loops = ", ".join(f"{counter} < {size}" for counter, size in zip(counters, kernel.sizes, strict=True))
-    return "\n  ".join([f"{schema.form.name.lower()} for {loops}:", *_body(schema, argument)])
+    return "\n  ".join([f"{_form(schema)} for {loops}:", *_body(schema, argument)])
 
 
 def _position(argument: Argument, counters: Sequence[str]) -> str:

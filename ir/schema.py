@@ -49,6 +49,9 @@ class Schema(NamedTuple):
     outer_rank: int
     folded_rank: int
     body: tuple[Instruction, ...]
+    is_cut: bool = (
+        False  # a size class of row programs: the rows are few and long, so threads must share each
+    )
 
     @property
     def rank(self) -> int:

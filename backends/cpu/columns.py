@@ -13,7 +13,7 @@ from math import prod
 from lazyt.backends import scalar
 from lazyt.backends.body import Point, Supplier
 from lazyt.backends.cpu import stages
-from lazyt.backends.cpu.frame import MAX_TASKS, SCRATCH_BYTES, TASK_COST, Frame, Tiling, cost, streams
+from lazyt.backends.cpu.frame import MAX_TASKS, SCRATCH_BYTES, Frame, Tiling, streams, tile_strips
 from lazyt.backends.cpu.stages import TOTAL_BYTES, Fold, Stage
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value
@@ -38,20 +38,15 @@ def max_width(schema: Schema) -> int:
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
     lines, columns = prod(sizes[: schema.outer_rank - 1]), sizes[schema.outer_rank - 1]
     length = prod(sizes[schema.outer_rank :])
+    if not schema.is_cut:
+        return tile_strips(schema, lines, columns, length, max_width(schema), threads)
     width = round_up(ceil_div(columns, ceil_div(columns, max_width(schema))), PADDING)
-    strips = ceil_div(columns, width)
-    wanted = least(
-        least(length * width // MIN_CHUNK_ELEMENTS, length // BLOCK + 1), MAX_TASKS // 2 // (lines * strips)
-    )
-    chunk = round_up(ceil_div(length, greatest(1, wanted // 2 * 2)), UNROLL)  # an even count shares better
+    strips = lines * ceil_div(columns, width)
+    wanted = least(least(length * width // MIN_CHUNK_ELEMENTS, length // BLOCK + 1), MAX_TASKS // 2 // strips)
+    chunk = round_up(ceil_div(length, greatest(2, wanted // 2 * 2)), UNROLL)  # an even count shares better
     chunks = ceil_div(length, chunk)
-    # Chunks keep their totals by task, so a task with a chunk has one line.
-    height = greatest(1, TASK_COST // (cost(schema) * length * width) * (1 - least(chunks - 1, 1)))
-    tasks = ceil_div(lines, height) * strips * chunks
-    workspace = least(chunks - 1, 1) * tasks * len(stages.folds(schema)) * width * TOTAL_BYTES
-    return Tiling(
-        (height, width, chunk, chunks), tasks, 1 + max(schema.stages()) * least(chunks - 1, 1), workspace
-    )
+    workspace = strips * chunks * len(stages.folds(schema)) * width * TOTAL_BYTES
+    return Tiling((1, width, chunk, chunks), strips * chunks, 1 + max(schema.stages()), workspace)
 
 
 @dataclass(frozen=True)
@@ -64,6 +59,9 @@ class _Array:
     def get(self, column: Value, lanes: int) -> Value:
         element = scalar.memory_type(self.dtype)
         return scalar.from_memory(self.address.at(element, column).load(element.times(lanes)), self.dtype)
+
+    def fold_in(self, fold: Fold, column: Value, value: Value) -> None:
+        self.set(column, fold.combine(self.get(column, value.type.lanes), value))
 
     def set(self, column: Value, value: Value) -> None:
         self.address.at(scalar.memory_type(self.dtype), column).store(scalar.to_memory(value, self.dtype))
@@ -107,25 +105,21 @@ class Strip:
             point, self.left, self.right, lambda each, _: visit(each)
         )
 
-    def reset(self, folds: list[Fold]) -> None:
+    def reset(self, totals: dict[Fold, _Array]) -> None:
+        """Start the folds afresh: their totals, and their partial results."""
         with self.columns() as column:
-            for fold in folds:
-                for key, dtype in ((fold, fold.wide), (fold.instruction, fold.dtype)):
-                    self.array(key, dtype).set(column, fold.identity(self.emit, dtype).splat(self.lanes))
-
-    def add_to_total(self, fold: Fold, column: Value, value: Value) -> None:
-        total = self.array(fold, fold.wide)
-        total.set(column, fold.combine(total.get(column, self.lanes), value))
+            for fold, total in totals.items():
+                for array in (total, self.array(fold.instruction, fold.dtype)):
+                    array.set(column, fold.identity(self.emit, array.dtype).splat(self.lanes))
 
 
 def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
     height, width, length, chunks = frame.parameters
     *line_loops, axis = range(schema.outer_rank)
-    rest, chunk = frame.divide(frame.task, chunks)
+    rest, chunk, start, stop = stages.take_chunk(frame, length, chunks)
     block, left, right = frame.tile(rest, width, frame.sizes[axis])
-    start, stop = frame.span(chunk, length, frame.volume(range(schema.outer_rank, schema.rank)))
-    strip, is_whole = Strip(frame, left, right), chunks.eq(1)
+    strip = Strip(frame, left, right)
 
     def saved_totals(fold: Fold, chunk: Value) -> _Array:
         number = (rest * len(stages.folds(schema)) + fold.number) * chunks + chunk
@@ -134,27 +128,28 @@ def generate(frame: Frame) -> None:
     with emit.loop(*frame.span(block, height, frame.volume(line_loops))) as line, emit.block() as leave:
         point = frame.origin.at(frame.unravel(line, line_loops))
         *folding, last = stages.stages(schema)
-        if not last.stores:  # then one task combines the chunks
+        if schema.is_cut and not last.stores:  # then one task combines the chunks
             leave.unless((frame.phase < len(folding)) | chunk.eq(0))
         for number, stage in enumerate(folding):
-            strip.reset(stage.folds)
-            with emit.when(is_whole | frame.phase.eq(number)):
-                _pass(strip, point, stage, start, stop)
-            with emit.when(~is_whole):
-                with emit.when(frame.phase.eq(number)), strip.columns() as column:
-                    for fold in stage.folds:
-                        saved_totals(fold, chunk).set(
-                            column, strip.array(fold, fold.wide).get(column, strip.lanes)
-                        )
-                leave.unless(frame.phase > number)
+            with stages.phase(frame, number, leave):
+                totals = {
+                    f: saved_totals(f, chunk) if schema.is_cut else strip.array(f, f.wide)
+                    for f in stage.folds
+                }
+                strip.reset(totals)
+                _pass(strip, point, stage, start, stop, totals)
+            if schema.is_cut:
+                totals = {fold: strip.array(fold, fold.wide) for fold in stage.folds}
+                strip.reset(totals)
                 with emit.loop(0, chunks) as other, strip.columns() as column:
                     for fold in stage.folds:
-                        strip.add_to_total(fold, column, saved_totals(fold, other).get(column, strip.lanes))
+                        totals[fold].fold_in(fold, column, saved_totals(fold, other).get(column, strip.lanes))
             point = point.supplying({f.instruction: strip.supplier(f, f.wide, f.narrow) for f in stage.folds})
         if last.stores:
-            _pass(strip, point, last, start, stop)
+            _pass(strip, point, last, start, stop, {})
         if stores := stages.row_stores(schema):
-            leave.unless(chunk.eq(0))
+            if schema.is_cut:
+                leave.unless(chunk.eq(0))
             strip.sweep(point, stores, lambda each: each.store(stores))
 
 
@@ -178,7 +173,9 @@ def _set_aside_row_values(strip: Strip, line: Point, stage: Stage) -> Point:
     return line.supplying({index: strip.supplier(index, body[index].dtype) for index in computed})
 
 
-def _pass(strip: Strip, line: Point, stage: Stage, start: Value, stop: Value) -> None:
+def _pass(
+    strip: Strip, line: Point, stage: Stage, start: Value, stop: Value, totals: dict[Fold, _Array]
+) -> None:
     frame, emit = strip.frame, strip.emit
     folded = range(frame.schema.outer_rank, frame.schema.rank)
     line = _set_aside_row_values(strip, line.supplying(stage.supplied()), stage).hoist(stage.values)
@@ -216,5 +213,5 @@ def _pass(strip: Strip, line: Point, stage: Stage, start: Value, stop: Value) ->
             with strip.columns() as column:
                 for fold in stage.folds:
                     partial = strip.array(fold.instruction, fold.dtype)
-                    strip.add_to_total(fold, column, fold.widen(partial.get(column, strip.lanes)))
+                    totals[fold].fold_in(fold, column, fold.widen(partial.get(column, strip.lanes)))
                     partial.set(column, fold.identity(emit, fold.dtype).splat(strip.lanes))

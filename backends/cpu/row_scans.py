@@ -11,7 +11,7 @@ from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu import masks, rows
 from lazyt.backends.cpu.frame import Frame, Tiling
-from lazyt.backends.cpu.stages import TOTAL_BYTES, Fold, Stage, scan_of
+from lazyt.backends.cpu.stages import TOTAL_BYTES, Fold, Stage, scan_of, take_chunk
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value, Variable
 from lazyt.ir import dtypes, ops
@@ -36,8 +36,7 @@ def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
     height, length, chunks, _ = frame.parameters
     outer, fold = range(schema.outer_rank), _carry(schema)
-    block, chunk = frame.divide(frame.task, chunks)
-    start, stop = frame.span(chunk, length, frame.volume(range(schema.outer_rank, schema.rank)))
+    block, chunk, start, stop = take_chunk(frame, length, chunks)
 
     with emit.loop(*frame.span(block, height, frame.volume(outer))) as row, emit.block() as leave:
         point = frame.origin.at(frame.unravel(row, outer))

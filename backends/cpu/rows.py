@@ -23,7 +23,7 @@ INTERLEAVED_BYTES = 128  # in independent accumulators, which hide an addition's
 
 
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
-    return tile_rows(schema, sizes, len(stages.folds(schema)), max(schema.stages()))
+    return tile_rows(schema, sizes, len(stages.folds(schema)), max(schema.stages()) * schema.is_cut)
 
 
 def tile_rows(schema: Schema, sizes: Shape, totals: int, passes: int) -> Tiling:
@@ -43,9 +43,7 @@ def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
     height, length, chunks, _ = frame.parameters
     outer = range(schema.outer_rank)
-    block, chunk = frame.divide(frame.task, chunks)
-    start, stop = frame.span(chunk, length, frame.volume(range(schema.outer_rank, schema.rank)))
-    is_whole = chunks.eq(1)
+    block, chunk, start, stop = stages.take_chunk(frame, length, chunks)
 
     with emit.loop(*frame.span(block, height, frame.volume(outer))) as row, emit.block() as leave:
         point = frame.origin.at(frame.unravel(row, outer))
@@ -54,24 +52,23 @@ def generate(frame: Frame) -> None:
             number = (row * len(stages.folds(schema)) + fold.number) * chunks + chunk
             return frame.workspace.at(U8, number * stages.TOTAL_BYTES)
 
-        for number, stage in enumerate(stages.stages(schema)):
+        *folding, last = stages.stages(schema)
+        for number, stage in enumerate(folding):
             totals = {fold: Variable(fold.identity(emit, fold.wide)) for fold in stage.folds}
-            if stage.values:
-                with emit.when(is_whole | frame.phase.eq(number)):
-                    run_pass(frame, point.supplying(stage.supplied()), stage, start, stop, totals)
-            if not totals:
-                continue
-            with emit.when(~is_whole, rarely=True):
-                with emit.when(frame.phase.eq(number)):
-                    for fold, total in totals.items():
-                        saved_total(fold, chunk).store(scalar.to_memory(total.get(), fold.wide))
-                leave.unless(frame.phase > number)
+            with stages.phase(frame, number, leave):
+                run_pass(frame, point.supplying(stage.supplied()), stage, start, stop, totals)
+                for fold, total in totals.items() if schema.is_cut else ():
+                    saved_total(fold, chunk).store(scalar.to_memory(total.get(), fold.wide))
+            if schema.is_cut:
                 with emit.loop(0, chunks) as other:
                     for fold, total in totals.items():
                         saved = saved_total(fold, other).load(scalar.memory_type(fold.wide))
                         total.set(fold.combine(total.get(), scalar.from_memory(saved, fold.wide)))
             point.known.update({fold.instruction: fold.narrow(total.get()) for fold, total in totals.items()})
-        leave.unless(chunk.eq(0))
+        if last.stores:
+            run_pass(frame, point.supplying(last.supplied()), last, start, stop, {})
+        if schema.is_cut:
+            leave.unless(chunk.eq(0))
         point.store(stages.row_stores(schema))
 
 
@@ -99,6 +96,9 @@ def blocks(
 def run_pass(
     frame: Frame, row: Point, stage: Stage, start: Value, stop: Value, totals: dict[Fold, Variable]
 ) -> None:
+    if not totals and frame.schema.folded_rank == 1:
+        _block(frame, row.at({}).hoist(stage.values), stage, start, stop)
+        return
     with blocks(frame, row, stage.values, start, stop) as (line, first, last):
         for fold, partial in _block(frame, line, stage, first, last).items():
             totals[fold].set(fold.combine(totals[fold].get(), fold.widen(partial)))
@@ -120,11 +120,9 @@ def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -
     }
     tails = {} if sweep.can_mask else {fold: Variable(identities[fold]) for fold in stage.folds}
 
-    ahead = emit.max(emit.min(frame.sizes[axis], 4 * PREFETCH_DISTANCE), PREFETCH_DISTANCE)  # the next row
-
     def visit(point: Point, slot: int) -> None:
         if stage.prefetches:
-            point.prefetch(streams(frame.schema, axis), axis, ahead)
+            point.prefetch(streams(frame.schema, axis), axis, PREFETCH_DISTANCE)
         for fold in stage.folds:
             partial = tails[fold] if point.lanes == 1 else vectors[fold][slot]
             before = partial.get()

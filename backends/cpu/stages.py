@@ -7,15 +7,18 @@ order, so a result has the same bits for any number of threads.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from lazyt.backends import scalar
 from lazyt.backends.body import Point, Supplier
-from lazyt.backends.emit import Function, Value
+from lazyt.backends.cpu.frame import Frame
+from lazyt.backends.emit import I64, Exit, Function, Value
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.ops import EXPENSIVE, Kind
-from lazyt.ir.schema import Schema
+from lazyt.ir.schema import Form, Schema
 
 TOTAL_BYTES = 16  # room for any dtype
 
@@ -151,6 +154,27 @@ def _choose_stash(schema: Schema, passes: list[Stage]) -> tuple[int, Stash] | No
         if place.is_fresh and place.dtype is schema.body[value].dtype and loops[value] == loops[store]:
             return next(number for number, found in enumerate(earlier) if value in found), Stash(value, store)
     return None
+
+
+def take_chunk(frame: Frame, length: Value, chunks: Value) -> tuple[Value, Value, Value, Value]:
+    """The rest of the task's number, its chunk, and where that starts and stops in the folded loops."""
+    folded = frame.volume(range(frame.schema.outer_rank, frame.schema.rank))
+    if frame.schema.is_cut or frame.schema.form is Form.ROW_SCAN:
+        rest, chunk = frame.divide(frame.task, chunks)
+        return rest, chunk, *frame.span(chunk, length, folded)
+    zero = frame.emit.constant(I64, 0)
+    return frame.task, zero, zero, folded
+
+
+@contextmanager
+def phase(frame: Frame, number: int, leave: Exit) -> Iterator[None]:
+    """A pass. If rows are cut, it runs in its own phase only, and what follows it in later ones only."""
+    if not frame.schema.is_cut:
+        yield
+        return
+    with frame.emit.when(frame.phase.eq(number)):
+        yield
+    leave.unless(frame.phase > number)
 
 
 def scan_of(schema: Schema) -> Fold:

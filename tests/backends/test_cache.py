@@ -83,6 +83,7 @@ def test_the_key_covers_the_target_and_every_field_of_a_schema():
     schemas = [
         Schema(form, rank, 2 - rank, (each,)) for form in Form for rank in (0, 1) for each in instructions
     ]
+    schemas += [schema._replace(is_cut=True) for schema in schemas]
     assert len({schema_text(schema) for schema in schemas}) == len(schemas)
 
 
