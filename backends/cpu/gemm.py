@@ -10,7 +10,7 @@ from __future__ import annotations
 from math import prod
 
 from lazyt.backends import scalar
-from lazyt.backends.body import Point
+from lazyt.backends.body import CACHE_LINE, Point
 from lazyt.backends.cpu.frame import SCRATCH_BYTES, Frame, Sweep, Tiling
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value, Variable
@@ -19,8 +19,9 @@ from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema, Stride
 from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 
-MAX_DEPTH = 512  # of a slab. Slabs are summed apart, which also bounds the rounding error.
+MAX_DEPTH = 384  # of a slab. Slabs are summed apart, which also bounds the rounding error.
 MAX_WIDTH = 1024
+UNROLL = 4  # keeps the loop's own arithmetic off the ports that the multipliers need
 MIN_TASK_PRODUCTS = 1 << 19
 # The scratch memory holds packed rows, then sums, then packed panels.
 _ROWS_BYTES = 256 << 10
@@ -28,8 +29,8 @@ _SUMS_BYTES = SCRATCH_BYTES - _ROWS_BYTES - (1 << 20)
 
 
 def _panels_bytes(target: CpuTarget) -> int:
-    """Some 60% of the L2 cache, which is 1 MB or more beside AVX-512 and often half that elsewhere."""
-    return (640 if target.vector_bytes == 64 else 320) << 10
+    """Most of the L2 cache, which is 1 MB or more beside AVX-512 and often half that elsewhere."""
+    return (768 if target.vector_bytes == 64 else 320) << 10
 
 
 def _register_tile(schema: Schema, target: CpuTarget) -> tuple[int, int, int]:
@@ -95,7 +96,9 @@ class _Product:
                     # With one slab no sum waits, so all rows can use the same warm memory.
                     sums = self.sums.at(self.element, emit.select(self.slab < depth, (row - top) * width, 0))
                     with emit.loop(0, self.right - self.left, self.tile_columns) as column:
-                        self._multiply(column, far - near, sums.at(self.element, column), width, near > 0)
+                        tile = sums.at(self.element, column)
+                        self._look_ahead(point, row, column, tile, width, far.eq(depth))
+                        self._multiply(column, far - near, tile, width, near > 0)
                     with emit.when(far.eq(depth)):
                         self._finish(point, row, emit.min(row + self.tile_rows, bottom), sums, width)
 
@@ -167,19 +170,41 @@ class _Product:
 
             Sweep(self.depth_loop, side, can_mask=False, is_scattered=False).run(matrix, near, far, copy)
 
+    def _look_ahead(
+        self, matrix: Point, top: Value, column: Value, sums: Value, pitch: Value, is_last: Value
+    ) -> None:
+        """Fetch the memory for a tile's sums, and at last for its results, while it is multiplied."""
+        body = self.frame.schema.body
+        stores = [i for i in self.frame.schema.find(ops.STORE) if (body[i].strides or ())[-2] is Stride.ONE]
+        with self.emit.loop(0, self.tile_rows) as row:
+            for lane in range(0, self.tile_columns, CACHE_LINE // self.element.size):
+                sums.at(self.element, row * pitch + lane).prefetch()
+            with self.emit.when(is_last):
+                point = matrix.at({self.row_loop: top + row})
+                point.along(self.column_loop, self.left + column, self.tile_columns).prefetch(
+                    stores, self.row_loop, 0
+                )
+
     def _multiply(self, column: Value, levels: Value, sums: Value, pitch: Value, has_earlier: Value) -> None:
         """The micro-kernel: one register tile, through one slab."""
         emit, element, vector = self.emit, self.element, self.element.times(self.lanes)
         cells = [(row, part * self.lanes) for row in range(self.tile_rows) for part in range(self.vectors)]
         tile = {cell: Variable(emit.constant(vector, 0)) for cell in cells}
         panel = self.panels.at(element, column * self.slab)
-        with emit.loop(0, levels) as level:
-            line, firsts = panel.at(element, level * self.tile_columns), self.rows.at(element, level)
+
+        def step(line: Value, firsts: Value) -> None:
             seconds = {lane: line.at(element, lane).load(vector) for _, lane in cells[: self.vectors]}
             for row in range(self.tile_rows):
                 first = firsts.at(element, row * self.row_pitch).load(element).splat(self.lanes)
                 for lane, second in seconds.items():
                     tile[row, lane].set(emit.fma(first, second, tile[row, lane].get()))
+
+        whole = levels & -UNROLL
+        for start, stop, count in ((0, whole, UNROLL), (whole, levels, 1)):
+            with emit.loop(start, stop, count) as level:
+                line, firsts = panel.at(element, level * self.tile_columns), self.rows.at(element, level)
+                for n in range(count):
+                    step(line.at(element, n * self.tile_columns), firsts.at(element, n))
         starts = [sums.at(element, pitch * row) for row in range(self.tile_rows)]
         with emit.when(has_earlier):
             for row, lane in cells:
