@@ -14,6 +14,12 @@ from lazyt.ir.loops import Walk
 from lazyt.ir.program import Value
 from lazyt.ir.schema import Form, Instruction, Schema, Stride
 
+# The size class of cut rows. These only tune speed: a back end must run either class at any size.
+FEW_ROWS = 32
+LONG_ROW = 1 << 16
+LONG_COLUMN = 128
+STRIP_WIDTH = 4096  # columns that go side by side, and so count as one row
+
 
 class Argument(NamedTuple):
     """What one instruction gets at run time. The offset and strides count elements of `dtype`."""
@@ -60,13 +66,11 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
 
 
 def _has_few_long_rows(form: Form, outer: Shape, length: int) -> bool:
-    if form is Form.COLUMNS:  # a strip of columns counts as one row
-        return (
-            length * outer[-1] >= 1 << 17
-            and length >= 128
-            and prod(outer[:-1]) * (outer[-1] + 4096) <= 1 << 16
-        )
-    return form is Form.ROWS and length >= 1 << 16 and prod(outer) <= 32
+    if form is Form.COLUMNS:
+        *lines, columns = outer
+        strips = prod(lines) * (columns // STRIP_WIDTH + 1)
+        return length * columns >= 2 * LONG_ROW and length >= LONG_COLUMN and strips <= FEW_ROWS // 2
+    return form is Form.ROWS and length >= LONG_ROW and prod(outer) <= FEW_ROWS
 
 
 class _Body:

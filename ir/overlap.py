@@ -52,6 +52,9 @@ def _reachable(target: int, terms: list[tuple[int, int]]) -> bool | None:
             merged.append((unit, count + limit * step // unit))
         else:
             merged.append((step, limit))
+    # The last term is tried first. The bytes of an element are few, and would hide the other terms' divisor.
+    if merged and merged[0][1] < 64:
+        merged.append(merged.pop(0))
     # What the first n terms can make: multiples of divisors[n], up to reaches[n].
     reaches, divisors = [0], [0]
     for step, limit in merged:

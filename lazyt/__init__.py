@@ -4,7 +4,7 @@ from lazyt import nn
 from lazyt._core.dump import dump
 from lazyt._core.jit import jit
 from lazyt._core.realize import realize
-from lazyt._core.sharing import from_numpy
+from lazyt._core.sharing import from_dlpack, from_numpy
 from lazyt._core.stats import reset_stats, stats
 from lazyt._core.tensor_base import Size, TensorBase
 from lazyt._core.threads import get_num_threads, set_num_threads
@@ -283,6 +283,7 @@ __all__ = [
     "floor",
     "floor_divide",
     "fmod",
+    "from_dlpack",
     "from_numpy",
     "full",
     "full_like",

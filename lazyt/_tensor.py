@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lazyt._core import sharing
 from lazyt._core.counted import Counted
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
@@ -350,6 +351,7 @@ class Tensor(TensorBase):
     tolist = surface.tolist
     numpy = surface.numpy
     realize = surface.realized
+    storage_offset = surface.storage_offset
 
     __add__ = operator(arithmetic.add)
     __radd__ = reflected(arithmetic.add)
@@ -403,8 +405,10 @@ class Tensor(TensorBase):
 
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
+    __delitem__ = surface.refuse_deletion
     __len__ = surface.length
     __iter__ = surface.iterate
+    __reversed__ = surface.reverse
     __contains__ = surface.contains
     __bool__ = surface.to_bool
     __int__ = surface.to_int
@@ -412,6 +416,8 @@ class Tensor(TensorBase):
     __complex__ = surface.to_complex
     __index__ = surface.to_index
     __array__ = surface.to_array
+    __dlpack__ = sharing.to_dlpack
+    __dlpack_device__ = sharing.dlpack_device
     __copy__ = surface.shallow_copy
     __deepcopy__ = surface.deep_copy
     __reduce__ = surface.pickled

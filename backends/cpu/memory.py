@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from lazyt.ir.layout import Layout
+from lazyt.ir.memory import ALIGNMENT
 
-ALIGNMENT = 64
 HUGE_PAGE = 2 << 20
 POOL_LIMIT = 512 << 20
 

@@ -56,7 +56,6 @@ class Plan:
             script += [Step.WORDS + len(words), code.address, tiling.phases, tiling.tasks, *words]
             workspace = greatest(workspace, tiling.workspace_bytes)
         self._script = struct.Struct(f"{len(script)}q")
-        self._script_length = len(script)
         self._binder = tape.binder(
             [*script, schedule.arena_bytes + workspace, *[block.nbytes for block in made]]
         )
@@ -83,7 +82,7 @@ class Plan:
         words = self._binder(numbers)
         if words is None:
             return None
-        end = self._script_length
+        end = self._script.size // 8
         return Bound(self, self._script.pack(*words[:end]), words[end], words[end + 1 :])
 
 

@@ -32,9 +32,10 @@ def tile_rows(schema: Schema, sizes: Shape, totals: int, passes: int) -> Tiling:
     wanted = greatest(1, least(length // MIN_CHUNK, MAX_TASKS // rows)) if passes else 1
     chunk = round_up(ceil_div(length, wanted), 64)
     chunks = ceil_div(length, chunk)
-    is_cut = least(chunks - 1, 1)
-    # A row costs a few vectors more than its elements. One that is cut is long enough to be a task alone.
+    is_cut = 1 if schema.is_cut else least(chunks - 1, 1)
+    # A row costs a few vectors more than its elements.
     height = greatest(greatest(1, rows // MAX_TASKS), TASK_COST // (cost(schema) * (length + 64)))
+    height = greatest(1, height * (1 - is_cut))
     workspace = is_cut * rows * chunks * totals * stages.TOTAL_BYTES
     return Tiling((height, chunk, chunks, 0), ceil_div(rows, height) * chunks, 1 + passes * is_cut, workspace)
 

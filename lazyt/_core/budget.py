@@ -2,42 +2,81 @@
 
 Counting what a node holds takes a walk over its graph. So each node inherits a time before which it cannot
 be over the budget, on a clock that ticks for each new node and for each share of newly allocated bytes.
+Results that nothing builds on, such as a list of losses, are counted together as memory is allocated.
 """
 
 from __future__ import annotations
 
+import weakref
+from dataclasses import dataclass, field
+
 from lazyt._core import evaluation
 from lazyt.backends.cpu.memory import pool
 from lazyt.ir import ops
-from lazyt.ir.graph import Node, linearise
+from lazyt.ir.graph import Graph, Node, linearise
 
 MAX_NODES = 1 << 13
 MAX_BYTES = 256 << 20
 _BYTES_PER_TICK = MAX_BYTES // MAX_NODES
 
 
-def clock(newest: Node) -> int:
-    return newest.serial + pool.total_bytes // _BYTES_PER_TICK
+@dataclass(slots=True)
+class _Schedule:
+    next_audit: int = 0  # on the clock
+    next_sweep: int = MAX_BYTES // 2  # in bytes ever allocated
+    summaries: list[weakref.ref[Node]] = field(default_factory=list)  # nodes much smaller than an input
+    next_pruning: int = 1024  # in summaries
+
+
+_schedule = _Schedule()
 
 
 def deadline(newest: Node) -> int:
-    return clock(newest) + MAX_NODES
+    return newest.serial + pool.total_bytes // _BYTES_PER_TICK + MAX_NODES
 
 
-def audit(node: Node) -> None:
-    """Compute `node` if it has used half the budget, and else put off the next audit."""
+def watch(summary: Node) -> None:
+    _schedule.summaries.append(weakref.ref(summary))
+    if len(_schedule.summaries) > _schedule.next_pruning:
+        _pending_summaries()
+
+
+def enforce(newest: Node) -> None:
+    """Compute pending work that has used half the budget, and put off the next look at the rest."""
+    now = newest.serial + pool.total_bytes // _BYTES_PER_TICK
+    if newest.due < now and _schedule.next_audit <= now:
+        with evaluation.lock:
+            spent = min(_postpone(newest), MAX_NODES // 2)
+            _schedule.next_audit = now + spent // 2  # so that walks cost a constant share of the building
+            if spent == MAX_NODES // 2:
+                evaluation.compute([newest])
+    if pool.total_bytes > _schedule.next_sweep:
+        with evaluation.lock:
+            _schedule.next_sweep = pool.total_bytes + MAX_BYTES // 2
+            summaries = _pending_summaries()
+            if _pinned_bytes(linearise(summaries)) > MAX_BYTES // 2:
+                evaluation.compute(summaries)
+
+
+def _pending_summaries() -> list[Node]:
     with evaluation.lock:
-        if _postpone(node) > MAX_NODES // 2:
-            evaluation.compute([node])
+        pending = [node for known in _schedule.summaries if (node := known()) and node.inputs]
+        _schedule.summaries = list(map(weakref.ref, pending))
+        _schedule.next_pruning = 1024 + 2 * len(pending)
+    return pending
+
+
+def _pinned_bytes(graph: Graph) -> int:
+    """In buffers that only this graph needs. One that a tensor holds anyway, such as a weight, is free."""
+    held = evaluation.held_outside(graph)
+    nodes = zip(graph.nodes, held, strict=True)
+    return sum(node.spec.nbytes for node, is_held in nodes if not is_held and node.spec.op is ops.BUFFER)
 
 
 def _postpone(root: Node) -> int:
+    """Returns the ticks of budget that `root` has spent."""
     graph = linearise([root])
-    held = evaluation.held_outside(graph)
-    pinned = [node for node, is_held in zip(graph.nodes, held, strict=True) if not is_held]
-    # A buffer that a tensor holds anyway, such as a weight, costs nothing more.
-    pinned_bytes = sum(node.spec.nbytes for node in pinned if node.spec.op is ops.BUFFER)
-    spent = len(graph.nodes) + pinned_bytes // _BYTES_PER_TICK
+    spent = len(graph.nodes) + _pinned_bytes(graph) // _BYTES_PER_TICK
     for node in graph.nodes:
         if node.inputs:
             node.due = deadline(root) - min(spent, MAX_NODES // 2)

@@ -32,27 +32,25 @@ class Check:
         self.facts, self._dtypes, self._error = facts, dtypes, error
         frame, _ = user_frame()
         self._site = frame.f_code, frame.f_lasti  # a line number is slow to find
-        self._serial = next_serial()
+        self.serial = next_serial()
         self.is_cleared = False  # it passed, or it was to raise once and has
         self.raises_once = False
-        self._once: Check | None = None
 
     def __lt__(self, other: Check) -> bool:
-        return self._serial < other._serial
+        return self.serial < other.serial
 
     def once(self) -> Check:
         """This check as a write leaves it behind: the old values are still good, so it raises one time."""
         if self.raises_once:
             return self
-        if self._once is None or self._once.is_cleared:
-            self._once = self.about(self.facts)
-            self._once.raises_once = True
-        return self._once
+        twin = self.about(self.facts)
+        twin.raises_once = True
+        return twin
 
     def about(self, facts: list[Node]) -> Check:
         """The same check on other facts, such as those of a replay."""
         twin = copy.copy(self)
-        twin.facts, twin._once = facts, None
+        twin.facts = facts
         return twin
 
     def settle(self) -> None:
@@ -79,7 +77,8 @@ def raise_first(checks: Iterable[Check]) -> None:
     """Raise the first failure, in program order, among settled checks."""
     failures = sorted(outstanding(checks))
     if failures:
+        # Several writes behind this read may stem from the one failure, and all of them are now reported.
         for check in failures:
-            # A failure that stands behind both a result and a write is reported for both now.
-            check.is_cleared = check.raises_once and not failures[0] < check
+            if check.raises_once and check.serial == failures[0].serial:
+                check.is_cleared = True
         raise failures[0].exception()

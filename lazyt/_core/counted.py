@@ -8,6 +8,7 @@ tensor, so an operation that knows nothing of counts is still right.
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import lazyt
@@ -16,13 +17,14 @@ from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.backends.device import Device
 from lazyt.ir import layout
 from lazyt.ir.dtypes import DType
-from lazyt.ir.errors import ShapeError
+from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.graph import Access
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 MAX_PADDING = 4  # a result whose buffer is this many times too large moves to a smaller one
+MAX_BROADCAST_BOUND = 1 << 26  # elements. Past this, reading the count is the cheaper risk.
 
 
 class Bounded(NamedTuple):
@@ -104,6 +106,11 @@ def _resolve(tensor: Counted) -> TensorBase:
 
 def _trimmed(parts: Bounded) -> Tensor:
     padded, axis, length, _ = parts
+    if recording.is_tracing():
+        raise LazytError(
+            "jit: this operation needs the size of a mask's selection, which a trace cannot read. Under jit "
+            "a selection can be returned, reduced, or combined elementwise with others by the same mask."
+        )
     lazyt.realize(padded, length)  # as one plan, which can share their work
     whole, count = padded._access.layout, length.item()
     used = padded.narrow(axis, 0, count)
@@ -122,33 +129,29 @@ def lift(function: Callable[..., Tensor], *operands: Any) -> Tensor:
     """
     found = [bounded(operand) for operand in operands]
     first = next(filter(None, found), None)
+    pairs = list(zip(operands, found, strict=True))
     if first is not None:
         from_end = first.axis - first.padded.ndim
-        if all(
-            _fits(operand, parts, first.source, from_end)
-            for operand, parts in zip(operands, found, strict=True)
-        ):
-            plain = [
-                parts.padded if parts else operand for operand, parts in zip(operands, found, strict=True)
-            ]
-            try:
-                result = function(*plain)
-            except ShapeError:
-                if recording.is_tracing():
-                    raise
-            else:
-                unchanged = [
-                    each
-                    for each, parts in zip(operands, found, strict=True)
-                    if parts and parts.padded is result
-                ]
-                return (
-                    unchanged[0]
-                    if unchanged
-                    else first._replace(padded=result, axis=result.ndim + from_end).tensor()
-                )
-    # The true sizes decide, and an error names them.
+        if all(_fits(operand, parts, first.source, from_end) for operand, parts in pairs):
+            result = _padded_result(
+                function, [parts.padded if parts else each for each, parts in pairs], first
+            )
+            if result is not None:
+                unchanged = (each for each, parts in pairs if parts and parts.padded is result)
+                return next(unchanged, first._replace(padded=result, axis=result.ndim + from_end).tensor())
     return function(*[_resolve(operand) if isinstance(operand, Counted) else operand for operand in operands])
+
+
+def _padded_result(function: Callable[..., Tensor], operands: list[Any], first: Bounded) -> Tensor | None:
+    """None if the true sizes should decide: an error must name them, and a bound must not be blown up."""
+    if recording.is_tracing():
+        return function(*operands)
+    try:
+        shapes = [tuple(getattr(operand, "shape", ())) for operand in operands]
+        size = prod(layout.broadcast_shapes("", *shapes))
+        return None if size > max(MAX_BROADCAST_BOUND, first.padded.numel()) else function(*operands)
+    except ShapeError:
+        return None
 
 
 def _fits(operand: Any, parts: Bounded | None, source: object, from_end: int) -> bool:

@@ -40,19 +40,24 @@ def compute(roots: Sequence[Node], checked: Sequence[Node] | None = None) -> lis
     """Turn `roots` into buffers. Settles the checks of `checked`, or of the roots, and returns the failed."""
     checked = roots if checked is None else checked
     with lock:
+        failures = settle(checks_behind(checked), roots)
+        for node in checked:
+            if node.checks:
+                node.checks = outstanding(node.checks)
+        return failures
+
+
+def settle(checks: Sequence[Check], roots: Sequence[Node] = ()) -> list[Check]:
+    """Compute the checks' facts in one plan with `roots`, and return the checks that failed."""
+    with lock:
         finish_commit()
-        checks = checks_behind(checked)
-        pending = [node for node in with_facts(roots, checks) if node.spec.op is not ops.BUFFER]
-        if pending:
+        if pending := [node for node in with_facts(roots, checks) if node.spec.op is not ops.BUFFER]:
             graph, roles = survey(pending)
             bound, data = plans.bind(graph, roles), [node.data for node in graph.nodes]
             launch = Launch(bound, bound.allocate(data), [data[position] for position in bound.plan.scalars])
             run(launch, lambda: _adopt(bound.plan, launch.buffers, graph.nodes))
         for check in checks:
             check.settle()
-        for node in checked:
-            if node.checks:
-                node.checks = outstanding(node.checks)
         return [check for check in checks if not check.is_cleared]
 
 

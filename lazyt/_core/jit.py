@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from lazyt._core import recording, writes
 from lazyt._core.nesting import Outline, put_together, take_apart
-from lazyt._core.replay import Call, Replay, Result
+from lazyt._core.replay import Call, Replay, Result, writes_behind_alias
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
 from lazyt.ir.errors import LazytError
@@ -84,9 +84,13 @@ class _Jitted:
         if trace.survivors() and self._collections < FULL_COLLECTIONS:
             self._collections += 1
             gc.collect()  # they may be garbage in a cycle
-        if not trace.survivors():
+        # A replay would not renew a tensor that the function keeps, or an array that it makes itself.
+        exposed = {*trace.written, *[result.storage for result in results]}
+        if not trace.survivors() and not trace.borrowed & exposed:
             return (Replay(trace, call, results), returned_outline), None
-        # The function keeps a new tensor, which a replay would not renew.
+        if writes_behind_alias(trace.written, trace.placeholders):
+            args, kwargs = put_together(outline, iter(call.tensors))
+            return None, self._function(*args, **kwargs)
         trace.dissolve()
         tensors = [_revive(call, result, known()) for result, known in zip(results, objects, strict=True)]
         return None, put_together(returned_outline, iter(tensors))
@@ -127,13 +131,15 @@ def _describe(call: Call) -> list[object]:
     """Fill in the call's storages, and return its tensors' part of the signature."""
     numbers: dict[Storage, int] = {}
     parts: list[object] = []
+    twins: dict[int, int] = {}
     for tensor in call.tensors:
         (shape, strides, offset), dtype = tensor._access
         number = numbers.setdefault(tensor._storage, len(numbers))
         if number == len(call.storages):
             call.storages.append(tensor._storage)
             call.starts.append(offset * dtype.itemsize)
-        parts += shape, strides, dtype, number, offset * dtype.itemsize - call.starts[number]
+        twin = twins.setdefault(id(tensor), len(twins))
+        parts += shape, strides, dtype, twin, number, offset * dtype.itemsize - call.starts[number]
     return parts
 
 

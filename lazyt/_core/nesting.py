@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from lazyt._core.counted import Bounded, Counted, bounded
 from lazyt._core.recording import is_tracing
 from lazyt._core.tensor_base import Size, TensorBase
@@ -32,20 +34,26 @@ def take_apart(nested: Any, tensors: list[Any]) -> Outline:
         return kind, tuple([take_apart(item, tensors) for item in nested.values()]), tuple(nested)
     if _is_container(kind):
         return kind, tuple([take_apart(item, tensors) for item in nested]), None
-    return kind, _Float(nested) if isinstance(nested, float) else nested
+    if kind is slice:
+        return (
+            kind,
+            tuple([take_apart(item, tensors) for item in (nested.start, nested.stop, nested.step)]),
+            None,
+        )
+    return kind, _Float(nested) if isinstance(nested, float | complex | np.inexact) else nested
 
 
 class _Float:
-    """Compares by bits: 0.0 differs from -0.0, and NaN equals itself."""
+    """Compares by text: 0.0 differs from -0.0, and NaN equals itself."""
 
-    def __init__(self, value: float) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Float) and self.value.hex() == other.value.hex()
+        return isinstance(other, _Float) and repr(self.value) == repr(other.value)
 
     def __hash__(self) -> int:
-        return hash(self.value.hex())
+        return hash(repr(self.value))
 
 
 def put_together(outline: Outline, tensors: Iterator[Any]) -> Any:
@@ -57,6 +65,8 @@ def put_together(outline: Outline, tensors: Iterator[Any]) -> Any:
     items = [put_together(child, tensors) for child in children]
     if kind is Bounded:
         return Bounded(items[0], keys, items[1], object()).tensor()
+    if kind is slice:
+        return slice(*items)
     if kind is dict:
         return dict(zip(keys, items, strict=True))
     return kind._make(items) if hasattr(kind, "_make") else kind(items)

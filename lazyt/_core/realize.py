@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lazyt._core import evaluation
 from lazyt._core.checks import raise_first
-from lazyt._core.recording import is_tracing
+from lazyt._core.recording import is_tracing, read
 from lazyt._core.tensor_base import TensorBase
 
 
@@ -17,6 +17,7 @@ def require_tensors(name: str, tensors: tuple[object, ...]) -> None:
 def realize(*tensors: TensorBase) -> None:
     """Run the pending work of these tensors, as one plan. Inside `jit` that is left to the replay."""
     require_tensors("realize", tensors)
-    nodes = [part._storage.node for tensor in tensors for part in tensor._parts]
-    if not is_tracing() and (failed := evaluation.compute(nodes)):
+    if is_tracing():
+        return
+    if failed := evaluation.compute([read(part) for tensor in tensors for part in tensor._parts]):
         raise_first(failed)

@@ -12,15 +12,19 @@ import lazyt
 from lazyt._core import budget, evaluation
 from lazyt._core.checks import outstanding
 from lazyt._core.tensor_base import Storage, TensorBase
-from lazyt.ir.graph import NEVER, Access, Node, Spec
+from lazyt.ir import dtypes, ops
+from lazyt.ir.graph import NEVER, Access, Node, Spec, spec
 from lazyt.ir.ops import Kind
 
 if TYPE_CHECKING:
     from lazyt._core.trace import Trace
     from lazyt._tensor import Tensor
 
-LARGE_BYTES = 1 << 16  # below this, copying a buffer costs less than keeping track of its readers
-MAX_CHECKS = 32
+LARGE_BYTES = 1 << 13  # below this, keeping or copying a buffer costs less than keeping track of its readers
+MAX_CHECKS = 256  # behind one value
+MAX_FAILURES = 16  # kept for later reads, once there are more checks than that
+# A storage's value while a replay in some thread overwrites its buffer. That thread holds the lock.
+BEING_WRITTEN = Node(spec(ops.BUFFER, dtypes.uint8, (0,)))
 
 
 class _Thread(threading.local):
@@ -48,7 +52,13 @@ def untraced(condition: bool = True) -> Iterator[None]:
 def read(tensor: TensorBase) -> Node:
     """The present value of a tensor's whole storage."""
     trace = thread.trace
-    return tensor._storage.node if trace is None else trace.read(tensor._storage)
+    if trace is not None:
+        return trace.read(tensor._storage)
+    node = tensor._storage.node
+    if node is BEING_WRITTEN:
+        with evaluation.lock:
+            return tensor._storage.node
+    return node
 
 
 def true_storage(tensor: TensorBase) -> Storage:
@@ -81,7 +91,11 @@ def add_node(spec: Spec, inputs: tuple[Node, ...]) -> Node:
                 source.checks = outstanding(source.checks)
             if not source.checks <= node.checks:
                 node.checks = node.checks | source.checks if node.checks else source.checks
-        if source.spec.nbytes >= LARGE_BYTES and source.spec.nbytes > 2 * spec.nbytes:
+        if (
+            source.spec.nbytes >= LARGE_BYTES
+            and source.spec.nbytes > 2 * spec.nbytes
+            and thread.trace is None
+        ):
             _note_reader(source, node)
     if node.due == NEVER:
         node.due = budget.deadline(node)
@@ -89,7 +103,8 @@ def add_node(spec: Spec, inputs: tuple[Node, ...]) -> Node:
 
 
 def _note_reader(source: Node, reader: Node) -> None:
-    """Remember a reader that is cheaper to run than `source` is to copy, in case a write comes."""
+    """Remember a reader much smaller than `source`: running it can free memory, or spare a write a copy."""
+    budget.watch(reader)
     if reader.spec.op.kind is Kind.WRITE or reader.spec.accesses[0].layout.size > source.spec.size:
         return
     readers = source.readers or []
@@ -127,9 +142,10 @@ def rebind(tensor: TensorBase, node: Node) -> None:
 
 
 def _bound_pending_work(node: Node) -> None:
-    if node.due < budget.clock(node):
-        budget.audit(node)
+    budget.enforce(node)
     if len(node.checks) > MAX_CHECKS:
         node.checks = outstanding(node.checks)
         if len(node.checks) > MAX_CHECKS:
-            evaluation.compute([], [node])
+            failures = evaluation.compute([], [node])
+            lasting = [check for check in failures if not check.raises_once]
+            node.checks = frozenset(failures[:MAX_FAILURES] + lasting[:1])

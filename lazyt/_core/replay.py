@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from enum import IntEnum, auto
 from functools import partial
+from sys import getrefcount
 from typing import Any, NamedTuple
 
 from lazyt._core import evaluation, plans
 from lazyt._core.checks import Check, raise_first
-from lazyt._core.recording import new_tensor
-from lazyt._core.sharing import is_read_elsewhere
+from lazyt._core.recording import BEING_WRITTEN, new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
 from lazyt.backends.cpu.memory import Buffer, Memory
@@ -35,6 +36,14 @@ class Result(NamedTuple):
     storage: Storage  # the true one
     access: Access
     given: int | TensorBase | None  # an argument's number or a captured tensor, if it is that very one
+
+
+class _Reuse(IntEnum):
+    """What a replay may put in the buffer of a storage that it writes to."""
+
+    NONE = auto()  # something else still needs the old values
+    OWN_RESULT = auto()  # outside code shares it
+    ANY = auto()
 
 
 class _Recipe(NamedTuple):
@@ -70,6 +79,7 @@ class Replay:
         made = list(dict.fromkeys(result.storage for result in results if trace.is_own(result.storage)))
         numbers = inputs | {storage: len(inputs) + number for number, storage in enumerate(made)}
         self._results = [(numbers[result.storage], result.access, result.given) for result in results]
+        self._write_refusals = [storage.write_refusal for storage in made]
         self._written = [inputs[storage] for storage in trace.written]
         self._placeholders = {node: inputs[storage] for storage, node in trace.placeholders.items()}
         self._outputs = [*trace.written.values(), *[storage.node for storage in made]]
@@ -106,19 +116,41 @@ class Replay:
                 if storage.node.spec.op is not ops.BUFFER or storage.node.checks:
                     raise_first(evaluation.compute([storage.node for storage in storages]))
                     break
-            key: tuple[int, ...] = (threads.count,)
-            for number in self._written:
-                if storages[number].outside and _has_alias(storages[number], storages):
-                    return None
-                key += (_may_overwrite(storages[number]),)
-            recipe = self._recipes.get(key) or self._recipes.setdefault(key, self._plan(key[1:]))
-            nodes = self._launch(recipe, call, storages)
-        storages += map(Storage, nodes[len(self._written) :])
+            if writes_behind_alias([storages[number] for number in self._written], storages):
+                return None
+            memories = [storage.node.data for storage in storages]
+            claimed: list[tuple[Storage, Node]] = []
+            try:
+                key = tuple([_claim(storages[number], claimed) for number in self._written])
+                recipe = self._recipes.get((key, threads.count)) or self._plan(key)
+                nodes = self._launch(recipe, call, storages, memories)
+            finally:
+                evaluation.finish_commit()
+                for storage, node in claimed:
+                    if storage.node is BEING_WRITTEN:
+                        storage.node = node
+        for node, refusal in zip(nodes[len(self._written) :], self._write_refusals, strict=True):
+            storages.append(Storage(node))
+            storages[-1].write_refusal = refusal
         return [self._result(call, storages, *result) for result in self._results]
 
-    def _plan(self, may_overwrite: Sequence[int]) -> _Recipe:
+    def _plan(self, reuses: tuple[_Reuse, ...]) -> _Recipe:
+        """Outside memory may be written in place, but must not end up holding any other result."""
+        uses = list(zip(self._written, reuses, strict=True))
+        recipe = self._recipe({number for number, reuse in uses if reuse is not _Reuse.NONE})
+        own = {number: place for place, number in recipe.inputs}
+        results = [place for place, _ in recipe.outputs]
+        if any(
+            reuse is _Reuse.OWN_RESULT and (own.get(number) != place or results.count(place) > 1)
+            for (number, reuse), place in zip(uses, results, strict=False)
+        ):
+            recipe = self._recipe({number for number, reuse in uses if reuse is _Reuse.ANY})
+        self._recipes[reuses, threads.count] = recipe
+        return recipe
+
+    def _recipe(self, spent: set[int]) -> _Recipe:
+        """The plan that may overwrite the `spent` storages' buffers."""
         graph, data = self._graph, [node.data for node in self._graph.nodes]
-        spent = {number for number, may in zip(self._written, may_overwrite, strict=True) if may}
         roles = [
             Role.HELD
             if node.spec.op is ops.BUFFER and self._placeholders.get(node) not in spent
@@ -152,10 +184,12 @@ class Replay:
             [(check, [places[fact] for fact in check.facts]) for check in self._checks],
         )
 
-    def _launch(self, recipe: _Recipe, call: Call, storages: list[Storage]) -> list[Node]:
+    def _launch(
+        self, recipe: _Recipe, call: Call, storages: list[Storage], memories: list[Memory]
+    ) -> list[Node]:
         buffers = recipe.buffers.copy()
         for place, number in recipe.inputs:
-            buffers[place] = storages[number].node.data
+            buffers[place] = memories[number]
         if call.starts != self._starts:
             for place, number in recipe.inputs:
                 if shift := self._shift(call, number):
@@ -177,10 +211,11 @@ class Replay:
 
     def _commit(self, storages: list[Storage], nodes: list[Node]) -> None:
         for number, node in zip(self._written, nodes, strict=False):
-            if storages[number].is_shared:
-                storages[number].node.data.copy_from(node.data, node.spec.nbytes)
-            else:
-                storages[number].node = node
+            storage = storages[number]
+            if storage.node is BEING_WRITTEN:
+                storage.node = node
+            elif storage.node.data is not node.data:
+                storage.node.data.copy_from(node.data, node.spec.nbytes)
 
     def _shift(self, call: Call, number: int) -> int:
         """How many bytes further on in its storage an argument lies than it did in the trace."""
@@ -197,19 +232,27 @@ class Replay:
         return new_tensor(storages[number], access)
 
 
-def _has_alias(storage: Storage, storages: list[Storage]) -> bool:
-    others = [other for other in storages if other is not storage and other.is_shared]
-    return storage.is_shared and any(_meet(storage.node, other.node) for other in others)
+def writes_behind_alias(written: Iterable[Storage], storages: Collection[Storage]) -> bool:
+    """Whether a written storage shares outside memory with another, which a trace cannot know."""
+    for storage in written:
+        if storage.outside and storage.is_shared:
+            others = [other for other in storages if other is not storage and other.is_shared]
+            if any(_meet(storage.node, other.node) for other in others):
+                return True
+    return False
 
 
-def _may_overwrite(storage: Storage) -> bool:
-    if storage.is_shared:
+def _claim(storage: Storage, claimed: list[tuple[Storage, Node]]) -> _Reuse:
+    """Keep other threads from taking the storage's value, and then see whether anything has it already."""
+    if storage.outside and storage.is_shared:
         if not storage.node.data.is_writable:
             raise LazytError("jit: the function writes to a tensor that shares a read-only array")
-        return False
+        return _Reuse.OWN_RESULT
     if storage.node.readers:
         evaluation.compute(storage.node.pending_readers())
-    return not is_read_elsewhere(storage)
+    claimed.append((storage, storage.node))
+    storage.node = BEING_WRITTEN
+    return _Reuse.ANY if getrefcount(claimed[-1][1]) <= 2 else _Reuse.NONE  # `claimed`'s and the call's own
 
 
 def _meet(a: Node, b: Node) -> bool:

@@ -12,9 +12,9 @@ from lazyt._core import primitives
 from lazyt._core.counted import Bounded
 from lazyt._core.recording import add_node, is_outside_memory, read, record
 from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.graph import Access, literal, spec
+from lazyt.ir.graph import Access, Node, literal, spec
 from lazyt.ir.layout import Layout
-from lazyt.ir.ops import Op
+from lazyt.ir.ops import Kind, Op
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -65,6 +65,27 @@ def expand(source: Tensor, mask: Tensor) -> Tensor:
     return record(node, Access(layout.contiguous(shape), dtype), (source, mask))
 
 
+class _Source:
+    """A mask, as far as it decides a count. Realizing its node changes how it looks, but not its serial."""
+
+    def __init__(self, serial: int, identity: object, access: Access) -> None:
+        self._serial, self._identity, self._access = serial, identity, access
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Source) or self._access != other._access:
+            return False
+        return self._serial == other._serial or self._identity == other._identity
+
+
+def _identity(node: Node, depth: int) -> object:
+    """Equal for nodes that are sure to hold equal values, such as `x > 0` written twice."""
+    if node.spec.op.kind is Kind.SOURCE:
+        return node.spec, repr(node.data)
+    if node.spec.op.kind is not Kind.MAP or not depth:
+        return node.serial
+    return node.spec, *[_identity(source, depth - 1) for source in node.inputs]
+
+
 def compact(values: Tensor, mask: Tensor) -> Tensor:
     """The slices of `values` that a bool `mask` over its leading dimensions selects, in logical order.
 
@@ -83,5 +104,9 @@ def compact(values: Tensor, mask: Tensor) -> Tensor:
         result = record(add_node(packing, tuple(map(read, operands))), padded, operands)
     else:
         result = primitives.uninitialised(padded.layout, values.dtype)
-    source = object() if is_outside_memory(mask) else (read(mask).serial, mask._access)
+    source = (
+        object()
+        if is_outside_memory(mask)
+        else _Source(read(mask).serial, _identity(read(mask), 4), mask._access)
+    )
     return Bounded(result, 0, count(mask), source).tensor()

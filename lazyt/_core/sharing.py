@@ -16,7 +16,7 @@ from lazyt.backends.counters import counters
 from lazyt.backends.cpu.memory import Memory
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import LazytError
-from lazyt.ir.graph import Access, Node, spec
+from lazyt.ir.graph import Access, Node, next_serial, spec
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -72,17 +72,15 @@ def to_numpy(tensor: TensorBase) -> Array:
         _bring_to_host(tensor)
         token = storage.outside and storage.outside()
         if token is None:
-            if is_read_elsewhere(storage):
+            if getrefcount(storage.node) > 2:  # a pending node or another storage has the value too
                 storage.node = private_copy(storage.node)
+            # Its bytes may change from now on, so it is no longer the value that it was. The memory is
+            # lazyt's own by now, even if it began as a read-only array's.
+            storage.node.serial, storage.node.data.is_writable = next_serial(), True
             token = _Loan()
             storage.outside = weakref.ref(token)
         array: Array = storage.node.data.array(tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], token)
     return array
-
-
-def is_read_elsewhere(storage: Storage) -> bool:
-    """Whether a pending node or another storage refers to this storage's value."""
-    return getrefcount(storage.node) > 2
 
 
 def private_copy(node: Node) -> Node:
@@ -117,3 +115,22 @@ def from_numpy(ndarray: Array, /) -> Tensor:
     storage = Storage(Node(spec(ops.BUFFER, dtype, shape), (), memory))
     storage.outside = lender
     return new_tensor(storage, Access(view, dtype))
+
+
+def from_dlpack(ext_tensor: Any, /) -> Tensor:
+    """A tensor on the memory of any CPU array that supports DLPack, in a dtype that NumPy has."""
+    if isinstance(ext_tensor, TensorBase):
+        return primitives.view(ext_tensor, ext_tensor._access.layout)  # type: ignore[arg-type]
+    if not hasattr(ext_tensor, "__dlpack__"):
+        raise TypeError(
+            f"from_dlpack: expected an object with __dlpack__, but got {type(ext_tensor).__name__}"
+        )
+    return from_numpy(np.from_dlpack(ext_tensor))
+
+
+def to_dlpack(tensor: TensorBase, **options: Any) -> Any:
+    return to_numpy(tensor).__dlpack__(**options)
+
+
+def dlpack_device(tensor: TensorBase) -> tuple[int, int]:
+    return 1, 0  # kDLCPU

@@ -20,6 +20,7 @@ class Trace:
         self.placeholders: dict[Storage, Node] = {}
         self.written: dict[Storage, Node] = {}
         self.captured: dict[Storage, None] = {}  # in the order of first use
+        self.borrowed: set[Storage] = set()  # made in the trace, on an array's memory
         self.has_pinned_offsets = False
         self._originals: dict[Storage, Storage] = {}  # by stand-in
         self._own: set[Storage] = set()
@@ -33,8 +34,8 @@ class Trace:
     def note(self, tensor: TensorBase) -> None:
         self._tensors.append(weakref.ref(tensor))
         storage = tensor._storage
-        if tensor._base is None and storage not in self._originals and not storage.is_shared:
-            self._own.add(storage)
+        if tensor._base is None and storage not in self._originals:
+            (self.borrowed if storage.is_shared else self._own).add(storage)
 
     def is_own(self, storage: Storage) -> bool:
         return storage in self._own
@@ -60,8 +61,9 @@ class Trace:
 
     def _placeholder(self, storage: Storage) -> Node:
         if storage not in self.placeholders:
-            raise_first(evaluation.compute([storage.node]))
-            self.placeholders[storage] = Node(storage.node.spec)
+            with evaluation.lock:
+                raise_first(evaluation.compute([storage.node]))
+                self.placeholders[storage] = Node(storage.node.spec)
         return self.placeholders[storage]
 
     def survivors(self) -> list[TensorBase]:

@@ -11,7 +11,7 @@ from functools import lru_cache, reduce
 from typing import TYPE_CHECKING, Literal
 
 from lazyt._core import evaluation, primitives
-from lazyt._core.checks import Check, outstanding, user_frame
+from lazyt._core.checks import Check, outstanding, raise_first, user_frame
 from lazyt._core.primitives import Operand
 from lazyt._core.promotion import POINT, describe
 from lazyt._core.recording import add_node, is_outside_memory, new_tensor, read, rebind, thread, true_storage
@@ -125,9 +125,7 @@ def _grow(name: str, tensor: Tensor, nbytes: int) -> None:
 
 def assign(name: str, destination: Tensor, value: Operand) -> Tensor:
     """Plain assignment: `value` is read first, broadcast and cast to any dtype. Returns `destination`."""
-    value = primitives.as_operand(name, value)
-    if not isinstance(value, TensorBase):
-        value = primitives.full(POINT, value, destination.dtype, name)
+    value = _as_tensor(name, value, destination)
     shape = destination._access.layout.shape
     if layout.broadcast_shapes(name, shape, value._access.layout.shape) != shape:
         raise ShapeError(
@@ -140,13 +138,16 @@ def assign(name: str, destination: Tensor, value: Operand) -> Tensor:
 
 def fill(name: str, destination: Tensor, value: Operand) -> Tensor:
     """Give every element one number or 0-dim tensor, which is the one write that may repeat addresses."""
-    value = primitives.as_operand(name, value)
-    if not isinstance(value, TensorBase):
-        value = primitives.full(POINT, value, destination.dtype, name)
+    value = _as_tensor(name, value, destination)
     shape, strides, offset = destination._access.layout
     distinct = tuple([size if stride else min(size, 1) for size, stride in zip(shape, strides, strict=True)])
     write(name, primitives.view(destination, layout.Layout(distinct, strides, offset)), value)
     return destination
+
+
+def _as_tensor(name: str, value: Operand, destination: Tensor) -> Tensor:
+    value = primitives.as_operand(name, value)
+    return value if isinstance(value, TensorBase) else primitives.full(POINT, value, destination.dtype, name)
 
 
 def _check_cast(name: str, destination: Tensor, result: Tensor) -> None:
@@ -192,8 +193,16 @@ def check_inputs(
                 raise OverlapError(
                     f"unsupported operation: {name} writes to {_view_text(destination)}, which "
                     f"{'shares' if verdict else 'may share'} memory with its input {_view_text(source)}"
-                    f"{'' if verdict else _UNDECIDED}. Pass a .clone() of the input."
+                    f"{_distance(destination, source)}{'' if verdict else _UNDECIDED}. "
+                    "Pass a .clone() of the input."
                 )
+
+
+def _distance(destination: Tensor, source: Tensor) -> str:
+    here, there = true_storage(destination), true_storage(source)
+    if here is there:
+        return ""
+    return f", on an array that starts {there.node.data.address - here.node.data.address:+} bytes from there"
 
 
 def _conflict(destination: Tensor, source: Tensor, may_coincide: bool) -> bool | None:
@@ -288,7 +297,8 @@ def _change(op: Op, region: Tensor, operands: list[Tensor], deferred: frozenset[
     change = _write_spec(op, base.spec.stored, region._access, *[each._access for each in operands])
     if is_outside_memory(region):
         evaluation.overwrite(base, change, [read(each) for each in operands])
-        base.checks |= deferred
+        # Whoever reads the array would never see an error that waited for the tensor.
+        raise_first(evaluation.settle(sorted(deferred)))
     else:
         node = add_node(change, (base, *map(read, operands)))
         node.checks = outstanding(base.checks) | deferred

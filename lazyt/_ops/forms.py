@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import numpy as np
 
-from lazyt._core import primitives, promotion, writes
+from lazyt._core import evaluation, primitives, promotion, writes
 from lazyt._core.counted import Counted, bounded, lift
 from lazyt._core.primitives import Operand, cast, elementwise
 from lazyt._core.promotion import POINT, Rule
@@ -149,7 +149,8 @@ def in_place(
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
         if "out" in kwargs:
             raise TypeError(f"{name}: unexpected keyword argument 'out'")
-        return update(name, self, function(self, *args, **kwargs), (*args, *kwargs.values()))
+        with evaluation.lock:  # no other thread's write may come between the read and this one
+            return update(name, self, function(self, *args, **kwargs), (*args, *kwargs.values()))
 
     method.__name__, method.__qualname__ = name, f"Tensor.{name}"
     method.__doc__ = f"In place: {function.__doc__}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from lazyt._core import primitives, realize, sharing
+from lazyt._core import primitives, realize, recording, sharing
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, data, views
@@ -126,6 +126,20 @@ def iterate(input: Tensor) -> Iterator[Tensor]:
     if not input.ndim:
         raise TypeError("iter: a 0-dim tensor has no dimension to iterate over")
     return (views.select(input, 0, index) for index in range(len(input)))
+
+
+def reverse(input: Tensor) -> Tensor:
+    return input.flip(0) if input.ndim else input
+
+
+def refuse_deletion(input: Tensor, index: object) -> None:
+    raise TypeError("del: a tensor's elements cannot be deleted")
+
+
+def storage_offset(input: Tensor) -> int:
+    """Where the first element lies in the storage, counted in elements."""
+    recording.pin_offsets()
+    return input._access.layout.offset
 
 
 def contains(input: Tensor, element: Operand) -> bool:

@@ -388,7 +388,7 @@ def as_strided(
         raise ShapeError(f"{wanted} does not have one stride for each dimension")
     if not all(0 <= step <= MAX_ELEMENTS for step in (offset, *target.strides)):
         raise ShapeError(f"{wanted} is invalid: strides and offsets go from 0 to 2**56")
-    capacity = input._storage.node.spec.nbytes // input.dtype.itemsize
+    capacity = recording.read(input).spec.nbytes // input.dtype.itemsize
     if target.size and target.extent()[1] >= capacity:
         raise ShapeError(f"{wanted} is out of bounds for a storage of {capacity} elements")
     recording.pin_offsets()

@@ -57,6 +57,23 @@ def test_python_threads_share_pending_tensors():
     assert results == {n: [6000 * (row == n) for row in range(300)] for n in range(8)}
 
 
+def test_threads_lose_no_in_place_update():
+    x = lazyt.zeros(4, 100)
+
+    def work():
+        for step in range(300):
+            x.add_(1)
+            if step % 7 == 0:
+                x.realize()
+
+    workers = [threading.Thread(target=work) for _ in range(4)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    assert x.mean().item() == 1200
+
+
 def test_a_forked_child_gets_its_own_workers():
     script = """
         import os, warnings, lazyt

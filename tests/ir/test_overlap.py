@@ -47,6 +47,15 @@ def test_huge_interleaved_views_are_settled_at_once(monkeypatch):
     assert overlap.repeats(Layout((n, n), (3, 3 * n + 1))) is False
 
 
+@pytest.mark.parametrize("itemsize", [1, 4, 16])
+def test_long_slices_with_unlike_steps_are_settled_in_bytes_too(monkeypatch, itemsize):
+    monkeypatch.setattr(overlap, "WORK_LIMIT", 100)
+    even, odd = (
+        overlap.in_bytes(Layout((10**7,), (step,), start), itemsize) for step, start in [(6, 0), (4, 1)]
+    )
+    assert overlap.intersect(even, odd) is False
+
+
 def test_a_hard_case_gives_up_at_the_work_limit():
     rng = random.Random(0)
     strides = tuple(rng.randrange(1 << 50, 1 << 51) for _ in range(40))

@@ -7,7 +7,7 @@ import pytest
 
 import lazyt
 from engine import counting, kernels, run_python
-from lazyt._core import budget
+from lazyt._core import budget, recording
 from lazyt.backends.cpu.runtime import Runtime
 
 
@@ -48,20 +48,38 @@ def test_the_first_error_in_program_order_is_raised_and_other_results_survive():
 
 
 @pytest.mark.parametrize("region", [slice(None), slice(1, 3)], ids=["whole", "part"])
-@pytest.mark.parametrize("is_shared", [False, True])
-def test_a_failed_write_raises_once_and_leaves_the_old_values(region, is_shared):
+def test_each_failed_write_raises_once_and_leaves_the_old_values(region):
+    x, y, bad = lazyt.arange(4), lazyt.arange(4), lazyt.arange(9)[lazyt.tensor([99])]
+    x[region] = y[region] = bad
+    for each in (x, y):
+        each[0] += 10
+        with pytest.raises(IndexError):
+            each.tolist()
+        assert each.tolist() == [10, 1, 2, 3]
+
+
+def test_a_failed_write_to_shared_memory_raises_at_the_call():
     array = np.arange(4)
-    x = lazyt.from_numpy(array) if is_shared else lazyt.tensor(array)
-    x[region] = lazyt.arange(9)[lazyt.tensor([99])]
-    x[0] += 10
+    x = lazyt.from_numpy(array)
     with pytest.raises(IndexError):
-        x.tolist()
-    assert x.tolist() == [10, 1, 2, 3]
+        x[lazyt.tensor([0, 9])] = 7
+    with pytest.raises(IndexError):
+        x[1:] = lazyt.arange(9)[lazyt.tensor([99])]
+    assert x.tolist() == array.tolist() == [0, 1, 2, 3]
+
+
+def test_a_loop_of_failing_writes_keeps_only_its_first_failures():
+    x, bad = lazyt.zeros(3), lazyt.tensor([7])
+    for _ in range(3 * recording.MAX_CHECKS):
+        x[bad] = 1
+    assert len(recording.read(x).checks) <= recording.MAX_CHECKS
+    with pytest.raises(IndexError):
+        x.realize()
 
 
 def test_a_loop_of_checked_operations_that_never_reads_still_reports_its_first_error():
     table, total = lazyt.arange(100), lazyt.zeros(1, dtype=lazyt.int64)
-    for index in range(150):
+    for index in range(600):
         total = total + table[lazyt.tensor([index])]
     with pytest.raises(IndexError, match="index 100 "):
         total.item()
@@ -98,3 +116,20 @@ def test_bytes_held_by_pending_work_are_bounded():
             total = total + lazyt.tensor(batch).mean()
     assert grown.peak_bytes <= 512 << 20
     assert total.item() == 60
+
+
+def test_results_that_nothing_reads_do_not_pin_their_inputs_without_bound():
+    batch = np.ones(1 << 22, np.float32)
+    with counting() as grown:
+        losses = [(lazyt.tensor(batch) * 2).mean() + step for step in range(60)]
+    assert grown.peak_bytes <= 512 << 20
+    assert [loss.item() for loss in losses] == list(range(2, 62))
+
+
+def test_combining_many_old_pending_values_takes_few_walks(monkeypatch):
+    walked, postpone = [], budget._postpone
+    monkeypatch.setattr(budget, "_postpone", lambda node: walked.append(postpone(node)) or walked[-1])
+    x = lazyt.ones(3, dtype=lazyt.int64).realize()
+    total = sum([(x * n + 1) * 2 for n in range(3000)])
+    assert sum(walked) < 20 * 3000 * 7
+    assert total.tolist() == [3000 * 3001] * 3

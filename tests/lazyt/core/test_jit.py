@@ -1,3 +1,4 @@
+import threading
 from collections import namedtuple
 
 import numpy as np
@@ -219,3 +220,60 @@ def test_arguments_that_cannot_be_tracked_are_refused():
         lazyt.jit(lambda xs: xs.append(xs[0] + 1))([lazyt.ones(2)])
     with pytest.raises(TypeError, match="expected a function"):
         lazyt.jit(3)
+
+
+def test_an_array_made_by_the_function_is_new_at_each_call():
+    @lazyt.jit
+    def f(x):
+        total = lazyt.from_numpy(np.zeros(2, np.float32))
+        total += x
+        return total
+
+    assert [each.tolist() for each in [f(lazyt.ones(2) * n) for n in (1, 2, 3)]] == [[1, 1], [2, 2], [3, 3]]
+
+
+def test_a_replay_writes_a_row_of_shared_memory_in_place_and_returns_no_alias_of_it():
+    array = np.zeros((1000, 1000), np.float32)
+    row, whole = lazyt.jit(lambda x: x[5].add_(1).sum()), lazyt.jit(lambda x: x.add_(1).clone())
+    x = lazyt.from_numpy(array)
+    with counting() as grown:
+        assert [row(x).item() for _ in range(2)] == [1000, 2000]
+    assert grown.peak_bytes < 10_000
+    snapshot = whole(x)
+    array[:] = 9
+    assert snapshot[4:6, 0].tolist() == [1, 3]
+
+
+def test_offsets_identity_slices_and_numpy_scalars_are_not_stale():
+    rows = lazyt.ones(2, 1)
+    by_offset, by_identity = lazyt.jit(lambda a: a * a.storage_offset()), lazyt.jit(lambda a, b: a * (a is b))
+    assert [by_offset(row).item() for row in rows] == [0, 1]
+    assert [by_identity(rows, other).sum().item() for other in (rows, rows[:])] == [2, 0]
+    f = lazyt.jit(lambda x, part, divisor: x[part] / divisor)
+    assert f(rows, slice(1), np.float32(0)).tolist() == [[np.inf]]
+    assert f(rows, slice(1), np.float32(-0.0)).tolist() == [[-np.inf]]
+    assert f(rows, slice(2), np.float32(0)).shape == (2, 1)
+
+
+def test_a_returned_run_time_index_refuses_a_write_that_would_be_lost():
+    row = lazyt.jit(lambda x, i: x[i])(lazyt.ones(2, 2), lazyt.tensor(1))
+    with pytest.raises(lazyt.LazytError, match="jit"):
+        row.zero_()
+
+
+def test_a_reader_in_another_thread_never_takes_a_value_that_a_replay_overwrites():
+    weights, seen, done = lazyt.zeros(1 << 20).realize(), [], threading.Event()
+    step = lazyt.jit(lambda: weights.add_(1))
+
+    def read():
+        while not done.is_set():
+            negated = -weights
+            seen.append(negated.amax().item() == negated.realize().amin().item())
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    for _ in range(200):
+        step()
+    done.set()
+    reader.join()
+    assert (weights.amin().item(), weights.amax().item(), set(seen)) == (200, 200, {True})

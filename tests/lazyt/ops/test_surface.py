@@ -194,3 +194,10 @@ def test_views_that_name_a_place_in_the_storage_are_right_for_each_offset_under_
         for start in (2, 4, 8):
             part = x[start : start + 4]
             assert traced(part).tolist() == (view(part) + 1).tolist()
+
+
+def test_reversed_flips_the_first_dimension_and_del_is_refused():
+    x = lazyt.tensor([[1, 2], [3, 4]])
+    assert (reversed(x) + 1).tolist() == [[4, 5], [2, 3]]
+    with pytest.raises(TypeError, match="cannot be deleted"):
+        del x[0]
