@@ -13,8 +13,9 @@ from math import prod
 from lazyt.backends import scalar
 from lazyt.backends.body import Point, Supplier
 from lazyt.backends.cpu import stages
-from lazyt.backends.cpu.frame import MAX_TASKS, SCRATCH_BYTES, Frame, Tiling, streams, tile_strips
+from lazyt.backends.cpu.frame import MAX_TASKS, SCRATCH_BYTES, Frame, Tiling, tile_strips
 from lazyt.backends.cpu.stages import TOTAL_BYTES, Fold, Stage
+from lazyt.backends.cpu.streams import streams
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value
 from lazyt.ir import ops
@@ -25,8 +26,7 @@ from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 
 BLOCK = 128  # elements folded one after another in their own precision
 MAX_WIDTH = 4096  # a float32 accumulator for each row still fits in the L1 cache
-MIN_CHUNK_ELEMENTS = 1 << 16
-UNROLL = 4  # elements for each load and store of an accumulator
+CHUNK_ELEMENTS = 1 << 20
 PADDING = 64  # lanes: loops over scratch arrays alone need no tail
 
 
@@ -40,11 +40,14 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     length = prod(sizes[schema.outer_rank :])
     if not schema.is_cut:
         return tile_strips(schema, lines, columns, length, max_width(schema), threads)
-    width = round_up(ceil_div(columns, ceil_div(columns, max_width(schema))), PADDING)
-    strips = lines * ceil_div(columns, width)
-    wanted = least(least(length * width // MIN_CHUNK_ELEMENTS, length // BLOCK + 1), MAX_TASKS // 2 // strips)
-    chunk = round_up(ceil_div(length, greatest(2, wanted // 2 * 2)), UNROLL)  # an even count shares better
+    # Combining chunks is serial, so there are few. More threads take narrower strips, which changes no bit.
+    elements = length * round_up(columns, PADDING)
+    wanted = least(least(elements // CHUNK_ELEMENTS, length // BLOCK), MAX_TASKS // 2 // lines)
+    chunk = round_up(ceil_div(length, greatest(2, wanted // 2 * 2)), 8)  # an even count shares better
     chunks = ceil_div(length, chunk)
+    across = greatest(ceil_div(columns, max_width(schema)), ceil_div(threads, lines * chunks))
+    width = round_up(ceil_div(columns, across), PADDING)
+    strips = lines * ceil_div(columns, width)
     workspace = strips * chunks * len(stages.folds(schema)) * width * TOTAL_BYTES
     return Tiling((1, width, chunk, chunks), strips * chunks, 1 + max(schema.stages()), workspace)
 
@@ -180,6 +183,9 @@ def _pass(
     folded = range(frame.schema.outer_rank, frame.schema.rank)
     line = _set_aside_row_values(strip, line.supplying(stage.supplied()), stage).hoist(stage.values)
 
+    # Elements for each load and store of an accumulator. Each is a stream too, and large inputs need many.
+    unroll = 8 if frame.schema.is_cut else 4
+
     def fold_in(position: Value, count: int) -> None:
         elements = [line.at(frame.unravel(position + n, folded)) for n in range(count)]
         elements = [element.hoist(stage.values).locate(stage.stash_stores) for element in elements]
@@ -191,7 +197,7 @@ def _pass(
             for element in elements:
                 point = element.along(strip.axis, first.counters[strip.axis], first.lanes, first.mask)
                 if stage.prefetches:
-                    point.prefetch(streams(frame.schema, strip.axis), folded[-1], UNROLL)
+                    point.prefetch(streams(frame.schema, strip.axis), folded[-1], unroll)
                 partials = {fold: fold.accumulate(partial, point) for fold, partial in partials.items()}
                 stage.write(point)
             for fold, array in arrays.items():
@@ -203,9 +209,9 @@ def _pass(
     with emit.loop(start, stop, BLOCK) as first:
         last = emit.min(first + BLOCK, stop)
         if stage.is_cheap(line) and len(folded) == 1:
-            whole = first + ((last - first) & -UNROLL)
-            with emit.loop(first, whole, UNROLL) as position:
-                fold_in(position, UNROLL)
+            whole = first + ((last - first) & -unroll)
+            with emit.loop(first, whole, unroll) as position:
+                fold_in(position, unroll)
             first = whole
         with emit.loop(first, last) as position:
             fold_in(position, 1)

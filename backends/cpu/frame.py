@@ -15,7 +15,7 @@ from typing import NamedTuple
 from lazyt.backends import scalar
 from lazyt.backends.body import Arguments, Point
 from lazyt.backends.cpu.target import CpuTarget
-from lazyt.backends.emit import BOOL, F64, I32, I64, POINTER, U8, U64, Module, Type, Value
+from lazyt.backends.emit import BOOL, F64, I32, I64, POINTER, U8, Module, Type, Value
 from lazyt.ir import ops
 from lazyt.ir.schema import Form, Schema, Stride
 from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
@@ -23,7 +23,6 @@ from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 SCRATCH_BYTES = 4 << 20  # for each thread; pages that no kernel touches cost nothing
 TASK_COST = 1 << 17  # rough instructions, in lanes: some tens of microseconds, well above a claim's cost
 MAX_TASKS = 64
-PREFETCH_DISTANCE = 1024  # elements. Hardware prefetchers stop at each page, and run too little ahead.
 _OFFSETS = {ops.GATHER: 0, ops.PUT: 1, ops.PUT_ADD: 1}  # which operand moves the address
 
 
@@ -53,18 +52,6 @@ def tile_strips(
     width = least(columns, least(max_width, round_up(ceil_div(columns, shares), 64)))
     height = greatest(1, greatest(lines // MAX_TASKS, TASK_COST // (cost(schema) * length * width)))
     return Tiling((height, width, 0, 0), ceil_div(lines, height) * ceil_div(columns, width))
-
-
-def streams(schema: Schema, axis: int) -> list[int]:
-    """The loads and stores that run along `axis` and never come back to a place, so they miss the cache."""
-    return [
-        index
-        for index, (op, _, _, strides, _, _) in enumerate(schema.body)
-        if op in (ops.LOAD, ops.STORE)
-        and strides
-        and strides[axis] is Stride.ONE
-        and Stride.ZERO not in strides
-    ]
 
 
 class Frame:
@@ -171,13 +158,15 @@ class Sweep(NamedTuple):
                         slot,
                     )
             start = whole
-        lanes = self.lanes if self.can_mask else 1
-        with emit.loop(start, stop, lanes) as counter:
-            visit(point.along(self.axis, counter, lanes, self._mask(stop - counter)), 0)
-
-    def _mask(self, remaining: Value) -> Value | None:
-        emit = remaining.emit
-        if not self.masks_all:
-            return emit.vector(I32, range(self.lanes)) < remaining.to(I32) if self.can_mask else None
-        bits = emit.constant(U64, -1) >> (64 - emit.min(remaining, 64)).to(U64)
-        return bits.to(Type("uint", self.lanes)).bitcast(BOOL)
+        if not self.can_mask:
+            with emit.loop(start, stop) as counter:
+                visit(point.along(self.axis, counter, 1), 0)
+            return
+        remainder = (stop - start) & self.lanes - 1
+        last, tail = stop - remainder, (emit.constant(I64, 1) << remainder) - 1
+        with emit.loop(start, stop, self.lanes) as counter:
+            if self.masks_all:
+                mask = emit.select(counter < last, -1, tail).to(Type("uint", self.lanes)).bitcast(BOOL)
+            else:
+                mask = emit.vector(I32, range(self.lanes)) < (stop - counter).to(I32)
+            visit(point.along(self.axis, counter, self.lanes, mask), 0)

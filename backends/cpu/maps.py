@@ -5,7 +5,8 @@ from __future__ import annotations
 from math import prod
 
 from lazyt.backends.body import Point
-from lazyt.backends.cpu.frame import MAX_TASKS, PREFETCH_DISTANCE, TASK_COST, Frame, Tiling, cost, streams
+from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
+from lazyt.backends.cpu.streams import prefetch_streams
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.ir import ops
 from lazyt.ir.layout import Shape
@@ -35,7 +36,7 @@ def generate(frame: Frame) -> None:
     top, bottom = frame.span(block, height, frame.volume(row_loops))
 
     def visit(point: Point, _: int) -> None:
-        point.prefetch(streams(frame.schema, column_loop), column_loop, PREFETCH_DISTANCE)
+        prefetch_streams(point, frame.sizes[column_loop])
         point.store(stores)
 
     origin = frame.origin.hoist(stores)

@@ -9,8 +9,9 @@ from math import prod
 from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu import stages
-from lazyt.backends.cpu.frame import MAX_TASKS, PREFETCH_DISTANCE, TASK_COST, Frame, Tiling, cost, streams
+from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
 from lazyt.backends.cpu.stages import Fold, Stage
+from lazyt.backends.cpu.streams import prefetch_streams
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value, Variable
 from lazyt.ir.layout import Shape
@@ -123,7 +124,7 @@ def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -
 
     def visit(point: Point, slot: int) -> None:
         if stage.prefetches:
-            point.prefetch(streams(frame.schema, axis), axis, PREFETCH_DISTANCE)
+            prefetch_streams(point, frame.sizes[axis])
         for fold in stage.folds:
             partial = tails[fold] if point.lanes == 1 else vectors[fold][slot]
             before = partial.get()
