@@ -6,7 +6,10 @@ import torch
 
 import lazyt
 from engine import counting, kernels, normal
+from lazyt._core import evaluation, recording
 from lazyt.ir import fusion
+from lazyt.ir.program import from_graph
+from lazyt.ir.simplify import simplify
 
 
 def softmax(x, dim):
@@ -149,3 +152,15 @@ def test_fusion_changes_no_bit():
     fused, unfused = program(x, y, lambda t: t), program(x, y, lambda t: t.realize())
     assert kernels(fused) == 1
     assert fused.numpy().tobytes() == unfused.numpy().tobytes()
+
+
+def test_each_refusal_is_recorded_with_its_reason():
+    x = lazyt.tensor(normal(*SQUARE))
+    result = (x.exp() @ x).softmax(1)
+    graph, roles = evaluation.survey([recording.read(result)])
+    values = from_graph([node.spec for node in graph.nodes], graph.wiring, roles)
+    assert {value.op.name: reason for value, reason in fusion.fuse(simplify(values)).refusals.items()} == {
+        "exp": "a matrix product reads it many times",
+        "dot": "it needs loops of its own shape",
+        "mul": "it is needed in memory",
+    }
