@@ -31,8 +31,12 @@ class _Schedule:
 _schedule = _Schedule()
 
 
+def _clock(newest: Node) -> int:
+    return newest.serial + pool.total_bytes // _BYTES_PER_TICK
+
+
 def deadline(newest: Node) -> int:
-    return newest.serial + pool.total_bytes // _BYTES_PER_TICK + MAX_NODES
+    return _clock(newest) + MAX_NODES
 
 
 def watch(summary: Node) -> None:
@@ -43,7 +47,7 @@ def watch(summary: Node) -> None:
 
 def enforce(newest: Node) -> None:
     """Compute pending work that has used half the budget, and put off the next look at the rest."""
-    now = newest.serial + pool.total_bytes // _BYTES_PER_TICK
+    now = _clock(newest)
     if newest.due < now and _schedule.next_audit <= now:
         with evaluation.lock:
             spent = min(_postpone(newest), MAX_NODES // 2)
@@ -77,7 +81,8 @@ def _postpone(root: Node) -> int:
     """Returns the ticks of budget that `root` has spent."""
     graph = linearise([root])
     spent = len(graph.nodes) + _pinned_bytes(graph) // _BYTES_PER_TICK
+    due = deadline(root) - min(spent, MAX_NODES // 2)
     for node in graph.nodes:
         if node.inputs:
-            node.due = deadline(root) - min(spent, MAX_NODES // 2)
+            node.due = due
     return spent

@@ -36,12 +36,11 @@ def held_outside(graph: Graph) -> list[int]:
     return counts
 
 
-def compute(roots: Sequence[Node], checked: Sequence[Node] | None = None) -> list[Check]:
-    """Turn `roots` into buffers. Settles the checks of `checked`, or of the roots, and returns the failed."""
-    checked = roots if checked is None else checked
+def compute(roots: Sequence[Node]) -> list[Check]:
+    """Turn `roots` into buffers, and return those of their checks that failed."""
     with lock:
-        failures = settle(checks_behind(checked), roots)
-        for node in checked:
+        failures = settle(checks_behind(roots), roots)
+        for node in roots:
             if node.checks:
                 node.checks = outstanding(node.checks)
         return failures

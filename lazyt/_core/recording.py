@@ -146,6 +146,6 @@ def _bound_pending_work(node: Node) -> None:
     if len(node.checks) > MAX_CHECKS:
         node.checks = outstanding(node.checks)
         if len(node.checks) > MAX_CHECKS:
-            failures = evaluation.compute([], [node])
+            failures = evaluation.settle(evaluation.checks_behind([node]))
             lasting = [check for check in failures if not check.raises_once]
             node.checks = frozenset(failures[:MAX_FAILURES] + lasting[:1])

@@ -254,6 +254,12 @@ def dtype_or(name: str, dtype: Any, default: DType) -> DType:
     return dtype
 
 
+def total_dtype(name: str, input: Tensor, dtype: DType | None, out: Tensor | None) -> DType:
+    """The dtype of a sum or product: the one asked for, or `out`'s, or int64 for integers and bools."""
+    default = input.dtype if input.dtype.category >= dtypes.Category.FLOAT else dtypes.int64
+    return dtype_or(name, dtype, out.dtype if isinstance(out, TensorBase) else default)
+
+
 def device(name: str, value: Any) -> None:
     """Refuse a `device=` argument at which no tensor can live."""
     try:

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, SupportsIndex
 
 from lazyt._core import primitives, scans
 from lazyt._core.primitives import cast
-from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
 from lazyt.ir import dtypes, ops
-from lazyt.ir.dtypes import Category, DType
+from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError
 from lazyt.ir.ops import Op
 
@@ -37,8 +36,7 @@ def _running(
     if (dim is None) == (axis is None):
         raise TypeError(f"{name}: give dim or axis, once")
     along = arguments.dimension(name, axis if dim is None else dim, arguments.layout_of(name, input).shape)
-    default = input.dtype if input.dtype.category >= Category.FLOAT else dtypes.int64
-    dtype = arguments.dtype_or(name, dtype, out.dtype if isinstance(out, TensorBase) else default)
+    dtype = arguments.total_dtype(name, input, dtype, out)
     if dtype is dtypes.bool and input.ndim and input.numel():
         raise DTypeError(f"{name}: cannot accumulate {arguments.describe(input)} as bool")
     x = cast(cast(input, dtype), _ACCUMULATORS.get(dtype, dtype))

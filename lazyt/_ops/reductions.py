@@ -28,8 +28,7 @@ class ValuesAndIndices(NamedTuple):
 
 
 def _accumulate(fold: Fold, op: Op, input: Tensor, dtype: DType | None, out: Tensor | None) -> Tensor:
-    default = input.dtype if input.dtype.category >= Category.FLOAT else dtypes.int64
-    dtype = arguments.dtype_or(fold.name, dtype, out.dtype if isinstance(out, TensorBase) else default)
+    dtype = arguments.total_dtype(fold.name, input, dtype, out)
     return store_exactly(fold.name, out, cast(fold(op, widen(cast(input, dtype))), dtype), input)
 
 
