@@ -1,0 +1,74 @@
+"""Finds NVIDIA's driver through `cuda-bindings`, says why it is unusable, and turns its codes into errors."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from lazyt.ir.errors import DeviceError
+
+# The driver compiles PTX up to its own release, and lazyt's ISA 8.1 came with CUDA 12.1. Bindings newer
+# than the driver do no harm: they ask for each function by its own version, and all of ours are in 12.0.
+OLDEST_DRIVER = 12010
+UPDATE_DRIVER = "install NVIDIA's driver 530 or newer (CUDA 12.1)"
+FORKED = (
+    "this process was forked after CUDA was initialised; "
+    'start it with the spawn method, as in multiprocessing.get_context("spawn")'
+)
+
+
+class Process:
+    """A child inherits the driver's state but not its threads or mappings, so it may not call it at all."""
+
+    is_forked = False
+
+    def _note_fork(self) -> None:
+        self.is_forked = True
+
+
+process = Process()
+
+
+@cache
+def initialise() -> ModuleType:
+    """The module `cuda.bindings.driver`, ready for calls. An error gives the cause and the remedy."""
+    try:
+        cuda = importlib.import_module("cuda.bindings.driver")
+    except ImportError as error:
+        raise DeviceError('the package cuda-bindings is missing; run pip install "lazyt[cuda]"') from error
+    try:
+        status, version = cuda.cuDriverGetVersion()
+    except RuntimeError as error:  # the first call is the one that looks for the library
+        raise DeviceError(f"no usable NVIDIA driver was found; {UPDATE_DRIVER}") from error
+    if not status and version < OLDEST_DRIVER:
+        release = f"{version // 1000}.{version % 1000 // 10}"
+        raise DeviceError(f"the driver is too old, at CUDA {release}; {UPDATE_DRIVER}")
+
+    (status,) = cuda.cuInit(0)
+    if status == cuda.CUresult.CUDA_ERROR_NO_DEVICE:
+        raise DeviceError("the driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES")
+    if status == cuda.CUresult.CUDA_ERROR_NOT_INITIALIZED:  # as when PyTorch used CUDA before a fork
+        raise DeviceError(f"{failure('cuInit', status)}; most likely {FORKED}")
+    if status:
+        raise DeviceError(f"{failure('cuInit', status)}; check the driver's installation with nvidia-smi")
+    os.register_at_fork(after_in_child=process._note_fork)
+    return cuda
+
+
+def failure(action: str, status: Any) -> DeviceError:
+    """The error for a `CUresult` other than success, in the driver's own words."""
+    _, text = importlib.import_module("cuda.bindings.driver").cuGetErrorString(status)
+    explanation = f": {text.decode(errors='replace')}" if text else ""
+    return DeviceError(f"{action} failed with {status.name}{explanation}")
+
+
+def checked(function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
+    """Calls a function of the driver, and returns its first output if it has any."""
+    result = function(*arguments)
+    if result[0]:
+        raise failure(function.__name__, result[0])
+    return result[1] if len(result) > 1 else None
