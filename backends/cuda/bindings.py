@@ -1,4 +1,4 @@
-"""Finds NVIDIA's driver through `cuda-bindings`, says why it is unusable, and turns its codes into errors."""
+"""Finds NVIDIA's driver and its GPUs through `cuda-bindings`, and says why a call or a GPU fails."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from lazyt.ir.errors import DeviceError
 # The driver compiles PTX up to its own release, and lazyt's ISA 8.1 came with CUDA 12.1. Bindings newer
 # than the driver do no harm: they ask for each function by its own version, and all of ours are in 12.0.
 OLDEST_DRIVER = 12010
+OLDEST_CAPABILITY = (7, 5)
 UPDATE_DRIVER = "install NVIDIA's driver 530 or newer (CUDA 12.1)"
 FORKED = (
     "this process was forked after CUDA was initialised; "
@@ -59,6 +60,34 @@ def initialise() -> ModuleType:
     return cuda
 
 
+class Gpu:
+    """What the driver tells of a GPU without a context, which takes hundreds of megabytes there."""
+
+    def __init__(self, cuda: ModuleType, index: int) -> None:
+        count = checked(cuda.cuDeviceGetCount)
+        if not 0 <= index < count:
+            raise DeviceError(f"the driver finds {count} GPU{'s' * (count != 1)}, numbered from 0")
+        self._cuda, self.index = cuda, index
+        self._device = checked(cuda.cuDeviceGet, index)
+        self.name = c_string(checked(cuda.cuDeviceGetName, 256, self._device))
+        self.capability = self._ask("COMPUTE_CAPABILITY_MAJOR"), self._ask("COMPUTE_CAPABILITY_MINOR")
+        self.multiprocessors = self._ask("MULTIPROCESSOR_COUNT")
+        self.total_bytes: int = checked(cuda.cuDeviceTotalMem, self._device)
+
+    def _ask(self, name: str) -> int:
+        attribute = getattr(self._cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(checked(self._cuda.cuDeviceGetAttribute, attribute, self._device))
+
+    def defect(self) -> str | None:
+        """Why lazyt cannot use this GPU, if it cannot."""
+        if self.capability < OLDEST_CAPABILITY:
+            major, minor = self.capability
+            return f"{self.name} has compute capability {major}.{minor}; lazyt needs 7.5 (Turing) or newer"
+        if not self._ask("MEMORY_POOLS_SUPPORTED"):
+            return f"{self.name} offers no memory pools; on a virtual GPU, enable unified memory"
+        return None
+
+
 def failure(action: str, status: Any) -> DeviceError:
     """The error for a `CUresult` other than success, in the driver's own words."""
     _, text = importlib.import_module("cuda.bindings.driver").cuGetErrorString(status)
@@ -72,3 +101,7 @@ def checked(function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any
     if result[0]:
         raise failure(function.__name__, result[0])
     return result[1] if len(result) > 1 else None
+
+
+def c_string(buffer: bytes | bytearray) -> str:
+    return buffer.partition(b"\0")[0].decode(errors="replace")

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 from typing import Any
 
-from lazyt.backends.cuda.bindings import FORKED, checked, failure, initialise, process
+from lazyt.backends.cuda.bindings import FORKED, Gpu, c_string, checked, failure, initialise, process
 from lazyt.ir.errors import DeviceError, OutOfMemoryError
 
-OLDEST_CAPABILITY = (7, 5)
 WORD_BYTES = 8
 LOG_BYTES = 8192
 
@@ -25,7 +24,7 @@ def device_count() -> int:
     try:
         cuda = initialise()
         count: int = checked(cuda.cuDeviceGetCount)
-        return count if any(_Device(cuda, index).defect() is None for index in range(count)) else 0
+        return count if any(Gpu(cuda, index).defect() is None for index in range(count)) else 0
     except DeviceError:
         return 0
 
@@ -46,35 +45,7 @@ def _unavailable(index: int, cause: object) -> DeviceError:
     return DeviceError(f"device 'cuda:{index}' is not available: {cause}")
 
 
-class _Device:
-    """What the driver tells of a GPU without a context, which takes hundreds of megabytes there."""
-
-    def __init__(self, cuda: ModuleType, index: int) -> None:
-        count = checked(cuda.cuDeviceGetCount)
-        if not 0 <= index < count:
-            raise DeviceError(f"the driver finds {count} GPU{'s' * (count != 1)}, numbered from 0")
-        self._cuda, self.index = cuda, index
-        self._device = checked(cuda.cuDeviceGet, index)
-        self.name = _text(checked(cuda.cuDeviceGetName, 256, self._device))
-        self.capability = self._ask("COMPUTE_CAPABILITY_MAJOR"), self._ask("COMPUTE_CAPABILITY_MINOR")
-        self.multiprocessors = self._ask("MULTIPROCESSOR_COUNT")
-        self.total_bytes: int = checked(cuda.cuDeviceTotalMem, self._device)
-
-    def _ask(self, name: str) -> int:
-        attribute = getattr(self._cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
-        return int(checked(self._cuda.cuDeviceGetAttribute, attribute, self._device))
-
-    def defect(self) -> str | None:
-        """Why lazyt cannot use this GPU, if it cannot."""
-        if self.capability < OLDEST_CAPABILITY:
-            major, minor = self.capability
-            return f"{self.name} has compute capability {major}.{minor}; lazyt needs 7.5 (Turing) or newer"
-        if not self._ask("MEMORY_POOLS_SUPPORTED"):
-            return f"{self.name} offers no memory pools; on a virtual GPU, enable unified memory"
-        return None
-
-
-class Context(_Device):
+class Context(Gpu):
     """A GPU's primary context, which other libraries share, with a stream and a memory pool of its own.
 
     Inside `with context:` it is the thread's current context; afterwards the previous one is again.
@@ -176,7 +147,8 @@ class Context(_Device):
             options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
             status, module = cuda.cuModuleLoadDataEx(ptx + b"\0", len(options), options, [log, len(log)])
             if status:
-                raise DeviceError(f"{failure(f'cuModuleLoadDataEx of {name}', status)}\n{_text(log)}".strip())
+                error = failure(f"cuModuleLoadDataEx of {name}", status)
+                raise DeviceError(f"{error}\n{c_string(log)}".strip())
             function = Function(name)
             _at_death(function, self._dead_modules.append, module)
             function.handle = checked(cuda.cuModuleGetFunction, module, name.encode())
@@ -277,7 +249,3 @@ def _take_all(items: list[object]) -> list[object]:
             taken.append(items.pop())
     except IndexError:
         return taken
-
-
-def _text(buffer: bytes | bytearray) -> str:
-    return buffer.partition(b"\0")[0].decode(errors="replace")

@@ -48,8 +48,9 @@ class Resolver:
             for name, function in vars(module).items()
             if name.startswith("cu") and hasattr(function, "version")
         }
-        self._resolver = CFUNCTYPE(c_int, c_char_p, POINTER(c_void_p), c_int, c_uint64, IntOut)(self._resolve)
-        self.address = ctypes.cast(self._resolver, c_void_p).value
+        resolve = CFUNCTYPE(c_int, c_char_p, POINTER(c_void_p), c_int, c_uint64, IntOut)(self._resolve)
+        self._entries["cuGetProcAddress"] = 12000, resolve  # older bindings ask it for itself
+        self.address = ctypes.cast(resolve, c_void_p).value
         os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.RLock()))
 
     def _resolve(self, name, pointer, asked_version, flags, outcome):

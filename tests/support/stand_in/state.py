@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import traceback
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
@@ -43,6 +44,8 @@ class Stream:
             self.context.fault = Refusal(name, str(fault))
         except Unsupported as error:
             self.context.fault = Refusal("ILLEGAL_INSTRUCTION", str(error))
+        except BaseException:  # left sound, the stream would later copy to host memory that is gone
+            self.context.fault = Refusal("UNKNOWN", traceback.format_exc())
 
     def run(self):
         while self.queue:
