@@ -9,7 +9,9 @@
 one NumPy element each, in the order that `flow` gives. `spaces` checks each memory access as it happens, and
 `races` checks them against each other afterwards. `Kind` lists the faults that are found.
 
-It shares no code with the compiler that it judges.
+It shares no code with the compiler that it judges. It is stricter than hardware in that only barriers order
+accesses, a thread that has exited is still expected at barriers, and variables have no more alignment than
+they declare. It knows nothing of time, of register pressure, or of how tensor cores round their sums.
 """
 
 from ptx.faults import Fault, Kind, Unsupported

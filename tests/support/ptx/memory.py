@@ -1,6 +1,7 @@
 """Bytes with a state for each, and a device's global memory as the host sees it."""
 
 import mmap
+import sys
 
 import numpy as np
 
@@ -18,12 +19,14 @@ SHARED_SLOT, LOCAL_SLOT, _FIRST_GLOBAL_SLOT = 1, 2, 3
 # It starts at no more than the promised alignment, and just before a carry out of the low 32 bits.
 _START_IN_SLOT = (1 << (SLOT_SHIFT - 1)) - 256
 
+_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0  # allows more than the machine has
+
 
 def _untouched_zeros(size: int) -> np.ndarray:
     if size < 1 << 20:
         return np.zeros(size, U8)
     # NumPy would ask for huge pages, and pay 2 MB for each byte touched.
-    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), U8)
+    return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE), U8)
 
 
 class Region:

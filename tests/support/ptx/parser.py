@@ -1,11 +1,12 @@
 """Reads PTX text. Whatever is not understood is refused here, even in code that would never run.
 
 Operands stay strings, which the registers look up as they run: most instructions run only once, so
-preparing them further would cost more than it saves.
+preparing them further would cost more than it saves. They are interned, as thousands of modules stay loaded.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
+from sys import intern
 
 from ptx.faults import Unsupported
 from ptx.instructions import decode
@@ -57,6 +58,7 @@ _REGISTERS = re.compile(r"\.reg\s+\.(\w+)\s+(.*)", re.DOTALL)
 _LIMIT = re.compile(r"(maxntid|reqntid|minnctapersm|maxnreg)\s+(\d+(?:\s*,\s*\d+){0,2})\s*")
 _OPERAND = re.compile(r"\{[^}]*\}|[^,]+")
 _ADDRESS = re.compile(rf"\[({_NAME})(?:\+({INTEGER}))?\]")
+_SHAPE_LETTERS = {str: "s", tuple: "S", Address: "a"}
 _JUMPS = ("bra", "bra.uni", "ret", "ret.uni", "exit")
 
 
@@ -110,6 +112,11 @@ def _limits(text: str) -> dict[str, tuple[int, ...]]:
             raise Unsupported(f"unknown directive: .{directive.strip()}")
         limits[match[1]] = tuple(map(int, match[2].split(",")))
     return limits
+
+
+@lru_cache(maxsize=1024)
+def _numbered(stem: str, count: int) -> list[str]:
+    return [intern(f"{stem}{number}") for number in range(count)]
 
 
 @cache
@@ -168,7 +175,7 @@ class _BodyParser:
             raise self._refusal(f"unknown register type .{match[1]}")
         for declared in match[2].replace(",", " ").split():
             stem, _, count = declared.rstrip(">").partition("<")
-            names = [f"{stem}{number}" for number in range(int(count))] if count else [stem]
+            names = _numbered(stem, int(count)) if count else [stem]
             if len(self.scopes) > 1:
                 self.scopes[-1] |= {name: f"{name}${len(self.kernel.registers)}" for name in names}
                 names = [self.scopes[-1][name] for name in names]
@@ -216,25 +223,25 @@ class _BodyParser:
         if operation.inexact and not self.allow_inexact:
             raise self._refusal(f"the ISA does not fix the bits that {opcode} gives")
         if "[" in text or "{" in text or "|" in text:
-            operands = [self._operand(each) for each in _OPERAND.findall("".join(text.split()))]
-            shape = "".join([{str: "s", tuple: "S", Address: "a"}[type(each)] for each in operands])
+            operands = tuple(map(self._operand, _OPERAND.findall("".join(text.split()))))
+            shape = "".join([_SHAPE_LETTERS[type(each)] for each in operands])
         else:
-            operands = text.replace(",", " ").split()
+            operands = tuple(map(intern, text.replace(",", " ").split()))
             self.names.update(operands)
             shape = "s" * len(operands)
         if shape not in _shapes(operation.signature):
             raise self._refusal(f"unknown operands for {opcode}: {text.strip()}")
         if operation.ready and self.block.instructions:
             self._start_block()
-        self.block.instructions.append(Instruction(operation, operands, opcode, self.line))
+        self.block.instructions.append(Instruction(operation, operands, intern(opcode), self.line))
 
     def _operand(self, text: str) -> Operand:
         if address := text[0] == "[" and _ADDRESS.fullmatch(text):
             self.names.add(address[1])
-            return Address(address[1], int((address[2] or "0").removesuffix("U"), 0))
-        names = text.strip("{}").replace("|", ",").split(",")
+            return Address(intern(address[1]), int((address[2] or "0").removesuffix("U"), 0))
+        names = tuple(map(intern, text.strip("{}").replace("|", ",").split(",")))
         self.names.update(names)
-        return names[0] if len(names) == 1 else tuple(names)
+        return names[0] if len(names) == 1 else names
 
     def _link(self, module_variables: dict[str, Variable]) -> None:
         kernel = self.kernel

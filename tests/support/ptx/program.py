@@ -32,7 +32,7 @@ class Operation(NamedTuple):
 
 class Instruction(NamedTuple):
     operation: Operation
-    operands: list[Operand]
+    operands: tuple[Operand, ...]
     opcode: str
     line: int
 

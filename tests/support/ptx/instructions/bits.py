@@ -7,8 +7,9 @@ import numpy as np
 
 from ptx.instructions.integers import LOGIC
 from ptx.instructions.table import BITS, INTEGER, opcodes, pure
-from ptx.values import S8, S32, TYPES, U8, U32, U64, bits_type, side_by_side
+from ptx.values import S8, TYPES, U8, U32, U64, bits_type, side_by_side
 
+_NIBBLES = (0, 4, 8, 12)
 _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], U8)
 
 
@@ -127,9 +128,12 @@ def _extend(mode, type):
 @opcodes("prmt.b32")
 def _permute_bytes():
     def compute(low, high, selectors):
-        nibbles = (selectors[:, None] >> np.array([0, 4, 8, 12], U32)).view(S32)
         candidates = side_by_side([low, high]).view(S8)
-        chosen = candidates[np.arange(len(low))[:, None], nibbles & 7]
-        return np.where(nibbles & 8, chosen >> 7, chosen).view(U32).ravel()
+        candidates = np.concatenate([candidates, candidates >> 7], axis=1)  # a byte, or its sign in every bit
+        if selectors.strides == (0,):  # a literal, as it nearly always is
+            chosen = candidates.take([int(selectors[0]) >> shift & 15 for shift in _NIBBLES], axis=1)
+        else:
+            chosen = np.take_along_axis(candidates, selectors[:, None] >> _NIBBLES & 15, axis=1)
+        return chosen.view(U32).ravel()
 
     return pure(compute, U32, U32, U32)

@@ -33,11 +33,15 @@ def _integer_to_integer(saturates, target, source):
         return _conversion(lambda a: a.astype(dtype), source)
     ranges = np.iinfo(dtype), np.iinfo(TYPES[source])
     low, high = max(each.min for each in ranges), min(each.max for each in ranges)
+    if (low, high) == (ranges[1].min, ranges[1].max):  # nothing could saturate
+        return None
     return _conversion(lambda a: a.clip(low, high).astype(dtype), source)
 
 
-@opcodes(f"cvt.({_MODE})i(?:.sat)?.({_INTEGER}).({_FLOAT})")
+@opcodes(f"cvt.({_MODE})i.({_INTEGER}).({_FLOAT})")
 def _float_to_integer(mode, target, source):
+    if source == "bf16" and TYPES[target].itemsize == 1:
+        return None
     dtype, limits = TYPES[target], np.iinfo(TYPES[target])
     has_64_bits = source == "f64" or dtype.itemsize == 8
     from_nan = np.array(1 << (limits.bits - 1) if has_64_bits else 0, np.uint64).astype(dtype)
@@ -54,6 +58,9 @@ def _float_to_integer(mode, target, source):
 
 @opcodes(f"cvt.({_MODE}).({_FLOAT}).({_INTEGER})")
 def _integer_to_float(mode, target, source):
+    if target == "bf16" and TYPES[source].itemsize == 1:
+        return None
+
     def convert(a):
         if a.itemsize < 8:
             return rounding.encode(a.astype(F64), target, mode)
@@ -73,12 +80,9 @@ def _saturated(values: np.ndarray) -> np.ndarray:
 
 @opcodes(f"cvt(?:.({_MODE})(i)?)?(.sat)?.({_FLOAT}).({_FLOAT})")
 def _float_to_float(mode, to_whole, saturates, target, source):
-    narrows = TYPES[target].itemsize < TYPES[source].itemsize
-    if (
-        (to_whole and target != source)
-        or (narrows and not mode)
-        or (saturates and "bf16" in (target, source))
-    ):
+    narrows = TYPES[target].itemsize < TYPES[source].itemsize or {target, source} == {"f16", "bf16"}
+    is_well_formed = target == source if to_whole else narrows == bool(mode)
+    if not is_well_formed or (saturates and "bf16" in (target, source)):
         return None
 
     def convert(a):
@@ -109,6 +113,6 @@ def _float32_to_halves(mode, modifiers, type, is_pair):
     return pure(half, F32, since=80)
 
 
-@opcodes("cvt.(rna|rn|rz)((?:(?<!rna).relu)?(?:.satfinite)?).tf32.f32")
+@opcodes("cvt.(rna|rn|rz)((?<=rna).satfinite|(?<!rna).relu|).tf32.f32")
 def _float32_to_tf32(mode, modifiers):
     return pure(lambda a: _narrowed(a, "tf32", mode, modifiers), F32, since=80 if mode == "rna" else 90)
