@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from lazyt.backends import scalar
 from lazyt.backends.emit import I64, POINTER, U8, Function, Value
@@ -45,7 +46,7 @@ class Point:
     lanes: int = 1
     mask: Value | None = None
 
-    def at(self, counters: Mapping[int, Value]) -> Point:
+    def at(self, counters: Mapping[int, Value]) -> Self:
         return replace(
             self, counters={**self.counters, **counters}, known=dict(self.known), places=dict(self.places)
         )
@@ -53,20 +54,17 @@ class Point:
     def along(self, axis: int, counter: Value, lanes: int, mask: Value | None = None) -> Point:
         return replace(self.at({axis: counter}), axis=axis, lanes=lanes, mask=mask)
 
-    def supplying(self, supplied: Mapping[int, Supplier]) -> Point:
+    def supplying(self, supplied: Mapping[int, Supplier]) -> Self:
         return replace(
             self, supplied={**self.supplied, **supplied}, known=dict(self.known), places=dict(self.places)
         )
 
     def behind(self, targets: Iterable[int]) -> list[int]:
         """The instructions still to be emitted for `targets`, in order."""
-        needed = set(targets)
-        for index in reversed(range(max(needed, default=-1) + 1)):
-            if index in needed and index not in self.known and index not in self.supplied:
-                needed.update(self.schema.body[index].operands)
-        return sorted(needed - self.known.keys())
+        needed = self.schema.behind(targets, self.known.keys() | self.supplied.keys())
+        return [index for index in needed if index not in self.known]
 
-    def hoist(self, targets: Iterable[int]) -> Point:
+    def hoist(self, targets: Iterable[int]) -> Self:
         """Compute now all that `targets` need and that the loops inside this point cannot change."""
         for index in self.behind(targets):
             if self.loops[index] <= self.counters.keys() and self.schema.body[index].op not in _ORDERED:
@@ -75,7 +73,7 @@ class Point:
                 self.locate([index])
         return self
 
-    def locate(self, accesses: Iterable[int]) -> Point:
+    def locate(self, accesses: Iterable[int]) -> Self:
         """Do now as much of these instructions' address arithmetic as this point's loops allow."""
         self.places.update({index: (self.place(index), frozenset(self.counters)) for index in accesses})
         return self
@@ -140,7 +138,7 @@ class Point:
             if stride is not Stride.ZERO:
                 move = counter if stride is Stride.ONE else counter * self.arguments.strides[index][loop]
                 element = scalar.memory_type(self.schema.body[index].dtype)
-                place = place.at(element, move) if place.type == POINTER else place + move
+                place = place.at(element, move) if place.type == POINTER else place + move.to(I64)
         return place
 
     def read(self, index: int, shift: Value | None = None) -> Value:

@@ -11,6 +11,7 @@ import hashlib
 import json
 import os
 import threading
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -67,6 +68,17 @@ def write(key: str, description: str, code: bytes) -> None:
     except OSError:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def fetch(description: str, target: tuple[str, ...], compile: Callable[[], bytes]) -> tuple[bytes, bool]:
+    """The described code, from the cache if it is there, and whether it was."""
+    name = key(description, target)
+    code = read(name)
+    if code is not None:
+        return code, True
+    code = compile()
+    write(name, description, code)
+    return code, False
 
 
 def entries() -> list[Path]:

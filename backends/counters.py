@@ -13,5 +13,9 @@ class Counters:
     kernels_launched: int = 0
     host_syncs: int = 0
 
+    def note_kernel(self, was_cached: bool) -> None:
+        self.disk_hits += was_cached
+        self.kernels_compiled += not was_cached
+
 
 counters = Counters()

@@ -8,7 +8,7 @@ Nothing is ever marked fast-math.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -21,7 +21,7 @@ from lazyt.ir.errors import InternalError
 class Type(NamedTuple):
     """An LLVM type, plus the signedness that LLVM keeps on instructions. A complex number is just bits."""
 
-    kind: Literal["bool", "int", "uint", "float", "complex", "pointer"]
+    kind: Literal["bool", "int", "uint", "float", "complex", "pointer", "global", "shared"]
     bits: int
     lanes: int = 1
 
@@ -53,7 +53,8 @@ def _spell_type(type: Type) -> str:
     if type.kind == "float":
         element = {16: "half", 32: "float", 64: "double"}[type.bits]
     else:
-        element = "ptr" if type.kind == "pointer" else f"i{type.bits}"
+        pointers = {"pointer": "ptr", "global": "ptr addrspace(1)", "shared": "ptr addrspace(3)"}
+        element = pointers.get(type.kind, f"i{type.bits}")
     return element if type.lanes == 1 else f"<{type.lanes} x {element}>"
 
 
@@ -62,6 +63,7 @@ I8, I16, I32, I64 = (Type("int", bits) for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (Type("uint", bits) for bits in (8, 16, 32, 64))
 F16, F32, F64 = (Type("float", bits) for bits in (16, 32, 64))
 POINTER = Type("pointer", 64)
+GLOBAL, SHARED = Type("global", 64), Type("shared", 64)  # for the GPU intrinsics that name a kind of memory
 
 Operand: TypeAlias = "Value | int | float"
 
@@ -174,6 +176,8 @@ class Value:
             return self.emit.instruction(target, f"freeze {self._cast(opcode, target)}")
         elif target.kind == "float":
             opcode = "sitofp" if source.kind == "int" else "uitofp"
+        elif target in (GLOBAL, SHARED):
+            opcode = "addrspacecast"
         elif "pointer" in (source.kind, target.kind):
             opcode = "ptrtoint" if source.kind == "pointer" else "inttoptr"
         else:
@@ -246,6 +250,13 @@ class Value:
         else:
             self.emit.call_void(f"llvm.masked.store.{value.type.suffix}.p0", [value, self, mask])
 
+    def load_whole(self, type: Type) -> Value:
+        """As `load`, from an address that is a multiple of all the lanes' size. That takes one access."""
+        return self.emit.instruction(type, f"load {type}, {self}, align {type.size * type.lanes}")
+
+    def store_whole(self, value: Value) -> None:
+        self.emit.statement(f"store {value}, {self}, align {value.type.size * value.type.lanes}")
+
     def prefetch(self) -> None:
         """Start to bring this address into the cache. It need not be a valid one."""
         read, locality, data = (self.emit.constant(I32, number) for number in (0, 3, 1))
@@ -298,13 +309,24 @@ class Function:
     def __init__(self, module: Module, name: str, parameters: dict[str, Type]) -> None:
         self.module, self.name, self.features = module, name, module.features
         self.parameters = [Value(self, type, f"%{label}") for label, type in parameters.items()]
+        self._convention, self._attributes = "", "nounwind"
+        self._read_only: Collection[str] = ()
         self._locals: list[str] = []
         self._lines: list[str] = []
         self._names = 0
 
     def __str__(self) -> str:
-        head = f"define void @{self.name}({', '.join(map(str, self.parameters))}) nounwind {{"
+        parameters = ", ".join(
+            f"{each.type}{' noalias readonly' * (each.text[1:] in self._read_only)} {each.text}"
+            for each in self.parameters
+        )
+        head = f"define {self._convention}void @{self.name}({parameters}) {self._attributes} {{"
         return "\n".join([head, "entry:", *self._locals, *self._lines, "  ret void", "}"])
+
+    def make_gpu_kernel(self, max_threads: int, min_blocks: int, read_only: Collection[str]) -> None:
+        """Registers must suffice for `min_blocks` at once. Nothing writes where `read_only` point."""
+        self._convention, self._read_only = "ptx_kernel ", read_only
+        self._attributes += f' "nvvm.maxntid"="{max_threads}" "nvvm.minctasm"="{min_blocks}"'
 
     # Instructions
 
@@ -341,6 +363,13 @@ class Function:
             array = f"[{len(numbers)} x {element}] [{_spell_all(element, numbers)}]"
             self.module.globals[name] = f"@{name} = private unnamed_addr constant {array}, align 64"
         return Value(self, POINTER, f"@{name}")
+
+    def shared_memory(self, name: str, nbytes: int = 0) -> Value:
+        """A pointer to memory that a block of GPU threads shares. With no size, the launch gives one."""
+        array = f"addrspace(3) global [{nbytes} x i8]"
+        definition = f"internal {array} undef" if nbytes else f"external {array}"
+        self.module.globals[name] = f"@{name} = {definition}, align 128"
+        return Value(self, POINTER, f"addrspacecast ({SHARED} @{name} to ptr)")
 
     def coerce(self, operand: Operand, type: Type) -> Value:
         if not isinstance(operand, Value):
@@ -412,6 +441,14 @@ class Function:
         """Call an intrinsic or a function pointer."""
         return self.instruction(result, self._callee(callee, str(result), arguments))
 
+    def call_for_several(
+        self, callee: str, element: Type, count: int, arguments: Sequence[Value]
+    ) -> list[Value]:
+        """Call an intrinsic that has `count` results."""
+        record, name = f"{{{', '.join([str(element)] * count)}}}", self._name("%v")
+        self.statement(f"{name} = {self._callee(callee, record, arguments)}")
+        return [self.instruction(element, f"extractvalue {record} {name}, {n}") for n in range(count)]
+
     def call_void(self, callee: str | Value, arguments: Sequence[Value]) -> None:
         """Call an intrinsic, a function pointer or a function of this module."""
         self.statement(self._callee(callee, "void", arguments))
@@ -456,14 +493,15 @@ class Function:
 
     @contextmanager
     def loop(self, start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
-        """Count an int64 as `range` does, for a positive step."""
-        first = self.coerce(start, I64)
+        """Count as `range` does, for a positive step. With constant bounds the counter is an int64."""
+        type = next((each.type for each in (start, stop, step) if isinstance(each, Value)), I64)
+        first = self.coerce(start, type)
         counter, head, after = Variable(first), self._name("loop"), self._name("endloop")
         self.statement(f"br {first < stop}, label %{head}, label %{after}")
         self._label(head)
         # The generators hoist addresses themselves. Freezing hides the counter from LLVM's strength
         # reduction, which would take a third of the compile time to do it again.
-        index = self.instruction(I64, f"freeze {counter.get()}")
+        index = self.instruction(type, f"freeze {counter.get()}")
         yield index
         following = index + step
         counter.set(following)

@@ -95,6 +95,12 @@ def apply(op: Op, operands: Sequence[Value]) -> Value:
     return emitter(*operands)
 
 
+def add(a: Value, b: Value, dtype: DType) -> Value:
+    """A sum that is rounded to `dtype`, even if that is a half."""
+    wide = dtypes.widened(dtype)
+    return cast(apply(ops.ADD, [cast(each, dtype, wide) for each in (a, b)]), wide, dtype)
+
+
 def _truncate(x: Value, integer: Type) -> Value:
     """Round towards zero. What does not fit becomes the least integer, on every target."""
     limit = 1 << integer.bits - 1

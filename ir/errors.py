@@ -21,9 +21,13 @@ class DeviceError(LazytError):
     """A device is unknown, unavailable, or differs between operands."""
 
 
+class OutOfMemoryError(LazytError):
+    """A GPU has no room for a buffer."""
+
+
 class InternalError(LazytError):
     """The compiler broke one of its own invariants."""
 
 
-for _error in (LazytError, ShapeError, DTypeError, OverlapError, DeviceError):
+for _error in (LazytError, ShapeError, DTypeError, OverlapError, DeviceError, OutOfMemoryError):
     _error.__module__ = "lazyt"  # tracebacks show the name that users import

@@ -15,6 +15,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from lazyt.ir import ops
+from lazyt.ir.device import CPU, Device
 from lazyt.ir.dtypes import DType, Number
 from lazyt.ir.layout import Layout, Shape, contiguous
 from lazyt.ir.ops import Op
@@ -42,6 +43,8 @@ class Literal(NamedTuple):
 def literal(number: Number) -> Literal:
     return Literal(type(number), repr(number))
 
+
+TF32 = Literal(str, "tf32")  # marks a matrix product that may round its factors to that format
 
 _structures: dict[tuple[object, ...], int] = {}
 _structure_numbers = itertools.count()
@@ -106,12 +109,26 @@ next_serial = itertools.count().__next__
 class Node:
     """An immutable value. Once it is computed, the node turns into a buffer and lets go of its inputs."""
 
-    __slots__ = ("__weakref__", "checks", "data", "due", "inputs", "readers", "serial", "spec", "was_fused")
+    __slots__ = (
+        "__weakref__",
+        "checks",
+        "data",
+        "device",
+        "due",
+        "inputs",
+        "readers",
+        "serial",
+        "spec",
+        "was_fused",
+    )
 
-    def __init__(self, spec: Spec, inputs: tuple[Node, ...] = (), data: Any = None) -> None:
+    def __init__(
+        self, spec: Spec, inputs: tuple[Node, ...] = (), data: Any = None, device: Device = CPU
+    ) -> None:
         self.spec = spec
         self.inputs = inputs  # never another node's tuple: a realize counts references
         self.data = data  # a buffer's memory, or a scalar's number
+        self.device: Device = inputs[0].device if inputs else device
         self.serial = next_serial()  # creation order, which is topological
         self.checks = NO_CHECKS  # the data checks on which the value depends
         self.due = NEVER  # when to count the work that is pending behind this node

@@ -107,7 +107,10 @@ class _Body:
         if value.op in ops.READS_MEMORY:
             read = Instruction(value.op, value.dtype, (self._fetch(operands[1]),))
             return self._add(read, operands[0].value, operands[0].walk)
-        return self._add(Instruction(value.op, value.dtype, tuple(map(self._fetch, operands))))
+        fetched = tuple(map(self._fetch, operands))
+        if value.op is ops.DOT and operands[0].dtype is not value.dtype:  # halves are multiplied in float32
+            fetched = tuple([self._add(Instruction(ops.CAST, value.dtype, (each,))) for each in fetched])
+        return self._add(Instruction(value.op, value.dtype, fetched, literal=value.literal))
 
     def _fetch(self, use: Use) -> int:
         if use.term is not None and use.term.operands:

@@ -50,7 +50,7 @@ def program_text(program: Program, scalars: Mapping[int, object] | None = None) 
             operands.append(value.literal.text)
         elif scalars and value.position in scalars:
             operands.append(repr(scalars[value.position]))
-        elif value.op.kind in (Kind.REDUCE, Kind.SCAN):
+        if value.op.kind in (Kind.REDUCE, Kind.SCAN):
             operands.append(f"over={value.folded}")
         kind = f"{value.dtype.name}[{', '.join(shapes[value])}]"
         lines.append(f"{value}: {kind} = {value.op}({', '.join(operands)})")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -57,6 +58,22 @@ class Schema(NamedTuple):
     def rank(self) -> int:
         return self.outer_rank + self.folded_rank
 
+    @property
+    def outer(self) -> range:
+        return range(self.outer_rank)
+
+    @property
+    def folded(self) -> range:
+        return range(self.outer_rank, self.rank)
+
+    def behind(self, targets: Iterable[int], given: Container[int] = ()) -> list[int]:
+        """`targets` and all that they need, in order. What is `given` needs nothing."""
+        needed = set(targets)
+        for index in reversed(range(max(needed, default=-1) + 1)):
+            if index in needed and index not in given:
+                needed.update(self.body[index].operands)
+        return sorted(needed)
+
     def find(self, op: Op) -> list[int]:
         return [index for index, instruction in enumerate(self.body) if instruction.op is op]
 
@@ -66,7 +83,7 @@ class Schema(NamedTuple):
         for op, _, operands, strides, _, _ in self.body:
             own = frozenset(loop for loop, stride in enumerate(strides or ()) if stride is not Stride.ZERO)
             if op.kind is Kind.REDUCE:
-                result.append(frozenset(range(self.outer_rank)))
+                result.append(frozenset(self.outer))
             elif op.kind in (Kind.SCAN, Kind.COMPACT, Kind.WRITE):
                 result.append(frozenset(range(self.rank)))
             else:

@@ -56,6 +56,7 @@ def _verify_operation(value: Value) -> None:
     movers = {
         ops.COPY: [working],
         ops.CAST: given,
+        ops.DOT: [given[0] if dtypes.widened(given[0]) is working else working] * 2,
         ops.WHERE: [dtypes.bool, working, working],
         ops.GATHER: [working, dtypes.int64],
         ops.WRITE: [working, working],

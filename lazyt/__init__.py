@@ -1,6 +1,6 @@
 """A lazy, graph-compiled tensor engine with PyTorch's API."""
 
-from lazyt import nn
+from lazyt import backends, cuda, nn
 from lazyt._core.dump import dump
 from lazyt._core.jit import jit
 from lazyt._core.realize import realize
@@ -135,6 +135,12 @@ from lazyt._ops.reductions import (
     prod,
     sum,
 )
+from lazyt._ops.settings import (
+    get_default_device,
+    get_float32_matmul_precision,
+    set_default_device,
+    set_float32_matmul_precision,
+)
 from lazyt._ops.statistics import logsumexp, norm, std, var
 from lazyt._ops.surface import is_floating_point, is_tensor, numel, promote_types, result_type
 from lazyt._ops.views import (
@@ -158,7 +164,7 @@ from lazyt._ops.views import (
     unsqueeze,
 )
 from lazyt._tensor import Tensor
-from lazyt.backends.device import Device as device
+from lazyt.ir.device import Device as device
 from lazyt.ir.dtypes import DType as dtype
 from lazyt.ir.dtypes import (
     bfloat16,
@@ -174,7 +180,7 @@ from lazyt.ir.dtypes import (
     int64,
     uint8,
 )
-from lazyt.ir.errors import DeviceError, DTypeError, LazytError, OverlapError, ShapeError
+from lazyt.ir.errors import DeviceError, DTypeError, LazytError, OutOfMemoryError, OverlapError, ShapeError
 
 __version__ = "0.1.0"
 
@@ -195,6 +201,7 @@ __all__ = [
     "DTypeError",
     "DeviceError",
     "LazytError",
+    "OutOfMemoryError",
     "OverlapError",
     "ShapeError",
     "Size",
@@ -224,6 +231,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "backends",
     "bfloat16",
     "bitwise_and",
     "bitwise_left_shift",
@@ -254,6 +262,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cuda",
     "cumprod",
     "cumsum",
     "detach",
@@ -289,6 +298,8 @@ __all__ = [
     "full_like",
     "gather",
     "ge",
+    "get_default_device",
+    "get_float32_matmul_precision",
     "get_num_threads",
     "gt",
     "half",
@@ -377,6 +388,8 @@ __all__ = [
     "scatter",
     "scatter_add",
     "select",
+    "set_default_device",
+    "set_float32_matmul_precision",
     "set_num_threads",
     "set_printoptions",
     "short",

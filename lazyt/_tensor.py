@@ -322,6 +322,7 @@ class Tensor(TensorBase):
     is_contiguous = copies.is_contiguous
     to = copies.to
     cpu = copies.cpu
+    cuda = copies.cuda
     type = copies.type
     type_as = copies.type_as
     copy_ = copies.copy_

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import tempfile
@@ -5,6 +6,7 @@ import tempfile
 import pytest
 
 import lazyt
+import stand_in
 
 
 def pytest_configure(config):
@@ -12,6 +14,16 @@ def pytest_configure(config):
     if "LAZYT_CACHE_DIR" not in os.environ:
         folder = os.environ["LAZYT_CACHE_DIR"] = tempfile.mkdtemp(prefix="lazyt-tests-")
         config.add_cleanup(lambda: shutil.rmtree(folder))
+    fake = stand_in.ensure()  # before anything looks for the driver
+    if fake is not None:
+        fake.total_bytes = 16 << 30
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.fixturenames:
+            item.add_marker("gpu")
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +43,32 @@ def verified_plans(monkeypatch):
         return make_plan(specs, wiring, roles, *rest)
 
     monkeypatch.setattr(plans, "make_plan", checked)
+
+
+@pytest.fixture
+def gpu():
+    """For a test that uses "cuda". Gives the stand-in driver, or None on real hardware."""
+    fake = stand_in.ensure()
+    yield fake
+    assert fake is None or fake.recover() is None  # a kernel's fault, which would fail the later tests too
+    with contextlib.suppress(lazyt.LazytError, IndexError):
+        lazyt.cuda.synchronize()  # and so would a data error that is still owed
+
+
+@pytest.fixture
+def on_gpu(gpu):
+    """Makes the test's new tensors on the GPU."""
+    lazyt.set_default_device("cuda")
+    yield gpu
+    lazyt.set_default_device(None)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def each_device(request):
+    """Runs the test with each device as the default one."""
+    if request.param == "cuda":
+        request.getfixturevalue("on_gpu")
+    return request.param
 
 
 @pytest.fixture

@@ -14,10 +14,11 @@ from lazyt.backends import scalar
 from lazyt.backends.body import Point, Supplier
 from lazyt.backends.cpu import stages
 from lazyt.backends.cpu.frame import MAX_TASKS, SCRATCH_BYTES, Frame, Tiling, tile_strips
-from lazyt.backends.cpu.stages import TOTAL_BYTES, Fold, Stage
+from lazyt.backends.cpu.stages import Stage
 from lazyt.backends.cpu.streams import streams
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value
+from lazyt.backends.folds import TOTAL_BYTES, Fold, folds, row_stores
 from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape
@@ -31,7 +32,7 @@ PADDING = 64  # lanes: loops over scratch arrays alone need no tail
 
 
 def max_width(schema: Schema) -> int:
-    arrays = len(schema.body) + len(stages.folds(schema))
+    arrays = len(schema.body) + len(folds(schema))
     return min(MAX_WIDTH, SCRATCH_BYTES // (TOTAL_BYTES * arrays) // PADDING * PADDING - PADDING)
 
 
@@ -48,7 +49,7 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     across = greatest(ceil_div(columns, max_width(schema)), ceil_div(threads, lines * chunks))
     width = round_up(ceil_div(columns, across), PADDING)
     strips = lines * ceil_div(columns, width)
-    workspace = strips * chunks * len(stages.folds(schema)) * width * TOTAL_BYTES
+    workspace = strips * chunks * len(folds(schema)) * width * TOTAL_BYTES
     return Tiling((1, width, chunk, chunks), strips * chunks, 1 + max(schema.stages()), workspace)
 
 
@@ -125,7 +126,7 @@ def generate(frame: Frame) -> None:
     strip = Strip(frame, left, right)
 
     def saved_totals(fold: Fold, chunk: Value) -> _Array:
-        number = (rest * len(stages.folds(schema)) + fold.number) * chunks + chunk
+        number = (rest * len(folds(schema)) + fold.number) * chunks + chunk
         return _Array(frame.workspace.at(U8, number * width * TOTAL_BYTES), fold.wide)
 
     with emit.loop(*frame.span(block, height, frame.volume(line_loops))) as line, emit.block() as leave:
@@ -150,7 +151,7 @@ def generate(frame: Frame) -> None:
             point = point.supplying({f.instruction: strip.supplier(f, f.wide, f.narrow) for f in stage.folds})
         if last.stores:
             _pass(strip, point, last, start, stop, {})
-        if stores := stages.row_stores(schema):
+        if stores := row_stores(schema):
             if schema.is_cut:
                 leave.unless(chunk.eq(0))
             strip.sweep(point, stores, lambda each: each.store(stores))

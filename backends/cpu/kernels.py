@@ -44,13 +44,8 @@ def source(schema: Schema, target: CpuTarget) -> str:
 
 def load(description: str, generate: Callable[[], str], names: list[str]) -> tuple[toolchain.Library, bool]:
     """Code for this machine, from the cache if it is there, and whether it was."""
-    key = cache.key(description, host())
-    code = cache.read(key)
-    if code is not None:
-        return toolchain.Library(code, names), True
-    code = toolchain.compile_object(generate(), host())
-    cache.write(key, description, code)
-    return toolchain.Library(code, names), False
+    code, was_cached = cache.fetch(description, host(), lambda: toolchain.compile_object(generate(), host()))
+    return toolchain.Library(code, names), was_cached
 
 
 class Loaded(NamedTuple):
@@ -62,6 +57,5 @@ class Loaded(NamedTuple):
 @lru_cache(maxsize=4096)
 def loaded(schema: Schema) -> Loaded:
     library, was_cached = load(schema_text(schema), lambda: source(schema, host()), ["kernel"])
-    counters.disk_hits += was_cached
-    counters.kernels_compiled += not was_cached
+    counters.note_kernel(was_cached)
     return Loaded(library.address("kernel"), library)

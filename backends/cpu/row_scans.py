@@ -11,9 +11,10 @@ from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu import masks, rows
 from lazyt.backends.cpu.frame import Frame, Tiling
-from lazyt.backends.cpu.stages import TOTAL_BYTES, Fold, Stage, scan_of, take_chunk
+from lazyt.backends.cpu.stages import Stage, take_chunk
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value, Variable
+from lazyt.backends.folds import TOTAL_BYTES, Fold, scan_of
 from lazyt.ir import dtypes, ops
 from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema

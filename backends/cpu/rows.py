@@ -10,10 +10,11 @@ from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu import stages
 from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
-from lazyt.backends.cpu.stages import Fold, Stage
+from lazyt.backends.cpu.stages import Stage
 from lazyt.backends.cpu.streams import prefetch_streams
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value, Variable
+from lazyt.backends.folds import TOTAL_BYTES, Fold, folds, row_stores
 from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema
 from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
@@ -24,7 +25,7 @@ INTERLEAVED_BYTES = 128  # in independent accumulators, which hide an addition's
 
 
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
-    return tile_rows(schema, sizes, len(stages.folds(schema)), max(schema.stages()) * schema.is_cut)
+    return tile_rows(schema, sizes, len(folds(schema)), max(schema.stages()) * schema.is_cut)
 
 
 def tile_rows(schema: Schema, sizes: Shape, totals: int, passes: int) -> Tiling:
@@ -37,7 +38,7 @@ def tile_rows(schema: Schema, sizes: Shape, totals: int, passes: int) -> Tiling:
     # A row costs a few vectors more than its elements.
     height = greatest(greatest(1, rows // MAX_TASKS), TASK_COST // (cost(schema) * (length + 64)))
     height = greatest(1, height * (1 - is_cut))
-    workspace = is_cut * rows * chunks * totals * stages.TOTAL_BYTES
+    workspace = is_cut * rows * chunks * totals * TOTAL_BYTES
     return Tiling((height, chunk, chunks, 0), ceil_div(rows, height) * chunks, 1 + passes * is_cut, workspace)
 
 
@@ -51,8 +52,8 @@ def generate(frame: Frame) -> None:
         point = frame.origin.at(frame.unravel(row, outer))
 
         def saved_total(fold: Fold, chunk: Value) -> Value:
-            number = (row * len(stages.folds(schema)) + fold.number) * chunks + chunk
-            return frame.workspace.at(U8, number * stages.TOTAL_BYTES)
+            number = (row * len(folds(schema)) + fold.number) * chunks + chunk
+            return frame.workspace.at(U8, number * TOTAL_BYTES)
 
         *folding, last = stages.stages(schema)
         for number, stage in enumerate(folding):
@@ -71,7 +72,7 @@ def generate(frame: Frame) -> None:
             run_pass(frame, point.supplying(last.supplied()), last, start, stop, {})
         if schema.is_cut:
             leave.unless(chunk.eq(0))
-        point.store(stages.row_stores(schema))
+        point.store(row_stores(schema))
 
 
 @contextmanager

@@ -12,9 +12,8 @@ from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu.frame import Frame, Tiling, tile_strips
 from lazyt.backends.cpu.target import CpuTarget
-from lazyt.backends.emit import I64, Value
-from lazyt.ir import dtypes, ops
-from lazyt.ir.dtypes import DType
+from lazyt.backends.emit import I64
+from lazyt.ir import ops
 from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema, Stride
 
@@ -60,12 +59,5 @@ def _put(point: Point, put: int) -> None:
     for place, value in writes:
         if op is ops.PUT_ADD:
             present = scalar.from_memory(place.load(element.times(value.type.lanes), point.mask), dtype)
-            value = _add(present, value, dtype)
+            value = scalar.add(present, value, dtype)
         place.store(scalar.to_memory(value, dtype), point.mask)
-
-
-def _add(a: Value, b: Value, dtype: DType) -> Value:
-    wide = dtypes.widened(dtype)
-    return scalar.cast(
-        scalar.apply(ops.ADD, [scalar.cast(each, dtype, wide) for each in (a, b)]), wide, dtype
-    )

@@ -10,41 +10,24 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from lazyt.backends.cpu.target import CpuTarget, host
+from lazyt.backends.llvm import new_machine, prepare
 
 _library_numbers = itertools.count()  # ORC never lets a library's name be used again
 
 
 def _new_machine(target: CpuTarget) -> Any:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.flags, opt=2, reloc="pic", codemodel="small"
-    )
+    return new_machine(target.triple, target.cpu, target.flags, reloc="pic", codemodel="small")
 
 
 _machine = cache(_new_machine)
 
 
-def _prepare(source: str, target: CpuTarget) -> Any:
-    machine = _machine(target)
-    module = llvm.parse_assembly(source, llvm.create_context())
-    module.triple = target.triple
-    module.data_layout = str(machine.target_data)
-    module.verify()  # invalid IR would compile silently
-    # The generators vectorise and hoist by themselves, so all that is left is to put variables in
-    # registers. LLVM's full pipeline triples the compile time for a few percent.
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return module
-
-
 def compile_object(source: str, target: CpuTarget) -> bytes:
-    return bytes(_machine(target).emit_object(_prepare(source, target)))
+    return bytes(_machine(target).emit_object(prepare(source, _machine(target))))
 
 
 def compile_assembly(source: str, target: CpuTarget) -> str:
-    return str(_machine(target).emit_assembly(_prepare(source, target)))
+    return str(_machine(target).emit_assembly(prepare(source, _machine(target))))
 
 
 @cache

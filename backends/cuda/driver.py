@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from itertools import starmap
 from types import ModuleType
 from typing import Any
 
@@ -157,14 +158,11 @@ class Context(Gpu):
                 checked(cuda.cuFuncSetAttribute, function.handle, limit, shared_bytes)
         return function
 
-    def launch(self, calls: Sequence[Call]) -> None:
-        """Queues the calls with their words as they are now."""
+    def launch(self, calls: Sequence[Call], receipts: list[Any]) -> None:
+        """Queues the calls with their words as they are now. `receipts` stays empty unless all are queued."""
+        arguments = [(*call.configuration, self._stream, call.parameters, 0) for call in calls]
         with self as cuda:
-            launch, stream = cuda.cuLaunchKernel, self._stream
-            for call in calls:
-                (status,) = launch(*call.configuration, stream, call.parameters, 0)
-                if status:
-                    raise failure(f"cuLaunchKernel of {call.function.name}", status)
+            _issue(cuda.cuLaunchKernel, arguments, receipts, lambda number: calls[number].function.name)
 
 
 class Allocation:
@@ -219,13 +217,29 @@ class Graph:
             self._handle = checked(cuda.cuGraphInstantiate, graph, 0)
             _at_death(self, context._release, cuda.cuGraphExecDestroy, self._handle)  # safe while it runs
 
-    def launch(self, changed: Iterable[int]) -> None:
-        """Reads the words of the calls at the `changed` positions again, and queues the chain."""
+    def launch(self, changed: Iterable[int], receipts: list[Any]) -> None:
+        """Reads the words of the calls at the `changed` positions again, and does as `Context.launch`."""
         with self._context as cuda:
             update = cuda.cuGraphExecKernelNodeSetParams
             for position in changed:
                 checked(update, self._handle, self._nodes[position], self._parameters[position])
-            checked(cuda.cuGraphLaunch, self._handle, self._context._stream)
+            _issue(
+                cuda.cuGraphLaunch, [(self._handle, self._context._stream)], receipts, lambda _: "a replay"
+            )
+
+
+def _issue(
+    launch: Callable[..., Any],
+    arguments: Sequence[tuple[Any, ...]],
+    receipts: list[Any],
+    name: Callable[[int], str],
+) -> None:
+    # No Python code runs inside this statement, so Ctrl-C cannot leave a plan's writes half done.
+    receipts.extend(starmap(launch, arguments))
+    for number, (status,) in enumerate(receipts):
+        if status:
+            receipts.clear()
+            raise failure(f"{launch.__name__} of {name(number)}", status)
 
 
 def _node_parameters(cuda: ModuleType, call: Call) -> object:

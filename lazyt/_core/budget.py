@@ -11,7 +11,7 @@ import weakref
 from dataclasses import dataclass, field
 
 from lazyt._core import evaluation
-from lazyt.backends.cpu.memory import pool
+from lazyt.backends.memory import usage
 from lazyt.ir import ops
 from lazyt.ir.graph import Graph, Node, linearise
 
@@ -32,7 +32,7 @@ _schedule = _Schedule()
 
 
 def _clock(newest: Node) -> int:
-    return newest.serial + pool.total_bytes // _BYTES_PER_TICK
+    return newest.serial + usage.total // _BYTES_PER_TICK
 
 
 def deadline(newest: Node) -> int:
@@ -54,9 +54,9 @@ def enforce(newest: Node) -> None:
             _schedule.next_audit = now + spent // 2  # so that walks cost a constant share of the building
             if spent == MAX_NODES // 2:
                 evaluation.compute([newest])
-    if pool.total_bytes > _schedule.next_sweep:
+    if usage.total > _schedule.next_sweep:
         with evaluation.lock:
-            _schedule.next_sweep = pool.total_bytes + MAX_BYTES // 2
+            _schedule.next_sweep = usage.total + MAX_BYTES // 2
             summaries = _pending_summaries()
             if _pinned_bytes(linearise(summaries)) > MAX_BYTES // 2:
                 evaluation.compute(summaries)

@@ -1,4 +1,7 @@
-"""Errors that depend on data. A check is a few 0-dim values that are computed beside the result."""
+"""Errors that depend on data. A check is a few 0-dim values that are computed beside the result.
+
+On a GPU nothing waits for those values. A check that would have raised there is owed, until the next wait.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +13,14 @@ from types import FrameType
 
 import numpy as np
 
+from lazyt.backends.counters import counters
+from lazyt.backends.devices import backends
+from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import Node, next_serial
-from lazyt.ir.layout import Layout
 
+MAX_CHECKS = 256  # behind one value, or owed
+MAX_FAILURES = 16  # kept for later reads, once there are more checks than that
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -30,10 +37,12 @@ class Check:
 
     def __init__(self, facts: list[Node], dtypes: list[DType], error: Callable[..., Exception]) -> None:
         self.facts, self._dtypes, self._error = facts, dtypes, error
+        self.device = facts[0].device
         frame, _ = user_frame()
         self._site = frame.f_code, frame.f_lasti  # a line number is slow to find
         self.serial = next_serial()
         self.is_cleared = False  # it passed, or it was to raise once and has
+        self.has_failed = False  # as far as the host knows
         self.raises_once = False
 
     def __lt__(self, other: Check) -> bool:
@@ -55,11 +64,18 @@ class Check:
 
     def settle(self) -> None:
         """Look at the facts, which have been computed."""
-        if not self.facts[0].data.first_byte():
+        if self.is_cleared or self.has_failed:
+            return
+        if backends[self.device].read(self.facts[0].data, 1) == b"\0":
             self.is_cleared, self.facts = True, []
+        else:
+            self.has_failed = True
 
     def _read(self, fact: int) -> object:
-        return self.facts[fact].data.array(Layout((), ()), np.dtype(self._dtypes[fact].name)).item()
+        dtype = self._dtypes[fact]
+        return np.frombuffer(
+            backends[self.device].read(self.facts[fact].data, dtype.itemsize), dtype.name
+        ).item()
 
     def exception(self) -> Exception:
         error = self._error(*map(self._read, range(1, len(self.facts))))
@@ -73,12 +89,38 @@ def outstanding(checks: Iterable[Check]) -> frozenset[Check]:
     return frozenset([check for check in checks if not check.is_cleared])
 
 
+_owed: set[Check] = set()
+
+
 def raise_first(checks: Iterable[Check]) -> None:
-    """Raise the first failure, in program order, among settled checks."""
-    failures = sorted(outstanding(checks))
+    """Raise the first known failure among computed checks, in program order. Without one, they are owed."""
+    checks = outstanding(checks)
+    failures = sorted([check for check in checks if check.has_failed])
     if failures:
+        _owed.difference_update(failures)
         # Several writes behind this read may stem from the one failure, and all of them are now reported.
         for check in failures:
             if check.raises_once and check.serial == failures[0].serial:
                 check.is_cleared = True
         raise failures[0].exception()
+    _owed.update(checks)
+    if len(_owed) > MAX_CHECKS:
+        failures = wait_for_checks(sorted(_owed))
+        _owed.intersection_update(failures[:MAX_FAILURES])
+
+
+def wait_for_checks(checks: list[Check]) -> list[Check]:
+    """Those that failed, among computed checks. This waits for a GPU, so it is only for when they pile up."""
+    counters.host_syncs += any(backends[check.device].is_asynchronous for check in checks)
+    for check in checks:
+        check.settle()
+    return [check for check in checks if not check.is_cleared]
+
+
+def collect(device: Device) -> None:
+    """Raise the first error that is owed by a device that has finished its work."""
+    due = [check for check in _owed if check.device is device]
+    for check in due:
+        check.settle()
+    _owed.difference_update(due)
+    raise_first(due)

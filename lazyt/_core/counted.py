@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import lazyt
 from lazyt._core import evaluation, recording
 from lazyt._core.tensor_base import Storage, TensorBase
-from lazyt.backends.device import Device
 from lazyt.ir import layout
+from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.graph import Access

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 from lazyt._core import evaluation
+from lazyt._core.primitives import same_device
 from lazyt._core.realize import require_tensors
 from lazyt._core.recording import read
 from lazyt._core.tensor_base import TensorBase
-from lazyt.backends.cpu import kernels, toolchain
-from lazyt.backends.cpu.target import NAMED, host
+from lazyt.backends import listings
 from lazyt.ir import ops, pipeline, printer, program, verify
-from lazyt.ir.errors import DeviceError
+from lazyt.ir.device import CPU
 from lazyt.ir.simplify import simplify
 
-STAGES = ("graph", "optimized", "kernels", "llvm", "asm")
+STAGES = ("graph", "optimized", "kernels", "llvm", "asm", "ptx")
 
 
 def dump(*tensors: TensorBase, stage: str = "graph", target: str | None = None) -> str:
     """The work that is pending for these tensors, at one stage of compilation.
 
-    `stage` is "graph", "optimized", "kernels", "llvm" or "asm". The last two are for this machine, or for the
-    `target` "x86-64-v2", "avx2", "avx512" or "aarch64".
+    `stage` is "graph", "optimized", "kernels", "llvm", "asm" or "ptx". Code is for the tensors' device, or
+    for any `target` among "x86-64-v2", "avx2", "avx512", "aarch64", "sm_75", "sm_80" and "sm_90".
     """
     require_tensors("dump", tensors)
     if stage not in STAGES:
         raise ValueError(f"dump: unknown stage {stage!r}: expected one of {', '.join(STAGES)}")
-    if target is not None and target not in NAMED:
-        raise DeviceError(f"dump: unknown target {target!r}: expected one of {', '.join(NAMED)}")
+    chosen = listings.choose_target(stage, target, same_device("dump", *tensors) if tensors else CPU)
     with evaluation.lock:
         roots = [read(part) for tensor in tensors for part in tensor._parts]
         checks = evaluation.checks_behind(roots)
@@ -43,10 +42,4 @@ def dump(*tensors: TensorBase, stage: str = "graph", target: str | None = None) 
     schedule = pipeline.schedule(values)
     if stage == "kernels":
         return printer.schedule_text(schedule) + "\n"
-    cpu = host() if target is None else NAMED[target]
-    modules = [
-        kernels.source(schema, cpu) for schema in dict.fromkeys(kernel.schema for kernel in schedule.kernels)
-    ]
-    return "\n".join(
-        modules if stage == "llvm" else [toolchain.compile_assembly(text, cpu) for text in modules]
-    )
+    return "\n".join(listings.modules(schedule, chosen, is_compiled=stage != "llvm"))

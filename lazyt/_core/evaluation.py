@@ -9,9 +9,11 @@ from sys import getrefcount
 
 from lazyt._core import plans
 from lazyt._core.checks import Check, outstanding
-from lazyt.backends.cpu.memory import Memory
-from lazyt.backends.cpu.program import Launch, Plan
+from lazyt.backends.devices import backends
+from lazyt.backends.interface import Launch, Plan
+from lazyt.backends.memory import Memory
 from lazyt.ir import ops
+from lazyt.ir.device import CPU, Device
 from lazyt.ir.graph import Graph, Node, Spec, linearise
 from lazyt.ir.program import Role
 
@@ -37,7 +39,7 @@ def held_outside(graph: Graph) -> list[int]:
 
 
 def compute(roots: Sequence[Node]) -> list[Check]:
-    """Turn `roots` into buffers, and return those of their checks that failed."""
+    """Turn `roots` into buffers, and return those of their checks that failed or, on a GPU, still may."""
     with lock:
         failures = settle(checks_behind(roots), roots)
         for node in roots:
@@ -47,17 +49,36 @@ def compute(roots: Sequence[Node]) -> list[Check]:
 
 
 def settle(checks: Sequence[Check], roots: Sequence[Node] = ()) -> list[Check]:
-    """Compute the checks' facts in one plan with `roots`, and return the checks that failed."""
+    """Compute the checks' facts in one plan with `roots`, and return the checks not known to have passed."""
     with lock:
         finish_commit()
-        if pending := [node for node in with_facts(roots, checks) if node.spec.op is not ops.BUFFER]:
-            graph, roles = survey(pending)
-            bound, data = plans.bind(graph, roles), [node.data for node in graph.nodes]
-            launch = Launch(bound, bound.allocate(data), [data[position] for position in bound.plan.scalars])
-            run(launch, lambda: _adopt(bound.plan, launch.buffers, graph.nodes))
+        pending = [node for node in with_facts(roots, checks) if node.spec.op is not ops.BUFFER]
+        while pending:
+            device = pending[0].device
+            _evaluate([node for node in pending if node.device is device], device)
+            pending = [node for node in pending if node.device is not device]
         for check in checks:
-            check.settle()
+            if check.device is CPU:
+                check.settle()
         return [check for check in checks if not check.is_cleared]
+
+
+def _evaluate(roots: list[Node], device: Device) -> None:
+    graph, roles = survey(roots)
+    backend, nodes = backends[device], graph.nodes
+    bound = plans.bind(graph, roles, backend)
+    plan = bound.plan
+    buffers = [*[nodes[position].data for position in plan.sources], *map(backend.allocate, bound.made_bytes)]
+    launch = bound.launch(buffers, [nodes[position].data for position in plan.scalars])
+    run(launch, lambda: _adopt(plan, buffers, nodes))
+
+
+def uploaded(source: Node, stored: Spec, device: Device, start: int = 0) -> Node:
+    """A buffer on a GPU, with the bytes of a computed node on the CPU from `start` on."""
+    node = Node(stored, (), backends[device].allocate(stored.nbytes), device)
+    backends[device].upload(node.data.address, source.data.address + start, stored.nbytes)
+    node.checks = source.checks
+    return node
 
 
 def checks_behind(nodes: Iterable[Node]) -> list[Check]:

@@ -13,6 +13,9 @@ from lazyt._core.nesting import Outline, put_together, take_apart
 from lazyt._core.replay import Call, Replay, Result, writes_behind_alias
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
+from lazyt.backends.cuda import matmul
+from lazyt.backends.devices import choices
+from lazyt.ir.device import CPU
 from lazyt.ir.errors import LazytError
 
 MAX_SIGNATURES = 1024  # for each function
@@ -26,7 +29,7 @@ R = TypeVar("R")
 def jit(fn: Callable[P, R]) -> Callable[P, R]:
     """Trace `fn` once for each signature, and replay its kernels on later calls without running it.
 
-    The signature is each tensor's shape, strides, dtype and aliasing, and the other arguments' values.
+    The signature is each tensor's shape, strides, dtype, device and aliasing, and the other arguments.
     Captured tensors are read afresh and writes are replayed. Other Python state is read only at the trace.
     """
     if not callable(fn):
@@ -50,7 +53,14 @@ class _Jitted:
         call = Call([], [], [])
         outline = take_apart((args, kwargs), call.tensors)
         try:
-            replays = self._replays(outline, writes.overlap_copies(), *_describe(call))
+            replays = self._replays(
+                outline,
+                writes.overlap_copies(),
+                matmul.allow_tf32,
+                choices.default,
+                choices.gpu,
+                *_describe(call),
+            )
         except TypeError as error:
             raise TypeError(
                 f"jit: an argument has an {error}. "
@@ -140,6 +150,8 @@ def _describe(call: Call) -> list[object]:
             call.starts.append(offset * dtype.itemsize)
         twin = twins.setdefault(id(tensor), len(twins))
         parts += shape, strides, dtype, twin, number, offset * dtype.itemsize - call.starts[number]
+        if tensor._storage.device is not CPU:  # a GPU's kernels are chosen for their operands' alignment
+            parts += tensor._storage.device, offset * dtype.itemsize % 16
     return parts
 
 

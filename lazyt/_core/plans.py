@@ -12,8 +12,7 @@ from itertools import chain
 from operator import attrgetter
 
 from lazyt.backends.counters import counters
-from lazyt.backends.cpu.program import Bound, Plan
-from lazyt.backends.cpu.runtime import threads
+from lazyt.backends.interface import Backend, Bound, Plan
 from lazyt.ir import pipeline, program
 from lazyt.ir.errors import InternalError
 from lazyt.ir.graph import Graph, Spec
@@ -25,18 +24,20 @@ MAX_VARIANTS = 16
 _spec, _structure, _variables = attrgetter("spec"), attrgetter("structure"), attrgetter("variables")
 
 
-def bind(graph: Graph, roles: Sequence[Role]) -> Bound:
-    return _bound(tuple(map(_spec, graph.nodes)), tuple(graph.wiring), bytes(roles), threads.count)
+def bind(graph: Graph, roles: Sequence[Role], backend: Backend) -> Bound:
+    return _bound(tuple(map(_spec, graph.nodes)), tuple(graph.wiring), bytes(roles), backend, backend.setting)
 
 
 @lru_cache(maxsize=512)
-def _bound(specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes, thread_count: int) -> Bound:
-    variants = _variants(tuple(map(_structure, specs)), wiring, roles, thread_count)
+def _bound(
+    specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes, backend: Backend, setting: int
+) -> Bound:
+    variants = _variants(tuple(map(_structure, specs)), wiring, roles, backend, setting)
     numbers = tuple(chain.from_iterable(map(_variables, specs)))
     for plan in variants:
         if bound := plan.bind(numbers):
             return bound
-    plan = make_plan(specs, wiring, list(map(Role, roles)), Tape(numbers), thread_count)
+    plan = make_plan(specs, wiring, list(map(Role, roles)), Tape(numbers), backend)
     variants[:] = [plan, *variants[: MAX_VARIANTS - 1]]
     if bound := plan.bind(numbers):
         return bound
@@ -44,10 +45,10 @@ def _bound(specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes, threa
 
 
 def make_plan(
-    specs: Sequence[Spec], wiring: Sequence[int], roles: list[Role], tape: Tape, thread_count: int
+    specs: Sequence[Spec], wiring: Sequence[int], roles: list[Role], tape: Tape, backend: Backend
 ) -> Plan:
     counters.plans_built += 1
-    return Plan(pipeline.schedule(program.from_graph(specs, wiring, roles, tape.symbol)), tape, thread_count)
+    return backend.plan(pipeline.schedule(program.from_graph(specs, wiring, roles, tape.symbol)), tape)
 
 
 @lru_cache(maxsize=1024)

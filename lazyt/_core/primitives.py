@@ -11,16 +11,20 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from lazyt._core import promotion
+from lazyt._core import promotion, transfers
 from lazyt._core.checks import Check
 from lazyt._core.counted import Counted, bounded, lift
 from lazyt._core.promotion import POINT, Signature, check_size, number_spec
-from lazyt._core.recording import add_node, new_tensor, read, record
+from lazyt._core.recording import add_node, is_tracing, new_tensor, read, record
 from lazyt._core.tensor_base import Storage, TensorBase
-from lazyt.backends.cpu.memory import Buffer
+from lazyt.backends.cpu.memory import as_array
+from lazyt.backends.cuda import matmul
+from lazyt.backends.devices import backends
 from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.device import CPU, Device
 from lazyt.ir.dtypes import DType, Number
-from lazyt.ir.graph import Access, Literal, Node, Spec, literal, spec
+from lazyt.ir.errors import DeviceError
+from lazyt.ir.graph import TF32, Access, Literal, Node, Spec, literal, spec
 from lazyt.ir.layout import Layout, Shape
 from lazyt.ir.ops import Op
 
@@ -36,7 +40,7 @@ def as_operand(name: str, operand: Any) -> Operand:
     if isinstance(operand, TensorBase | Literal) or type(operand) in promotion.PYTHON_DTYPES:
         return operand  # type: ignore[no-any-return]
     if isinstance(operand, np.ndarray):
-        return from_array(operand)
+        return from_array(operand, CPU)
     if isinstance(operand, np.bool_):
         return bool(operand)
     if isinstance(operand, int | np.integer):
@@ -78,12 +82,16 @@ def elementwise(op: Op, *operands: Operand, name: str | None = None, dtype: DTyp
         else:
             return elementwise(op, *[as_operand(name, each) for each in operands], name=name, dtype=dtype)
     sources, casts, main, rounding, result = promotion.recipe(name, op, dtype, *signatures)
+    device = tensors[0]._storage.device if tensors else CPU
+    for tensor in tensors:
+        if tensor._storage.device is not device:
+            return elementwise(op, *together(name, *operands), name=name, dtype=dtype)
     if not main.size:
-        return _without_elements(result)
+        return _without_elements(result, device)
     inputs = []
     for position, source in enumerate(sources):
         given: Any = operands[position]
-        node = read(given) if source is None else _number(name, source, given)
+        node = read(given) if source is None else _number(name, source, given, device)
         for step in casts[position]:
             node = add_node(step, (node,))
         inputs.append(node)
@@ -91,20 +99,64 @@ def elementwise(op: Op, *operands: Operand, name: str | None = None, dtype: DTyp
     return record(add_node(rounding, (node,)) if rounding else node, result, tensors)
 
 
-def _number(name: str, source: Spec, number: Number | Literal) -> Node:
+def _number(name: str, source: Spec, number: Number | Literal, device: Device) -> Node:
     if isinstance(number, Literal):
-        return Node(source)
+        return Node(source, device=device)
     if isinstance(number, int) and not -(1 << 63) <= number < 1 << 64:
         raise OverflowError(f"{name}: the integer {number} does not fit in 64 bits")
     if source.dtype.is_complex:
         part = number_spec(float, dtypes.real_of(source.dtype))
         joined = spec(ops.COMPLEX, source.dtype, (), (Access(POINT, part.dtype),) * 2)
-        return add_node(joined, (Node(part, (), float(number.real)), Node(part, (), float(number.imag))))
-    return Node(source, (), dtypes.convert(number, source.dtype))
+        return add_node(
+            joined, tuple([Node(part, (), float(each), device) for each in (number.real, number.imag)])
+        )
+    return Node(source, (), dtypes.convert(number, source.dtype), device)
 
 
-def _without_elements(access: Access) -> Tensor:
-    return new_tensor(Storage(Node(spec(ops.BUFFER, access.dtype, (0,)), (), Buffer(0))), access)
+def _without_elements(access: Access, device: Device) -> Tensor:
+    nothing = Node(spec(ops.BUFFER, access.dtype, (0,)), (), backends[device].allocate(0), device)
+    return new_tensor(Storage(nothing), access)
+
+
+def same_device(name: str, *tensors: TensorBase) -> Device:
+    """The one device that all these tensors must be on."""
+    device = tensors[0].device
+    for tensor in tensors:
+        if tensor.device is not device:
+            listed = [
+                f"{promotion.describe(each._parts[0]._access)} on {each.device}"
+                for each in (tensors[0], tensor)
+            ]
+            raise DeviceError(
+                f"{name}: expected one device, but got {' and '.join(listed)}. Move one with .to()."
+            )
+    return device
+
+
+def common_device(name: str, *operands: object) -> Device:
+    """Where an elementwise operation runs. Numbers and 0-dim CPU tensors go wherever they are needed."""
+    placed = [
+        each for each in operands if isinstance(each, TensorBase) and (each.ndim or each.device is not CPU)
+    ]
+    return same_device(name, *placed) if placed else CPU
+
+
+def together(name: str, *operands: Any) -> list[Any]:
+    """An elementwise operation's operands, with each tensor on the `common_device`."""
+    device = common_device(name, *operands)
+    return [moved(each, device) if isinstance(each, TensorBase) else each for each in operands]  # type: ignore[arg-type]
+
+
+def moved(x: Tensor, device: Device) -> Tensor:
+    """`x` itself if it is on `device`, and else a copy there, which is made at the call."""
+    if x.device is device:
+        return x
+    source = x._access.layout
+    if not source.size:
+        return _without_elements(Access(layout.preserved(source), x.dtype), device)
+    if not source.is_dense() or is_tracing():
+        x = copy(x)
+    return transfers.moved(x if CPU in (x.device, device) else transfers.moved(x, CPU), device)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -121,7 +173,7 @@ def copy(x: Tensor, target: Layout | None = None, dtype: DType | None = None) ->
     source = x._access
     result = Access(target or layout.preserved(source.layout), dtype or source.dtype)
     if 0 in source.layout.shape:
-        return _without_elements(result)
+        return _without_elements(result, x.device)
     node = read(x)
     # Values are immutable, so a copy of a whole storage can share its node. Outside memory is not.
     if (
@@ -158,7 +210,7 @@ def from_parts(real: Tensor, imaginary: Tensor) -> Tensor:
 
 def _mapped(op: Op, result: Access, *operands: Tensor) -> Tensor:
     if not result.layout.size:
-        return _without_elements(result)
+        return _without_elements(result, operands[0].device)
     mapping = _relayout(op, tuple([operand._access for operand in operands]), result)
     return record(add_node(mapping, tuple(map(read, operands))), result, operands)
 
@@ -171,38 +223,38 @@ def view(x: Tensor, target: Layout, dtype: DType | None = None) -> Tensor:
     return new_tensor(x._storage, Access(target, dtype or x.dtype), x if x._base is None else x._base)
 
 
-def full(target: Layout, number: Number | Literal, dtype: DType, name: str = "full") -> Tensor:
+def full(
+    target: Layout, number: Number | Literal, dtype: DType, device: Device, name: str = "full"
+) -> Tensor:
     """A tensor with the dense layout `target`, and `number` everywhere."""
     check_size(name, target.shape)
     result = Access(target, dtype)
     if not target.size:
-        return _without_elements(result)
+        return _without_elements(result, device)
     source = number_spec(number if isinstance(number, Literal) else type(number), dtypes.widened(dtype))
     op = ops.COPY if source.dtype is dtype else ops.CAST
     everywhere = Access(POINT.broadcast(target.shape), source.dtype)
     return record(
-        add_node(_relayout(op, (everywhere,), result), (_number(name, source, number),)), result, ()
+        add_node(_relayout(op, (everywhere,), result), (_number(name, source, number, device),)), result, ()
     )
 
 
-def iota(count: int) -> Tensor:
+def iota(count: int, device: Device) -> Tensor:
     """0, 1, ..., count - 1 as int64."""
     check_size("arange", (count,))
     result = Access(layout.contiguous((count,)), dtypes.int64)
-    return (
-        record(Node(spec(ops.IOTA, dtypes.int64, (count,))), result, ())
-        if count
-        else _without_elements(result)
-    )
+    if not count:
+        return _without_elements(result, device)
+    return record(Node(spec(ops.IOTA, dtypes.int64, (count,)), device=device), result, ())
 
 
-def uninitialised(target: Layout, dtype: DType) -> Tensor:
+def uninitialised(target: Layout, dtype: DType, device: Device) -> Tensor:
     """A dense tensor that the caller must cover with writes before anything reads it."""
     check_size("empty", target.shape)
     result = Access(target, dtype)
     if not target.size:
-        return _without_elements(result)
-    return record(Node(spec(ops.EMPTY, dtype, (target.size,))), result, ())
+        return _without_elements(result, device)
+    return record(Node(spec(ops.EMPTY, dtype, (target.size,)), device=device), result, ())
 
 
 def dtype_of_array(array: np.ndarray[Any, Any]) -> DType:
@@ -212,13 +264,13 @@ def dtype_of_array(array: np.ndarray[Any, Any]) -> DType:
     return dtype
 
 
-def from_array(array: np.ndarray[Any, Any], target: Layout | None = None) -> Tensor:
+def from_array(array: np.ndarray[Any, Any], device: Device, target: Layout | None = None) -> Tensor:
     """A copy of a NumPy array, contiguous or laid out as the dense `target`."""
     result = Access(target or layout.contiguous(array.shape), dtype_of_array(array))
     stored = spec(ops.BUFFER, result.dtype, result.layout.permute(result.layout.memory_order()).shape)
-    buffer = Buffer(stored.nbytes)
-    np.copyto(buffer.array(result.layout, array.dtype.newbyteorder("=")), array)
-    return record(Node(stored, (), buffer), result, ())
+    buffer = backends[CPU].allocate(stored.nbytes)
+    np.copyto(as_array(buffer, result.layout, array.dtype.newbyteorder("=")), array)
+    return moved(record(Node(stored, (), buffer), result, ()), device)
 
 
 def pad_with(x: Tensor, filler: Number | Literal) -> Tensor:
@@ -228,7 +280,9 @@ def pad_with(x: Tensor, filler: Number | Literal) -> Tensor:
         return x
     padded, axis, length, _ = parts
     shape = padded._access.layout.shape
-    positions = view(iota(shape[axis]), Layout(shape, tuple([int(d == axis) for d in range(len(shape))])))
+    positions = view(
+        iota(shape[axis], x.device), Layout(shape, tuple([int(d == axis) for d in range(len(shape))]))
+    )
     return elementwise(ops.WHERE, elementwise(ops.LT, positions, length), padded, filler, dtype=x.dtype)
 
 
@@ -255,12 +309,12 @@ def reduce(op: Op, x: Tensor, dims: Sequence[int], keepdim: bool = False) -> Ten
         return parts._replace(padded=reduce(op, parts.padded, dims, keepdim), axis=axis).tensor()
     folding, result = _reduction(op, x._access, tuple(dims), keepdim)
     if 0 in x._access.layout.shape:
-        return full(result.layout, literal(ops.identity(op, x.dtype)), x.dtype)
+        return full(result.layout, literal(ops.identity(op, x.dtype)), x.dtype, x.device)
     return record(add_node(folding, (read(x),)), result, (x,))
 
 
 @lru_cache(maxsize=1 << 12)
-def _contraction(a: Access, b: Access) -> tuple[Spec, Access]:
+def _contraction(a: Access, b: Access, precision: Literal | None) -> tuple[Spec, Access]:
     *batch, rows, depth = a.layout.shape
     shape = (*batch, rows, b.layout.shape[-1])
     check_size("matmul", shape)
@@ -269,14 +323,19 @@ def _contraction(a: Access, b: Access) -> tuple[Spec, Access]:
         Access(Layout((*shape, depth), (*a_batch, a_row, 0, a_depth), a.layout.offset), a.dtype),
         Access(Layout((*shape, depth), (*b_batch, 0, b_column, b_depth), b.layout.offset), b.dtype),
     )
-    return spec(ops.DOT, a.dtype, shape, accesses), Access(layout.contiguous(shape), a.dtype)
+    dtype = dtypes.widened(a.dtype)
+    return spec(ops.DOT, dtype, shape, accesses, precision), Access(layout.contiguous(shape), dtype)
 
 
 def contract(a: Tensor, b: Tensor) -> Tensor:
-    """(*batch, M, K) times (*batch, K, N): equal batch shapes, and one dtype that is no half."""
-    product, result = _contraction(a._access, b._access)
+    """(*batch, M, K) times (*batch, K, N): equal batch shapes, and one dtype. Halves give float32."""
+    may_round = matmul.allow_tf32 and a.dtype is dtypes.float32 and a.device is not CPU
+    precision = TF32 if may_round else None
+    if a._access.layout.shape[-1] == 1:  # this becomes a map
+        a, b, precision = cast(a, dtypes.widened(a.dtype)), cast(b, dtypes.widened(b.dtype)), None
+    product, result = _contraction(a._access, b._access, precision)
     if 0 in product.accesses[0].layout.shape:
-        return full(result.layout, literal(0), a.dtype)
+        return full(result.layout, literal(0), result.dtype, a.device)
     return record(add_node(product, (read(a), read(b))), result, (a, b))
 
 
@@ -307,6 +366,6 @@ def checked(result: Tensor, failed: Tensor, error: Callable[..., Exception], *de
     elif source.spec.size:
         node = add_node(source.spec.copy, (source,))
     else:
-        node = Node(source.spec, (), Buffer(0))
+        node = Node(source.spec, (), source.data, source.device)
     node.checks = source.checks | read(failed).checks | {check}
     return record(node, result._access, (result,))

@@ -15,9 +15,13 @@ def require_tensors(name: str, tensors: tuple[object, ...]) -> None:
 
 
 def realize(*tensors: TensorBase) -> None:
-    """Run the pending work of these tensors, as one plan. Inside `jit` that is left to the replay."""
+    """Run the pending work of these tensors, as one plan. A GPU is not waited for.
+
+    Inside `jit` this is left to the replay.
+    """
     require_tensors("realize", tensors)
     if is_tracing():
         return
-    if failed := evaluation.compute([read(part) for tensor in tensors for part in tensor._parts]):
-        raise_first(failed)
+    if doubts := evaluation.compute([read(part) for tensor in tensors for part in tensor._parts]):
+        with evaluation.lock:
+            raise_first(doubts)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import lazyt
 from lazyt._core import budget, evaluation
-from lazyt._core.checks import outstanding
+from lazyt._core.checks import MAX_CHECKS, MAX_FAILURES, outstanding, wait_for_checks
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import dtypes, ops
+from lazyt.ir.errors import DeviceError
 from lazyt.ir.graph import NEVER, Access, Node, Spec, spec
 from lazyt.ir.ops import Kind
 
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 LARGE_BYTES = 1 << 13  # below this, keeping or copying a buffer costs less than keeping track of its readers
-MAX_CHECKS = 256  # behind one value
-MAX_FAILURES = 16  # kept for later reads, once there are more checks than that
 # A storage's value while a replay in some thread overwrites its buffer. That thread holds the lock.
 BEING_WRITTEN = Node(spec(ops.BUFFER, dtypes.uint8, (0,)))
 
@@ -82,6 +81,8 @@ def add_node(spec: Spec, inputs: tuple[Node, ...]) -> Node:
     """A pending node, which inherits what is known about its inputs."""
     node = Node(spec, inputs)
     for source in inputs:
+        if source.device is not node.device:  # operations check first, with a better message
+            raise DeviceError(f"{spec.op}: expected one device, but got {node.device} and {source.device}")
         if source.due < node.due:
             node.due = source.due
         if source.was_fused:
@@ -146,6 +147,6 @@ def _bound_pending_work(node: Node) -> None:
     if len(node.checks) > MAX_CHECKS:
         node.checks = outstanding(node.checks)
         if len(node.checks) > MAX_CHECKS:
-            failures = evaluation.settle(evaluation.checks_behind([node]))
+            failures = wait_for_checks(evaluation.settle(evaluation.checks_behind([node])))
             lasting = [check for check in failures if not check.raises_once]
             node.checks = frozenset(failures[:MAX_FAILURES] + lasting[:1])

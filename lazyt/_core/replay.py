@@ -8,18 +8,20 @@ from functools import partial
 from sys import getrefcount
 from typing import Any, NamedTuple
 
-from lazyt._core import evaluation, plans
+from lazyt._core import evaluation
 from lazyt._core.checks import Check, raise_first
+from lazyt._core.recipes import Part, Recipe
 from lazyt._core.recording import BEING_WRITTEN, new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
-from lazyt.backends.cpu.memory import Buffer, Memory
-from lazyt.backends.cpu.program import Bound, Launch
-from lazyt.backends.cpu.runtime import threads
+from lazyt.backends.devices import backends
+from lazyt.backends.memory import Memory
 from lazyt.ir import ops
+from lazyt.ir.device import CPU
 from lazyt.ir.errors import LazytError
-from lazyt.ir.graph import Access, Node, Spec, linearise
-from lazyt.ir.program import Role
+from lazyt.ir.graph import Access, Node, next_serial
+
+_cpu = backends[CPU]
 
 
 class Call(NamedTuple):
@@ -46,22 +48,11 @@ class _Reuse(IntEnum):
     ANY = auto()
 
 
-class _Recipe(NamedTuple):
-    """How to fill in one plan's buffers, by their places in its table."""
-
-    bound: Bound
-    buffers: list[Any]  # with the constants and the checks' facts, which serve every run
-    scalars: list[float]
-    inputs: list[tuple[int, int]]  # (place, the storage's number)
-    fresh: list[tuple[int, int]]  # (place, bytes)
-    outputs: list[
-        tuple[int | None, Spec]
-    ]  # the storages written, then those made. An empty one has no place.
-    checks: list[tuple[Check, list[int]]]  # and the places of their facts
-
-
 class Replay:
-    """Storages are numbered: the arguments', then the captured ones, then those that the function makes."""
+    """Storages are numbered: the arguments', then the captured ones, then those that the function makes.
+
+    The outputs are the values written, then those made, then those that go to a GPU. The CPU runs first.
+    """
 
     def __init__(self, trace: Trace, call: Call, results: Sequence[Result]) -> None:
         self._captured = [storage for storage in trace.captured if storage not in call.storages]
@@ -81,17 +72,19 @@ class Replay:
         self._results = [(numbers[result.storage], result.access, result.given) for result in results]
         self._write_refusals = [storage.write_refusal for storage in made]
         self._written = [inputs[storage] for storage in trace.written]
-        self._placeholders = {node: inputs[storage] for storage, node in trace.placeholders.items()}
         self._outputs = [*trace.written.values(), *[storage.node for storage in made]]
-        self._checks = evaluation.checks_behind(self._outputs)
-        # A result is never an input's or a constant's own buffer, which a later call could change.
-        self._roots = {
-            node: Node(node.spec.copy, (node,)) if node.spec.op is ops.BUFFER else node
-            for node in evaluation.with_facts(self._outputs, self._checks)
-            if node.spec.size
-        }
-        self._graph = linearise(self._roots.values())
-        self._recipes: dict[object, _Recipe] = {}
+        self._uploads = list(trace.uploads)
+        placeholders = {node: inputs[storage] for storage, node in trace.placeholders.items()}
+        placeholders |= {node: number for number, node in enumerate(trace.uploads, len(inputs))}
+        outputs = self._outputs + list(trace.uploads.values())
+        self._empty = [(number, node) for number, node in enumerate(outputs) if not node.spec.size]
+        checks = evaluation.checks_behind(outputs)
+        devices = dict.fromkeys(node.device for node in evaluation.with_facts(outputs, checks))
+        self._parts = [
+            Part(device, outputs, checks, placeholders)
+            for device in sorted(devices, key=lambda device: device is not CPU)
+        ]
+        self._recipes: dict[object, list[Recipe]] = {}
 
     def suits(self, call: Call) -> bool:
         """Whether arguments with this replay's signature also lie where it needs them."""
@@ -112,9 +105,11 @@ class Replay:
         storages = call.storages + self._captured
         with evaluation.lock:
             evaluation.finish_commit()
+            unread: dict[int, frozenset[Check]] = {}
             for storage in storages:
                 if storage.node.spec.op is not ops.BUFFER or storage.node.checks:
                     raise_first(evaluation.compute([storage.node for storage in storages]))
+                    unread = {n: each.node.checks for n, each in enumerate(storages) if each.node.checks}
                     break
             if writes_behind_alias([storages[number] for number in self._written], storages):
                 return None
@@ -122,100 +117,86 @@ class Replay:
             claimed: list[tuple[Storage, Node]] = []
             try:
                 key = tuple([_claim(storages[number], claimed) for number in self._written])
-                recipe = self._recipes.get((key, threads.count)) or self._plan(key)
-                nodes = self._launch(recipe, call, storages, memories)
+                recipes = self._recipes.get((key, _cpu.setting)) or self._plan(key)
+                nodes, doubts = self._launch(recipes, call, storages, memories)
             finally:
                 evaluation.finish_commit()
                 for storage, node in claimed:
                     if storage.node is BEING_WRITTEN:
                         storage.node = node
-        for node, refusal in zip(nodes[len(self._written) :], self._write_refusals, strict=True):
+            if doubts or unread:
+                read = [unread.get(number, ()) for recipe in recipes for _, number in recipe.inputs]
+                self._report(doubts, frozenset().union(*read), nodes)
+        for node, refusal in zip(nodes[len(self._written) :], self._write_refusals, strict=False):
             storages.append(Storage(node))
             storages[-1].write_refusal = refusal
         return [self._result(call, storages, *result) for result in self._results]
 
-    def _plan(self, reuses: tuple[_Reuse, ...]) -> _Recipe:
+    def _plan(self, reuses: tuple[_Reuse, ...]) -> list[Recipe]:
+        recipes = self._recipes[reuses, _cpu.setting] = [self._recipe(part, reuses) for part in self._parts]
+        return recipes
+
+    def _recipe(self, part: Part, reuses: tuple[_Reuse, ...]) -> Recipe:
         """Outside memory may be written in place, but must not end up holding any other result."""
         uses = list(zip(self._written, reuses, strict=True))
-        recipe = self._recipe({number for number, reuse in uses if reuse is not _Reuse.NONE})
+        recipe = part.recipe({number for number, reuse in uses if reuse is not _Reuse.NONE})
         own = {number: place for place, number in recipe.inputs}
-        results = [place for place, _ in recipe.outputs]
+        places = [place for place, _, _ in recipe.outputs]
         if any(
-            reuse is _Reuse.OWN_RESULT and (own.get(number) != place or results.count(place) > 1)
-            for (number, reuse), place in zip(uses, results, strict=False)
+            reuses[output] is _Reuse.OWN_RESULT
+            and (own.get(self._written[output]) != place or places.count(place) > 1)
+            for place, output, _ in recipe.outputs
+            if output < len(reuses)
         ):
-            recipe = self._recipe({number for number, reuse in uses if reuse is _Reuse.ANY})
-        self._recipes[reuses, threads.count] = recipe
+            return part.recipe({number for number, reuse in uses if reuse is _Reuse.ANY})
         return recipe
 
-    def _recipe(self, spent: set[int]) -> _Recipe:
-        """The plan that may overwrite the `spent` storages' buffers."""
-        graph, data = self._graph, [node.data for node in self._graph.nodes]
-        roles = [
-            Role.HELD
-            if node.spec.op is ops.BUFFER and self._placeholders.get(node) not in spent
-            else Role.INNER
-            for node in graph.nodes
-        ]
-        for root in self._roots.values():
-            roles[graph.positions[id(root)]] = Role.WANTED
-        bound = plans.bind(graph, roles)
-        plan, kept = bound.plan, dict(bound.plan.results)
-        places = {node: kept[graph.positions[id(root)]] for node, root in self._roots.items()}
-
-        sources = [graph.nodes[position] for position in plan.sources]
-        inputs = [
-            (place, self._placeholders[node])
-            for place, node in enumerate(sources)
-            if node in self._placeholders
-        ]
-        returned = {places.get(node) for node in self._outputs}
-        made = list(enumerate(bound.made_bytes, len(sources)))
-        buffers = [node.data for node in sources] + [
-            None if p in returned else Buffer(size) for p, size in made
-        ]
-        return _Recipe(
-            bound,
-            buffers,
-            [data[position] for position in plan.scalars],
-            inputs,
-            [(place, nbytes) for place, nbytes in made if place in returned],
-            [(places.get(node), node.spec.stored) for node in self._outputs],
-            [(check, [places[fact] for fact in check.facts]) for check in self._checks],
-        )
-
     def _launch(
-        self, recipe: _Recipe, call: Call, storages: list[Storage], memories: list[Memory]
-    ) -> list[Node]:
-        buffers = recipe.buffers.copy()
-        for place, number in recipe.inputs:
-            buffers[place] = memories[number]
+        self, recipes: list[Recipe], call: Call, storages: list[Storage], inputs: list[Memory]
+    ) -> tuple[list[Node], dict[Check, list[Node]]]:
+        """The outputs, and the facts of the checks that may have failed."""
         if call.starts != self._starts:
-            for place, number in recipe.inputs:
-                if shift := self._shift(call, number):
-                    buffers[place] = Memory(buffers[place].address + shift, buffers[place])
-        for place, nbytes in recipe.fresh:
-            buffers[place] = Buffer(nbytes)
-        # Outputs with one value share a node too, since no two nodes may own one buffer.
-        shared = {
-            place: Node(spec, (), Buffer(0) if place is None else buffers[place])
-            for place, spec in recipe.outputs
-        }
-        nodes = [shared[place] for place, _ in recipe.outputs]
-        evaluation.run(Launch(recipe.bound, buffers, recipe.scalars), partial(self._commit, storages, nodes))
-        for check, places in recipe.checks:
-            if buffers[places[0]].first_byte():
-                facts = zip(check.facts, places, strict=True)
-                raise check.about([Node(fact.spec, (), buffers[place]) for fact, place in facts]).exception()
-        return nodes
+            for number in range(len(call.starts)):
+                inputs[number] = Memory(inputs[number].address + self._shift(call, number), inputs[number])
+        for placeholder in self._uploads:
+            inputs.append(backends[placeholder.device].allocate(placeholder.spec.nbytes))
+        nodes: list[Any] = [None] * (len(self._outputs) + len(self._uploads))
+        for number, node in self._empty:
+            nodes[number] = Node(node.spec.stored, (), backends[node.device].allocate(0), node.device)
+        doubts: dict[Check, list[Node]] = {}
+        for recipe, (launch, buffers) in [(recipe, recipe.prepare(inputs, nodes)) for recipe in recipes]:
+            for n, placeholder in enumerate(self._uploads):
+                if placeholder.device is recipe.device:
+                    target, source = inputs[len(storages) + n], nodes[len(self._outputs) + n].data
+                    recipe.backend.upload(target.address, source.address, placeholder.spec.nbytes)
+            evaluation.run(launch, partial(self._commit, recipe, storages, nodes))
+            if recipe.checks:
+                doubts |= recipe.doubts(buffers)
+        return nodes, doubts
 
-    def _commit(self, storages: list[Storage], nodes: list[Node]) -> None:
+    def _report(
+        self, doubts: dict[Check, list[Node]], inherited: frozenset[Check], nodes: list[Node]
+    ) -> None:
+        """Raise what the CPU found. A GPU's checks are owed, and stay with the values that they may spoil."""
+        serials = {check.serial: next_serial() for check in sorted(doubts)}
+        twins = {check: check.about(facts) for check, facts in doubts.items()}
+        for twin in twins.values():
+            twin.serial, twin.has_failed = serials[twin.serial], twin.device is CPU
+        for traced, node in zip(self._outputs, nodes, strict=False):
+            if node.device is not CPU:
+                behind = inherited.union([twins[check] for check in traced.checks if check in twins])
+                node.checks = frozenset([check for check in behind if not check.raises_once])
+        raise_first(twins.values())
+
+    def _commit(self, recipe: Recipe, storages: list[Storage], nodes: list[Node]) -> None:
         for number, node in zip(self._written, nodes, strict=False):
             storage = storages[number]
+            if storage.device is not recipe.device:
+                continue
             if storage.node is BEING_WRITTEN:
                 storage.node = node
             elif storage.node.data is not node.data:
-                storage.node.data.copy_from(node.data, node.spec.nbytes)
+                _cpu.upload(storage.node.data.address, node.data.address, node.spec.nbytes)
 
     def _shift(self, call: Call, number: int) -> int:
         """How many bytes further on in its storage an argument lies than it did in the trace."""

@@ -54,7 +54,7 @@ def expand(source: Tensor, mask: Tensor) -> Tensor:
     """
     shape, dtype = mask._access.layout.shape, source.dtype
     if not source.numel() or 0 in shape:
-        return primitives.full(layout.contiguous(shape), literal(0), dtype)
+        return primitives.full(layout.contiguous(shape), literal(0), dtype, mask.device)
     if not source._access.layout.is_contiguous():
         source = primitives.copy(source, layout.contiguous(source._access.layout.shape))
     mask = _in_order(mask)
@@ -94,7 +94,7 @@ def compact(values: Tensor, mask: Tensor) -> Tensor:
     shape, marks = values._access.layout.shape, mask._access.layout
     padded = Access(layout.contiguous((marks.size, *shape[len(marks.shape) :])), values.dtype)
     if not marks.size:
-        return primitives.uninitialised(padded.layout, values.dtype)
+        return primitives.uninitialised(padded.layout, values.dtype, values.device)
     if padded.layout.size:
         spread = Layout(shape, marks.strides + (0,) * (len(shape) - len(marks.shape)), marks.offset)
         operands = _in_order(values), _in_order(primitives.view(mask, spread))
@@ -103,7 +103,7 @@ def compact(values: Tensor, mask: Tensor) -> Tensor:
         )
         result = record(add_node(packing, tuple(map(read, operands))), padded, operands)
     else:
-        result = primitives.uninitialised(padded.layout, values.dtype)
+        result = primitives.uninitialised(padded.layout, values.dtype, values.device)
     source = (
         object()
         if is_outside_memory(mask)

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lazyt._core import evaluation, primitives
-from lazyt._core.realize import realize
-from lazyt._core.recording import is_tracing, new_tensor
+from lazyt._core import evaluation, primitives, transfers
+from lazyt._core.recording import new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
-from lazyt.backends.counters import counters
-from lazyt.backends.cpu.memory import Memory
+from lazyt.backends.cpu.memory import as_array
+from lazyt.backends.memory import Memory
 from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.errors import LazytError
+from lazyt.ir.device import CPU
 from lazyt.ir.graph import Access, Node, next_serial, spec
 
 if TYPE_CHECKING:
@@ -41,35 +40,32 @@ class _Lender:
         return None if self._owner.flags.owndata and getrefcount(self._owner) <= 2 else self._owner
 
 
-def _bring_to_host(tensor: TensorBase) -> None:
-    if is_tracing():
-        raise LazytError(
-            "jit: a tensor's values cannot be read during a trace, since a replay would not read them again. "
-            "Return the tensor, or use lazyt.where in place of an if."
-        )
-    realize(tensor)
-    counters.host_syncs += 1
-
-
 def peek(tensor: Tensor) -> Array:
     """The values, to be consumed at once. bfloat16 comes as float32."""
     if tensor.dtype is dtypes.bfloat16:
         tensor = primitives.cast(tensor, dtypes.float32)
     with evaluation.lock:
-        _bring_to_host(tensor)
+        if tensor.device is not CPU and tensor.numel():
+            tensor = primitives.moved(tensor, CPU)
+        else:
+            transfers.wait_for(tensor)
         node = tensor._storage.node  # while the array holds it, no write takes its buffer
-        array: Array = node.data.array(tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], node)
+        array: Array = as_array(node.data, tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], node)
     array.flags.writeable = False
     return array
 
 
 def to_numpy(tensor: TensorBase) -> Array:
     """An array on the tensor's memory, which stays shared until the array and its views are gone."""
+    if tensor.device is not CPU:
+        raise TypeError(
+            f"numpy: NumPy cannot share memory on {tensor.device}: copy the tensor with .cpu() first"
+        )
     if tensor.dtype is dtypes.bfloat16:
         raise TypeError("numpy: NumPy has no bfloat16: convert the tensor with .float() first")
     storage = tensor._storage
     with evaluation.lock:
-        _bring_to_host(tensor)
+        transfers.wait_for(tensor)
         token = storage.outside and storage.outside()
         if token is None:
             if getrefcount(storage.node) > 2:  # a pending node or another storage has the value too
@@ -79,7 +75,7 @@ def to_numpy(tensor: TensorBase) -> Array:
             storage.node.serial, storage.node.data.is_writable = next_serial(), True
             token = _Loan()
             storage.outside = weakref.ref(token)
-        array: Array = storage.node.data.array(tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], token)
+        array: Array = as_array(storage.node.data, tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], token)
     return array
 
 
@@ -99,7 +95,7 @@ def from_numpy(ndarray: Array, /) -> Tensor:
         raise TypeError(f"from_numpy: expected a NumPy array, but got {type(ndarray).__name__}")
     dtype = primitives.dtype_of_array(ndarray)
     if not ndarray.size:
-        return primitives.from_array(ndarray)
+        return primitives.from_array(ndarray, CPU)
     faults = {
         "negative strides": any(stride < 0 for stride in ndarray.strides),
         "a byte order that is not the machine's": not ndarray.dtype.isnative,
@@ -129,8 +125,12 @@ def from_dlpack(ext_tensor: Any, /) -> Tensor:
 
 
 def to_dlpack(tensor: TensorBase, **options: Any) -> Any:
+    if tensor.device is not CPU:
+        raise BufferError(
+            f"__dlpack__: only CPU tensors are shared: copy the one on {tensor.device} with .cpu()"
+        )
     return to_numpy(tensor).__dlpack__(**options)
 
 
 def dlpack_device(tensor: TensorBase) -> tuple[int, int]:
-    return 1, 0  # kDLCPU
+    return (1, 0) if tensor.device.index is None else (2, tensor.device.index)  # kDLCPU or kDLCUDA

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, fields
 
 from lazyt.backends.counters import counters
-from lazyt.backends.cpu.memory import pool
+from lazyt.backends.memory import usage
 
 
 @dataclass(frozen=True)
@@ -16,17 +16,17 @@ class Stats:
     disk_hits: int  # kernels loaded from the cache's folder
     plans_built: int
     kernels_launched: int
-    host_syncs: int  # times that Python read a tensor's values
-    peak_bytes: int  # the most memory that lazyt's buffers took at once
+    host_syncs: int  # times that Python read a tensor's values, or waited for a GPU
+    peak_bytes: int  # the most memory that lazyt's buffers took at once, on all devices together
 
 
 def stats() -> Stats:
     """A snapshot of the counters."""
-    return Stats(**asdict(counters), peak_bytes=pool.peak_bytes)
+    return Stats(**asdict(counters), peak_bytes=usage.peak)
 
 
 def reset_stats() -> None:
     """Set the counters to zero, and the peak to the memory now in use."""
     for field in fields(counters):
         setattr(counters, field.name, 0)
-    pool.peak_bytes = pool.live_bytes
+    usage.peak = usage.live

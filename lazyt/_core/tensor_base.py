@@ -7,8 +7,8 @@ from collections.abc import Callable
 from math import prod
 from typing import Any, SupportsIndex, overload
 
-from lazyt.backends.device import CPU, Device
 from lazyt.ir import ops
+from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import Access, Node
 
@@ -44,9 +44,9 @@ class Storage:
 
     __slots__ = ("device", "node", "outside", "resizes", "write_refusal")
 
-    def __init__(self, node: Node, device: Device = CPU) -> None:
+    def __init__(self, node: Node) -> None:
         self.node = node
-        self.device = device
+        self.device = node.device
         # Gives an object that lives as long as outside code has the memory, and from then on None.
         self.outside: Callable[[], object] | None = None
         self.resizes = 0  # by `out=`, which a replay that captured it must notice
@@ -79,6 +79,14 @@ class TensorBase:
     @property
     def device(self) -> Device:
         return self._storage.device
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.device.type == "cpu"
 
     @property
     def shape(self) -> Size:

@@ -9,16 +9,19 @@ from __future__ import annotations
 import weakref
 
 from lazyt._core import evaluation
-from lazyt._core.checks import raise_first
+from lazyt._core.checks import raise_first, wait_for_checks
 from lazyt._core.sharing import private_copy
 from lazyt._core.tensor_base import Storage, TensorBase
-from lazyt.ir.graph import Node
+from lazyt.backends.devices import backends
+from lazyt.ir.device import CPU, Device
+from lazyt.ir.graph import Node, Spec
 
 
 class Trace:
     def __init__(self) -> None:
         self.placeholders: dict[Storage, Node] = {}
         self.written: dict[Storage, Node] = {}
+        self.uploads: dict[Node, Node] = {}  # a placeholder on a GPU, and the CPU's value that fills it
         self.captured: dict[Storage, None] = {}  # in the order of first use
         self.borrowed: set[Storage] = set()  # made in the trace, on an array's memory
         self.has_pinned_offsets = False
@@ -27,7 +30,7 @@ class Trace:
         self._tensors: list[weakref.ref[TensorBase]] = []
 
     def stand_in(self, storage: Storage) -> Storage:
-        twin = Storage(self._placeholder(storage), storage.device)
+        twin = Storage(self._placeholder(storage))
         self._originals[twin] = storage
         return twin
 
@@ -59,11 +62,17 @@ class Trace:
         else:
             self.written[storage] = node
 
+    def upload(self, source: Node, stored: Spec, device: Device) -> Node:
+        placeholder = Node(stored, device=device)
+        placeholder.checks = source.checks
+        self.uploads[placeholder] = source
+        return placeholder
+
     def _placeholder(self, storage: Storage) -> Node:
         if storage not in self.placeholders:
             with evaluation.lock:
-                raise_first(evaluation.compute([storage.node]))
-                self.placeholders[storage] = Node(storage.node.spec)
+                raise_first(wait_for_checks(evaluation.compute([storage.node])))
+                self.placeholders[storage] = Node(storage.node.spec, device=storage.device)
         return self.placeholders[storage]
 
     def survivors(self) -> list[TensorBase]:
@@ -78,10 +87,13 @@ class Trace:
                     placeholder.spec, placeholder.inputs = actual.spec.copy, (actual,)
                 else:
                     placeholder.data = actual.data
+            for placeholder, source in self.uploads.items():
+                evaluation.compute([source])
+                placeholder.data = evaluation.uploaded(source, placeholder.spec, placeholder.device).data
             for storage, node in self.written.items():
                 if storage.is_shared:
                     evaluation.compute([node])
-                    storage.node.data.copy_from(node.data, node.spec.nbytes)
+                    backends[CPU].upload(storage.node.data.address, node.data.address, node.spec.nbytes)
                     storage.node.checks = node.checks
                 else:
                     storage.node = node

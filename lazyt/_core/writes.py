@@ -18,6 +18,7 @@ from lazyt._core.recording import add_node, is_outside_memory, new_tensor, read,
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir import overlap as exact
+from lazyt.ir.device import CPU
 from lazyt.ir.errors import DTypeError, LazytError, OverlapError, ShapeError
 from lazyt.ir.graph import Access, Spec, literal, spec
 from lazyt.ir.ops import Op
@@ -88,6 +89,7 @@ def store_out(
     if out.shape == result.shape:
         return update(name, out, result, aligned, others)
     _check_cast(name, out, result)
+    result = _beside(name, out, result)
     wanted = layout.preserved(result._access.layout)._replace(offset=out.storage_offset())
     resized = primitives.view(out, wanted)
     check_inputs(name, resized, aligned, others)
@@ -117,14 +119,14 @@ def _grow(name: str, tensor: Tensor, nbytes: int) -> None:
     if tensor._storage.is_shared:
         raise ShapeError(f"{name}: out cannot grow, because it shares its memory with an array")
     dtype = tensor.dtype if present % tensor.dtype.itemsize == 0 else dtypes.uint8
-    larger = primitives.full(layout.contiguous((nbytes // dtype.itemsize,)), literal(0), dtype)
+    larger = primitives.full(layout.contiguous((nbytes // dtype.itemsize,)), literal(0), dtype, tensor.device)
     front = layout.contiguous((present // dtype.itemsize,))
     write(name, primitives.view(larger, front), primitives.view(tensor, front, dtype))
     rebind(tensor, read(larger))
 
 
 def assign(name: str, destination: Tensor, value: Operand) -> Tensor:
-    """Plain assignment: `value` is read first, broadcast and cast to any dtype. Returns `destination`."""
+    """Plain assignment: `value` is read first, broadcast, moved and cast. Returns `destination`."""
     value = _as_tensor(name, value, destination)
     shape = destination._access.layout.shape
     if layout.broadcast_shapes(name, shape, value._access.layout.shape) != shape:
@@ -132,7 +134,7 @@ def assign(name: str, destination: Tensor, value: Operand) -> Tensor:
             f"{name}: shape {tuple(value.shape)} does not broadcast to the destination's {shape}"
         )
     check_destination(name, destination)
-    write(name, destination, value)
+    write(name, destination, primitives.moved(value, destination.device))
     return destination
 
 
@@ -147,7 +149,9 @@ def fill(name: str, destination: Tensor, value: Operand) -> Tensor:
 
 def _as_tensor(name: str, value: Operand, destination: Tensor) -> Tensor:
     value = primitives.as_operand(name, value)
-    return value if isinstance(value, TensorBase) else primitives.full(POINT, value, destination.dtype, name)
+    if isinstance(value, TensorBase):
+        return value
+    return primitives.full(POINT, value, destination.dtype, destination.device, name)
 
 
 def _check_cast(name: str, destination: Tensor, result: Tensor) -> None:
@@ -235,7 +239,7 @@ def _write_spec(op: Op, whole: Spec, region: Access, *operands: Access) -> Spec:
 
 def write(name: str, destination: Tensor, value: Tensor) -> None:
     """Replace `destination`'s elements with `value`, cast and broadcast. The caller has made the checks."""
-    region = destination._access
+    region, value = destination._access, _beside(name, destination, value)
     if 0 in region.layout.shape:
         return
     with evaluation.lock:
@@ -262,14 +266,25 @@ def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, accumulate:
     which places may repeat: there the elements go in logical order. As for `primitives.gather`, the caller
     keeps the offsets in bounds and adds a check to them; it also checks the whole destination for overlap.
     """
+    offsets, values = _beside(name, origins, offsets), _beside(name, origins, values)
     if 0 in origins._access.layout.shape:
         return
     with evaluation.lock:
         _check_writable(name, origins)
         values = primitives.cast(values, origins.dtype)
         failed, deferred = _failure(offsets, values)
-        permit = primitives.full(POINT, literal(True), dtypes.bool) if failed is None else ~failed
+        if failed is None:
+            permit = primitives.full(POINT, literal(True), dtypes.bool, origins.device)
+        else:
+            permit = primitives.moved(~failed, origins.device)
         _change(ops.PUT_ADD if accumulate else ops.PUT, origins, [values, offsets, permit], deferred)
+
+
+def _beside(name: str, destination: Tensor, operand: Tensor) -> Tensor:
+    """An operand on its destination's device, to which only a 0-dim CPU tensor may move."""
+    if operand.ndim or operand.device is not CPU:
+        primitives.same_device(name, destination, operand)
+    return primitives.moved(operand, destination.device)
 
 
 def _check_writable(name: str, destination: Tensor) -> None:

@@ -19,8 +19,9 @@ from lazyt._core.checks import user_frame
 from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
-from lazyt.backends import device as devices
+from lazyt.backends import devices
 from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.device import Device
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DeviceError, DTypeError, LazytError, ShapeError
 from lazyt.ir.graph import Literal, literal
@@ -86,8 +87,9 @@ def bound_of(name: str, tensor: Tensor) -> Layout:
 
 
 def same_dtype(name: str, first: Tensor, *others: Tensor) -> DType:
-    """The dtype of tensors that are not promoted and so must agree."""
+    """The dtype of tensors that are not promoted and so must agree. So must their devices."""
     tensors(name, first, *others)
+    primitives.same_device(name, first, *others)
     for other in others:
         if other.dtype is not first.dtype:
             raise DTypeError(f"{name}: expected one dtype, but got {describe(first, *others)}")
@@ -260,12 +262,22 @@ def total_dtype(name: str, input: Tensor, dtype: DType | None, out: Tensor | Non
     return dtype_or(name, dtype, out.dtype if isinstance(out, TensorBase) else default)
 
 
-def device(name: str, value: Any) -> None:
-    """Refuse a `device=` argument at which no tensor can live."""
+def device(name: str, value: Any, like: TensorBase | None = None) -> Device:
+    """What a `device=` argument asks for. None means the device of `like`, or else the default one."""
+    if value is None and like is not None:
+        return like.device
     try:
-        devices.available(value)
+        return devices.available(value)
     except (DeviceError, TypeError) as error:
         raise type(error)(f"{name}: {str(error).removeprefix('device: ')}") from None
+
+
+def gpu(name: str, value: Any) -> Device:
+    """As `device`, where only a GPU will do. None means the current one."""
+    found = device(name, "cuda" if value is None else value)
+    if found.type != "cuda":
+        raise DeviceError(f"{name}: expected a GPU, but got {str(value)!r}")
+    return found
 
 
 def formatted(name: str, source: Layout, memory_format: MemoryFormat | None) -> Layout:

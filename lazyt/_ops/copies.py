@@ -10,8 +10,8 @@ from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments
 from lazyt._ops.arguments import MemoryFormat, layout_of
-from lazyt.backends.device import Device
 from lazyt.ir import dtypes, layout
+from lazyt.ir.device import CPU, Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import LazytError
 from lazyt.ir.graph import literal
@@ -99,15 +99,19 @@ def to(input: Tensor, *args: Any, memory_format: MemoryFormat | None = None, **k
     arguments.known_keywords("to", kwargs, *roles)
     if args and isinstance(args[0], TensorBase):
         args = (args[0].device, args[0].dtype, *args[1:])
-    elif args and not isinstance(args[0], str | Device | None):
+    elif args and not isinstance(args[0], str | int | Device | None):
         roles.remove("device")
     if len(args) > len(roles) or any(role in kwargs for role in roles[: len(args)]):
         raise TypeError("to: expected a dtype, a tensor, or a device and a dtype, each given once")
     kwargs.update(zip(roles, args, strict=False))
-    arguments.device("to", kwargs.get("device"))
+    device = arguments.device("to", kwargs.get("device"), input)
     dtype = arguments.dtype_or("to", kwargs.get("dtype"), input.dtype)
     return _converted(
-        "to", input, dtype, memory_format, arguments.flag("to", "copy", kwargs.get("copy", False))
+        "to",
+        primitives.moved(input, device),
+        dtype,
+        memory_format,
+        arguments.flag("to", "copy", kwargs.get("copy", False)),
     )
 
 
@@ -124,7 +128,19 @@ def caster(name: str, dtype: DType) -> Callable[..., Tensor]:
 
 def cpu(input: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
     """The tensor on the CPU."""
-    return _converted("cpu", input, input.dtype, memory_format)
+    return _converted("cpu", primitives.moved(input, CPU), input.dtype, memory_format)
+
+
+def cuda(
+    input: Tensor,
+    device: str | int | Device | None = None,
+    non_blocking: bool = False,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor:
+    """The tensor on a GPU, by default the current one."""
+    return _converted(
+        "cuda", primitives.moved(input, arguments.gpu("cuda", device)), input.dtype, memory_format
+    )
 
 
 @overload
@@ -144,9 +160,9 @@ def type(input: Tensor, dtype: DType | str | None = None, non_blocking: bool = F
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
-    """The tensor with the dtype of `other`."""
+    """The tensor with the dtype and device of `other`."""
     arguments.tensors("type_as", other)
-    return _converted("type_as", input, other.dtype)
+    return _converted("type_as", primitives.moved(input, other.device), other.dtype)
 
 
 def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:

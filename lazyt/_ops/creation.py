@@ -16,8 +16,8 @@ from lazyt._ops.arguments import Ints, MemoryFormat, layout_of, number, scalar
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.joining import diagonal_numbers
 from lazyt._ops.logic import where
-from lazyt.backends.device import Device
 from lazyt.ir import dtypes, layout
+from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError, ShapeError
 from lazyt.ir.graph import Literal
@@ -31,7 +31,7 @@ class Options(TypedDict, total=False):
     """The keywords that every function that makes a tensor takes."""
 
     dtype: DType | None
-    device: str | Device | None
+    device: str | int | Device | None
     requires_grad: bool
     pin_memory: bool  # a speed hint, which is ignored
 
@@ -41,23 +41,28 @@ def chosen_dtype(name: str, options: Options, default: DType, out: Tensor | None
     arguments.known_keywords(name, options, *Options.__annotations__)
     if options.get("requires_grad"):
         raise NotImplementedError(f"{name}: requires_grad=True is not supported")
-    arguments.device(name, options.get("device"))
     return arguments.dtype_or(
         name, options.get("dtype"), out.dtype if isinstance(out, TensorBase) else default
     )
+
+
+def chosen_device(name: str, options: Options, like: object = None) -> Device:
+    """The device that `options` ask for, or else that of `like` if it is a tensor."""
+    return arguments.device(name, options.get("device"), like if isinstance(like, TensorBase) else None)
 
 
 def _filled(
     name: str,
     target: Layout,
     value: complex | Literal,
-    default: DType,
+    like: DType | Tensor,
     options: Options,
     out: Tensor | None = None,
 ) -> Tensor:
-    dtype = chosen_dtype(name, options, default, out)
+    dtype = chosen_dtype(name, options, like if isinstance(like, DType) else like.dtype, out)
+    device = chosen_device(name, options, like if out is None else out)
     arguments.fitting(name, value, dtype)
-    return forms.store_exactly(name, out, primitives.full(target, value, dtype, name))
+    return forms.store_exactly(name, out, primitives.full(target, value, dtype, device, name))
 
 
 def _sized(name: str, sizes: tuple[Ints, ...], size: Ints | None = None) -> Layout:
@@ -108,7 +113,7 @@ def _like(
     if isinstance(input, Counted):
         return lift(lambda x: _like(name, x, value, memory_format, options), input)
     target = arguments.formatted(name, layout_of(name, input), memory_format)
-    return _filled(name, target, value, input.dtype, options)
+    return _filled(name, target, value, input, options)
 
 
 def zeros_like(
@@ -144,26 +149,26 @@ def full_like(
 
 
 def new_zeros(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
-    """Zeros in this tensor's dtype."""
-    return _filled("new_zeros", _sized("new_zeros", sizes, size), ZERO, input.dtype, options)
+    """Zeros in this tensor's dtype, on its device."""
+    return _filled("new_zeros", _sized("new_zeros", sizes, size), ZERO, input, options)
 
 
 def new_ones(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
-    """Ones in this tensor's dtype."""
-    return _filled("new_ones", _sized("new_ones", sizes, size), ONE, input.dtype, options)
+    """Ones in this tensor's dtype, on its device."""
+    return _filled("new_ones", _sized("new_ones", sizes, size), ONE, input, options)
 
 
 def new_empty(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
-    """Unspecified values in this tensor's dtype."""
-    return _filled("new_empty", _sized("new_empty", sizes, size), ZERO, input.dtype, options)
+    """Unspecified values in this tensor's dtype, on its device."""
+    return _filled("new_empty", _sized("new_empty", sizes, size), ZERO, input, options)
 
 
 def new_full(
     input: Tensor, size: Sequence[SupportsIndex], fill_value: complex, **options: Unpack[Options]
 ) -> Tensor:
-    """`fill_value` in this tensor's dtype."""
+    """`fill_value` in this tensor's dtype, on its device."""
     value = scalar("new_full", "fill_value", fill_value)
-    return _filled("new_full", _sized("new_full", (size,)), value, input.dtype, options)
+    return _filled("new_full", _sized("new_full", (size,)), value, input, options)
 
 
 def _ramp_dtype(name: str, options: Options, default: DType, out: Tensor | None) -> DType:
@@ -201,7 +206,7 @@ def arange(
     count = -((first - last) // gap) if is_whole else (last - first) / gap
     if count > MAX_ELEMENTS:
         raise ShapeError(f"{asked} make more than the limit of 2**56 elements")
-    ramp = iota(math.ceil(count))
+    ramp = iota(math.ceil(count), chosen_device("arange", options, out))
     if start is not None or step is not None:
         if not dtype.is_floating_point:
             first, gap = int(first), int(gap) if math.isfinite(gap) else 0
@@ -221,7 +226,7 @@ def linspace(
     if not dtype.is_floating_point:
         first, last = int(first), int(last)
     gap = (last - first) / (count - 1) if count > 1 else 0.0
-    position = cast(iota(count), dtypes.float64)
+    position = cast(iota(count, chosen_device("linspace", options, out)), dtypes.float64)
     # Each half counts from its own end, so that both ends are exact.
     ramp = where(position < max(count // 2, 1), position * gap + first, (position - (count - 1)) * gap + last)
     return writes.store_out("linspace", out, cast(ramp, dtype))
@@ -232,5 +237,6 @@ def eye(
 ) -> Tensor:
     """An `n` by `m` matrix with ones on the diagonal and zeros elsewhere."""
     dtype = chosen_dtype("eye", options, DEFAULT_FLOAT, out)
-    is_diagonal = diagonal_numbers(*arguments.sizes("eye", n, n if m is None else m)) == ZERO
+    rows, columns = arguments.sizes("eye", n, n if m is None else m)
+    is_diagonal = diagonal_numbers(rows, columns, chosen_device("eye", options, out)) == ZERO
     return writes.store_out("eye", out, forms.contiguous_result(is_diagonal, dtype))

@@ -14,9 +14,9 @@ from lazyt._core import primitives, sharing
 from lazyt._core.promotion import DEFAULT_FLOAT, PYTHON_DTYPES
 from lazyt._core.tensor_base import MAX_RANK, TensorBase
 from lazyt._ops import arguments
-from lazyt._ops.creation import Options, chosen_dtype
-from lazyt.backends.device import Device
+from lazyt._ops.creation import Options, chosen_device, chosen_dtype
 from lazyt.ir import dtypes, layout
+from lazyt.ir.device import CPU, Device
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError
 from lazyt.ir.layout import Layout, Shape
@@ -33,16 +33,18 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
 def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
     """A copy of `data` in this tensor's dtype."""
     options["dtype"] = options.get("dtype") or input.dtype
+    options["device"] = chosen_device("new_tensor", options, input)
     return _copy_of("new_tensor", data, options)
 
 
-def as_tensor(data: Any, dtype: DType | None = None, device: str | Device | None = None) -> Tensor:
+def as_tensor(data: Any, dtype: DType | None = None, device: str | int | Device | None = None) -> Tensor:
     """As `tensor`, but a tensor or a NumPy array that already suits is shared and not copied."""
     options = Options(dtype=dtype, device=device)
-    if isinstance(data, np.ndarray) and _can_share(data):
+    options["device"] = target = chosen_device("as_tensor", options, data)
+    if isinstance(data, np.ndarray) and _can_share(data) and target is CPU:
         data = sharing.from_numpy(data)
     if isinstance(data, TensorBase):
-        return primitives.cast(data, chosen_dtype("as_tensor", options, data.dtype))  # type: ignore[arg-type]
+        return primitives.cast(primitives.moved(data, target), chosen_dtype("as_tensor", options, data.dtype))  # type: ignore[arg-type]
     return _copy_of("as_tensor", data, options)
 
 
@@ -52,15 +54,16 @@ def _can_share(array: np.ndarray[Any, Any]) -> bool:
 
 
 def _copy_of(name: str, data: Any, options: Options) -> Tensor:
+    device = chosen_device(name, options, data)
     if isinstance(data, TensorBase):
-        return primitives.copy(data, dtype=chosen_dtype(name, options, data.dtype))  # type: ignore[arg-type]
+        return primitives.copy(primitives.moved(data, device), dtype=chosen_dtype(name, options, data.dtype))  # type: ignore[arg-type]
     if isinstance(data, np.ndarray):
         dtype = chosen_dtype(name, options, _numpy_dtype(name, data.dtype))
         strides = tuple([abs(stride) // data.itemsize for stride in data.strides])
         return primitives.cast(
-            primitives.from_array(data, layout.preserved(Layout(data.shape, strides))), dtype
+            primitives.from_array(data, device, layout.preserved(Layout(data.shape, strides))), dtype
         )
-    return primitives.cast(*_from_sequences(name, data, options))
+    return primitives.cast(*_from_sequences(name, data, options, device))
 
 
 def _numpy_dtype(name: str, dtype: np.dtype[Any]) -> DType:
@@ -114,7 +117,7 @@ def _item(name: str, item: Any) -> tuple[Any, DType]:
     raise error(f"{name}: cannot make a tensor from {arguments.type_name(item)}")
 
 
-def _from_sequences(name: str, data: Any, options: Options) -> tuple[Tensor, DType]:
+def _from_sequences(name: str, data: Any, options: Options, device: Device) -> tuple[Tensor, DType]:
     """The values in a dtype that NumPy has too, and the dtype to cast them to."""
     shape, items = _flattened(name, data)
     kinds = set(map(type, items))
@@ -137,7 +140,7 @@ def _from_sequences(name: str, data: Any, options: Options) -> tuple[Tensor, DTy
             array = array.astype(carrier.name, copy=False)
     except OverflowError:
         raise ValueError(f"{name}: an integer in the data is too large for {dtype.name}") from None
-    return primitives.from_array(array.reshape(shape)), dtype
+    return primitives.from_array(array.reshape(shape), device), dtype
 
 
 def _integers(name: str, items: list[Any], dtype: DType, has_floats: bool) -> np.ndarray[Any, Any]:

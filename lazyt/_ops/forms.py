@@ -16,6 +16,7 @@ from lazyt._core.recording import read
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments
 from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError
 from lazyt.ir.graph import Access, Literal, literal
@@ -68,19 +69,19 @@ def composite(
         return writes.store_out(name, out, lift(partial(composite, name, rule, formula), *operands), operands)
     operands = tuple([primitives.as_operand(name, operand) for operand in operands])
     common, result = promotion.outcome(name, rule, *map(primitives.signature, operands))
-    working = dtypes.widened(common)
+    working, device = dtypes.widened(common), primitives.common_device(name, *operands)
     values = []
     for position, operand in enumerate(operands):
         is_wide = rule.has_wide_scalar and position == 1 and not getattr(operand, "ndim", 0)
-        values.append(cast(as_dtype(name, operand, working if is_wide else common), working))
+        values.append(cast(as_dtype(name, operand, working if is_wide else common, device), working))
     return writes.store_out(name, out, conform(formula(*values), *result), operands)
 
 
-def as_dtype(name: str, operand: Operand, dtype: DType) -> Tensor:
-    """A tensor cast to `dtype`, or a number as a 0-dim tensor of it."""
+def as_dtype(name: str, operand: Operand, dtype: DType, device: Device) -> Tensor:
+    """A tensor cast to `dtype`, or a number as a 0-dim tensor of it on `device`."""
     if isinstance(operand, TensorBase):
         return cast(operand, dtype)
-    return primitives.full(POINT, operand, dtype, name)
+    return primitives.full(POINT, operand, dtype, device, name)
 
 
 def widen(x: Tensor) -> Tensor:

@@ -106,7 +106,9 @@ def _scatter(
     places = _elements_at(name, input, dim, index)
     if not isinstance(src, TensorBase):
         return _put(
-            places, forms.as_dtype(name, arguments.fitting(name, src, input.dtype), input.dtype), accumulate
+            places,
+            forms.as_dtype(name, arguments.fitting(name, src, input.dtype), input.dtype, input.device),
+            accumulate,
         )
     arguments.same_dtype(name, input, src)
     shape, (sizes, strides, offset) = places.origins.shape, _at_least_1d(src)._access.layout
@@ -230,7 +232,9 @@ def index_copy(
 def _fill_slices(name: str, input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> list[Tensor]:
     places = _listed_slices(name, input, dim, index)._replace(wraps=True)
     return _put(
-        places, forms.as_dtype(name, arguments.single_value(name, value, input.dtype), input.dtype), False
+        places,
+        forms.as_dtype(name, arguments.single_value(name, value, input.dtype), input.dtype, input.device),
+        False,
     )
 
 

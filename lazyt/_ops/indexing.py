@@ -46,7 +46,7 @@ def _under_mask(
     return (
         places,
         picked,
-        parse_entries(name, picked._access.layout, [slice(None)] * mask.place + [mask.marks]),
+        parse_entries(name, picked, [slice(None)] * mask.place + [mask.marks]),
     )
 
 
@@ -105,7 +105,7 @@ def _read_masked(input: Tensor, rest: Layout, mask: Mask) -> Tensor:
 
 def getitem(input: Tensor, index: Any) -> Tensor:
     """A view for integers, slices, None and `...`, and a copy if there are positions or masks."""
-    return _read(input, parse(input._access.layout, index))
+    return _read(input, parse(input, index))
 
 
 def _read(input: Tensor, subscript: Subscript) -> Tensor:
@@ -170,7 +170,7 @@ def _write_masked(
         marks, new = _across(marks, region), views.select(rows, 0, 0)
     else:
         count = scans.count(marks)
-        offered = parts.length if parts else forms.as_dtype(name, length, dtypes.int64)
+        offered = parts.length if parts else forms.as_dtype(name, length, dtypes.int64, input.device)
         fits = count == offered
         new = scans.expand(rows, _across(marks & fits, region))
         if parts:  # a selection may turn out to be a single row, which broadcasts
@@ -229,10 +229,12 @@ def setitem(input: Tensor, index: Any, value: Operand) -> None:
     value = primitives.as_operand("setitem", value)
     if index is False:  # alone, a bool decides on a plain assignment
         return
-    subscript = parse(input._access.layout, None if index is True else index)
+    subscript = parse(input, None if index is True else index)
     if not isinstance(value, TensorBase):
         limits = dtypes.float64 if input.dtype in dtypes.HALVES else input.dtype  # a half becomes infinite
-        value = forms.as_dtype("setitem", arguments.fitting("setitem", value, limits), input.dtype)
+        value = forms.as_dtype(
+            "setitem", arguments.fitting("setitem", value, limits), input.dtype, input.device
+        )
     if subscript.choices:
         _write_chosen("setitem", input, subscript, value)
         return
@@ -250,7 +252,7 @@ def _index_put(
     arguments.tensors(name, values, *indices)
     if not indices:
         raise IndexError(f"{name}: expected at least one index, for {describe(input)}")
-    subscript = parse_entries(name, input._access.layout, [tensor_entry(name, each) for each in indices])
+    subscript = parse_entries(name, input, [tensor_entry(name, each) for each in indices])
     forms.check_sources(name, input, (), (values,))
     return _write_chosen(name, input, subscript, values, arguments.flag(name, "accumulate", accumulate))
 

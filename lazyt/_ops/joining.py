@@ -13,6 +13,7 @@ from lazyt._ops import arguments, forms, views
 from lazyt._ops.arguments import Ints, describe, integers, layout_of, varargs
 from lazyt._ops.copies import suggested_layout
 from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.device import Device
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout
 from lazyt.ir.ops import Op
@@ -36,7 +37,7 @@ def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
     # A tensor of shape (0,) joins any other, so that a loop can start with one.
     pieces = [each for each in tensors if each._access.layout.shape != (0,)]
     if not pieces:
-        return primitives.uninitialised(layout.contiguous((0,)), dtype)
+        return primitives.uninitialised(layout.contiguous((0,)), dtype, tensors[0].device)
     first = pieces[0]._access.layout.shape
     dim = arguments.dimension(name, dim, first)
     for piece in pieces:
@@ -48,7 +49,7 @@ def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
     lengths = [piece._access.layout.shape[dim] for piece in pieces]
     shape = (*first[:dim], sum(lengths), *first[dim + 1 :])
     check_size(name, shape)
-    result = primitives.uninitialised(suggested_layout(shape, *tensors), dtype)
+    result = primitives.uninitialised(suggested_layout(shape, *tensors), dtype, tensors[0].device)
     for region, piece in zip(views.split(result, lengths, dim), pieces, strict=True):
         writes.write(name, region, piece)
     return forms.keep_failures(result, [piece for piece in pieces if piece.numel()])
@@ -112,16 +113,20 @@ def flip(input: Tensor, *mirrored: Ints, dims: Ints | None = None) -> Tensor:
     return primitives.copy(primitives.view(input, Layout(shape, strides, offset)), layout.preserved(source))
 
 
-def diagonal_numbers(rows: int, columns: int) -> Tensor:
+def diagonal_numbers(rows: int, columns: int, device: Device) -> Tensor:
     """For each element of a matrix, how far it lies above the main diagonal."""
-    return iota(columns) - views.unsqueeze(iota(rows), 1)
+    return iota(columns, device) - views.unsqueeze(iota(rows, device), 1)
 
 
 def _triangle(name: str, keeps: Op, input: Tensor, diagonal: SupportsIndex, out: Tensor | None) -> Tensor:
     shape = layout_of(name, input).shape
     if len(shape) < 2:
         raise ShapeError(f"{name}: expected a matrix or a batch of them, but got {describe(input)}")
-    is_kept = elementwise(keeps, diagonal_numbers(*shape[-2:]), arguments.integer(name, "diagonal", diagonal))
+    is_kept = elementwise(
+        keeps,
+        diagonal_numbers(shape[-2], shape[-1], input.device),
+        arguments.integer(name, "diagonal", diagonal),
+    )
     result = elementwise(ops.WHERE, is_kept, input, forms.ZERO, dtype=input.dtype)
     return writes.store_out(name, out, forms.contiguous_result(result, input.dtype), (input,))
 

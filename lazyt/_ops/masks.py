@@ -12,7 +12,7 @@ from lazyt._core.promotion import check_size
 from lazyt._ops import arguments, forms, joining, views
 from lazyt._ops.arguments import describe, layout_of
 from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.errors import DeviceError, ShapeError
+from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
@@ -49,10 +49,7 @@ def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
 def _scattered(name: str, input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     arguments.tensors(name, mask)
     arguments.same_dtype(name, input, source)
-    if not input.device == mask.device == source.device:
-        raise DeviceError(
-            f"{name}: expected one device, but got {input.device}, {mask.device} and {source.device}"
-        )
+    primitives.same_device(name, input, mask)
     marks = arguments.mask(name, mask)
     shape = _common_shape(name, input, mask)
     marks = _spread(marks, shape)
@@ -67,7 +64,7 @@ def _scattered(name: str, input: Tensor, mask: Tensor, source: Tensor) -> Tensor
     def too_short(count: int, length: int) -> Exception:
         return ShapeError(f"{name}: the mask selects {count} elements, but the source has only {length}")
 
-    count, length = scans.count(marks), forms.as_dtype(name, available, dtypes.int64)
+    count, length = scans.count(marks), forms.as_dtype(name, available, dtypes.int64, input.device)
     is_short = count > length
     marks = marks & ~is_short  # so that nothing is read past the source's end
     result = elementwise(ops.WHERE, marks, scans.expand(source, marks), input)
@@ -105,7 +102,8 @@ def coordinates(marks: Tensor) -> tuple[Tensor, ...]:
     shape = marks._access.layout.shape
     ramps = [
         primitives.view(
-            primitives.iota(size), Layout(shape, tuple([int(d == dim) for d in range(len(shape))]))
+            primitives.iota(size, marks.device),
+            Layout(shape, tuple([int(d == dim) for d in range(len(shape))])),
         )
         for dim, size in enumerate(shape)
     ]
@@ -114,7 +112,7 @@ def coordinates(marks: Tensor) -> tuple[Tensor, ...]:
 
 def _coordinate_matrix(marks: Tensor) -> Tensor:
     if not marks.ndim:
-        return scans.compact(primitives.iota(0), marks)
+        return scans.compact(primitives.iota(0, marks.device), marks)
     columns = coordinates(marks)
     found = list(map(bounded, columns))
     padded = [parts.padded if parts else column for parts, column in zip(found, columns, strict=True)]

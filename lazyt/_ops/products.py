@@ -66,8 +66,6 @@ def _product(name: str, left: Tensor, right: Tensor) -> Tensor:
     dtype = arguments.same_dtype(name, left, right)
     if dtype is dtypes.bool:
         raise DTypeError(f"{name}: not defined for bool: got {describe(left, right)}")
-    if dtype in dtypes.HALVES:
-        left, right = widen(left), widen(right)
     if dtype.is_complex:
         (a, b), (c, d) = [(complexes.real(z), complexes.imag(z)) for z in (left, right)]
         product = partial(_product, name)

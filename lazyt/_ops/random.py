@@ -19,8 +19,9 @@ from lazyt._core.primitives import cast
 from lazyt._core.promotion import DEFAULT_FLOAT
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import Ints
-from lazyt._ops.creation import Options, chosen_dtype
+from lazyt._ops.creation import Options, chosen_device, chosen_dtype
 from lazyt.ir import dtypes
+from lazyt.ir.device import CPU
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError
 from lazyt.ir.graph import Node, literal
@@ -51,12 +52,12 @@ class _Generator:
     def _tensor(self) -> Tensor:
         if self._state is None:
             with recording.untraced():
-                self._state = primitives.from_array(np.frombuffer(os.urandom(8), np.int64).reshape(()))
+                self._state = primitives.from_array(np.frombuffer(os.urandom(8), np.int64).reshape(()), CPU)
         return self._state
 
     def move_to(self, position: int) -> None:
         state, position = self._tensor(), _signed(position)
-        writes.write("manual_seed", state, primitives.from_array(np.array(position, np.int64)))
+        writes.write("manual_seed", state, primitives.from_array(np.array(position, np.int64), CPU))
         if not recording.is_tracing():
             self._known = state._storage.node, position
 
@@ -144,7 +145,11 @@ def _draw(
         raise DTypeError(f"{name}: expected a floating-point or complex dtype, but got {dtype.name}")
     count = math.prod(shape)
     with _generator.advancing(2 * count) as position:
-        counters = primitives.iota(count).view(shape) * literal(_signed(2 * GAMMA)) + position
+        counters = (
+            primitives.iota(count, chosen_device(name, options, out)).view(shape)
+            * literal(_signed(2 * GAMMA))
+            + position
+        )
         values = distribution(_hashed(counters), _hashed(counters + literal(_signed(GAMMA))), dtype)
         return forms.store_exactly(name, out, forms.contiguous_result(values, dtype))
 

@@ -16,6 +16,7 @@ from lazyt._ops import arguments, data, views
 from lazyt._ops.arguments import MASK_DTYPES, describe
 from lazyt._ops.places import Lookup
 from lazyt.ir import dtypes
+from lazyt.ir.device import Device
 from lazyt.ir.dtypes import Category
 from lazyt.ir.layout import Layout, Shape
 
@@ -53,14 +54,14 @@ def tensor_entry(name: str, entry: Tensor) -> Tensor:
     return entry
 
 
-def _entry(entry: Any) -> Any:
+def _entry(entry: Any, device: Device) -> Any:
     """One part of an index that is not basic, as an int, a bool, a mask or a tensor of positions."""
     if isinstance(entry, np.ndarray | np.bool_) and not entry.ndim:
         entry = entry.item()
     if isinstance(entry, bool):
         return entry
     if isinstance(entry, list | tuple | range | np.ndarray):
-        entry = data.tensor(entry)
+        entry = data.tensor(entry, device=device)
         if entry.dtype.is_signed and (entry.dtype.category is Category.INTEGER or not entry.numel()):
             return cast(entry, dtypes.int64)
     if isinstance(entry, TensorBase):
@@ -95,17 +96,17 @@ def _width(entry: Any) -> int:
     return entry.ndim if isinstance(entry, TensorBase) and entry.dtype in MASK_DTYPES else 1
 
 
-def parse(source: Layout, index: Any) -> Subscript:
-    """Apply the basic parts of `index` to a layout, and check the shapes of its masks."""
+def parse(input: Tensor, index: Any) -> Subscript:
+    """Apply the basic parts of `index` to a tensor's layout, and check the shapes of its masks."""
     entries = index if isinstance(index, tuple) else (index,)
     return parse_entries(
-        "index", source, [each if type(each) in _BASIC else _entry(each) for each in entries]
+        "index", input, [each if type(each) in _BASIC else _entry(each, input.device) for each in entries]
     )
 
 
-def parse_entries(name: str, source: Layout, entries: Sequence[Any]) -> Subscript:
+def parse_entries(name: str, input: Tensor, entries: Sequence[Any]) -> Subscript:
     """As `parse`, for entries that are basic, bools, or pass `tensor_entry`."""
-    sizes, steps, offset = source
+    sizes, steps, offset = input._access.layout
     spare = len(sizes) - sum(map(_width, entries))
     if spare < 0:
         raise IndexError(f"{name}: {len(sizes) - spare} indices are too many for shape {sizes}")
@@ -135,7 +136,7 @@ def parse_entries(name: str, source: Layout, entries: Sequence[Any]) -> Subscrip
             strides += steps[dim : dim + spare]
             dim, spare = dim + spare, -1
         elif type(entry) is bool:  # takes a new dimension of size 1 once, or not at all
-            choices.append(Lookup(primitives.iota(int(entry)), dim, 1, 0, len(shape)))
+            choices.append(Lookup(primitives.iota(int(entry), input.device), dim, 1, 0, len(shape)))
         elif entry.dtype in MASK_DTYPES:
             end = dim + entry.ndim
             if entry.shape != sizes[dim:end]:

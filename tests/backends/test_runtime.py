@@ -6,23 +6,25 @@ import pytest
 
 import lazyt
 from engine import normal, run_python
-from lazyt.backends.cpu import memory
+from lazyt.backends import memory
+from lazyt.backends.cpu.memory import allocate, pool
 from lazyt.backends.cpu.runtime import Runtime
 
 
 def test_buffers_are_aligned_and_come_back_from_the_pool():
     for nbytes in (0, 1, 100, 5_000_000):
-        address = memory.Buffer(nbytes).address
+        address = memory.Buffer(pool, nbytes).address
         assert address % 64 == 0
-        assert memory.Buffer(nbytes).address == address
+        assert memory.Buffer(pool, nbytes).address == address
 
 
 def test_the_pool_keeps_a_bounded_amount(monkeypatch):
     monkeypatch.setattr(memory, "POOL_LIMIT", 1000)
-    pool = memory.Pool()
+    monkeypatch.setattr(memory, "usage", memory.Usage())
+    pool = memory.Pool(allocate)
     for capacity, block in [(capacity, pool.take(capacity)) for capacity in (640, 640, 2048)]:
         pool.give(capacity, block)
-    assert (pool.live_bytes, pool.peak_bytes, pool._idle_bytes) == (0, 3328, 640)
+    assert (memory.usage.live, memory.usage.peak, pool._idle_bytes) == (0, 3328, 640)
 
 
 def test_python_threads_run_while_a_plan_does(monkeypatch):

@@ -9,6 +9,7 @@ import lazyt
 from engine import counting, run_python
 
 DESCRIPTIONS = {"device", "dim", "dtype", "element_size", "is_complex", "is_floating_point", "is_realized"}
+DESCRIPTIONS |= {"is_cpu", "is_cuda"}
 DESCRIPTIONS |= {"ndim", "numel", "shape", "size", "storage_offset", "stride"}
 
 

@@ -18,7 +18,7 @@ def normal(*shape, seed=0, dtype=np.float32):
 
 def same(tensor, expected):
     """Equal in shape, dtype and every value. NaN matches NaN."""
-    np.testing.assert_array_equal(tensor.numpy(), expected, strict=True)
+    np.testing.assert_array_equal(tensor.cpu().numpy(), expected, strict=True)
 
 
 def f32(values):

@@ -140,24 +140,24 @@ def test_nothing_to_allocate_copy_or_launch(gpu):
     data, host = gpu.allocate(0), np.empty(0)
     gpu.upload(data.address, host.ctypes.data, 0)
     gpu.download(host.ctypes.data, data.address, 0)
-    gpu.launch([])
-    gpu.launch([Call(load(gpu, ".visible .entry idle()\n{\n    ret;\n}\n", "idle"), 1, 1, 0, 0)])
-    Graph(gpu, []).launch([])
+    gpu.launch([], [])
+    gpu.launch([Call(load(gpu, ".visible .entry idle()\n{\n    ret;\n}\n", "idle"), 1, 1, 0, 0)], [])
+    Graph(gpu, []).launch([], [])
     gpu.synchronize()
 
 
 def test_calls_run_in_order_with_the_words_that_they_had_at_their_launch(gpu):
     data, function = zeros(gpu), load(gpu)
     first, second = append(function, data, 1), append(function, data, 2)
-    gpu.launch([first, second])
-    gpu.launch([fill(first, data.address, 3)])
+    gpu.launch([first, second], [])
+    gpu.launch([fill(first, data.address, 3)], [])
     assert read(gpu, data) == {123}
 
 
 def test_queued_work_outlives_its_kernel_graph_and_memory(gpu):
     data, dropped = zeros(gpu), zeros(gpu)
-    gpu.launch([append(load(gpu), dropped, 9), append(load(gpu), data, 1)])
-    Graph(gpu, [append(load(gpu), data, 2)]).launch([])
+    gpu.launch([append(load(gpu), dropped, 9), append(load(gpu), data, 1)], [])
+    Graph(gpu, [append(load(gpu), data, 2)]).launch([], [])
     del dropped
     gc.collect()
     assert read(gpu, data) == {12}
@@ -165,10 +165,10 @@ def test_queued_work_outlives_its_kernel_graph_and_memory(gpu):
 
 def test_shared_memory_beyond_the_default_limit(gpu):
     data = zeros(gpu)
-    gpu.launch([fill(Call(load(gpu, RELAY, "relay", 65536), 1, 1, 65536, 2), data.address, 5)])
+    gpu.launch([fill(Call(load(gpu, RELAY, "relay", 65536), 1, 1, 65536, 2), data.address, 5)], [])
     assert read(gpu, data, 1) == {5}
     with pytest.raises(DeviceError, match=r"^cuLaunchKernel of relay failed with CUDA_ERROR_INVALID_VALUE"):
-        gpu.launch([fill(Call(load(gpu, RELAY, "relay"), 1, 1, 65536, 2), data.address, 5)])
+        gpu.launch([fill(Call(load(gpu, RELAY, "relay"), 1, 1, 65536, 2), data.address, 5)], [])
     with pytest.raises(DeviceError, match=r"^cuFuncSetAttribute failed with CUDA_ERROR_INVALID_VALUE"):
         load(gpu, RELAY, "relay", 1 << 20)
 
@@ -177,7 +177,7 @@ def test_shared_memory_beyond_the_default_limit(gpu):
 def test_a_refused_launch_leaves_the_context_usable(gpu, blocks, threads):
     data = zeros(gpu)
     with pytest.raises(DeviceError, match=r"^cuLaunchKernel of append failed with CUDA_ERROR_\w+: \w"):
-        gpu.launch([fill(Call(load(gpu), blocks, threads, 0, 2), data.address, 1)])
+        gpu.launch([fill(Call(load(gpu), blocks, threads, 0, 2), data.address, 1)], [])
     assert read(gpu, data) == {0}
 
 
@@ -194,9 +194,9 @@ def test_a_graph_reads_only_the_changed_words_and_only_for_later_launches(gpu):
     graph = Graph(gpu, calls)
     fill(calls[0], data.address, 4)
     fill(calls[2], data.address, 5)
-    graph.launch([])
-    graph.launch([2])
-    graph.launch(iter([0]))
+    graph.launch([], [])
+    graph.launch([2], [])
+    graph.launch(iter([0]), [])
     assert read(gpu, data) == {123_125_425}
 
 
@@ -213,7 +213,7 @@ def test_threads_share_a_context(gpu):
     def work(digit):
         data = zeros(gpu)
         for _ in range(3):
-            gpu.launch([append(load(gpu), data, digit)])
+            gpu.launch([append(load(gpu), data, digit)], [])
         return read(gpu, data)
 
     with ThreadPoolExecutor(4) as threads:
@@ -230,7 +230,7 @@ def test_another_librarys_context_stays_current(gpu):
         assert current() == 0
         with driver.context(driver.device_count() - 1):
             theirs, data = current(), zeros(gpu)
-            gpu.launch([append(load(gpu), data, 1)])
+            gpu.launch([append(load(gpu), data, 1)], [])
             assert read(gpu, data) == {1}
             with pytest.raises(DeviceError):
                 load(gpu, "nonsense")
@@ -250,18 +250,18 @@ def test_a_forked_child_is_told_to_spawn_and_both_processes_exit_quietly():
         gpu = driver.context(0)
         data = zeros(gpu)
         graph = Graph(gpu, [append(load(gpu), data, 1)])
-        graph.launch([])
+        graph.launch([], [])
         if os.fork() == 0:
             assert_unavailable("forked .* spawn")
             for use in (gpu.synchronize, gpu.trim, lambda: zeros(gpu), lambda: read(gpu, data),
-                        lambda: load(gpu), lambda: gpu.launch([]), lambda: graph.launch([])):
+                        lambda: load(gpu), lambda: gpu.launch([], []), lambda: graph.launch([], [])):
                 with pytest.raises(DeviceError, match="'cuda:0' is not available: .* spawn"):
                     use()
             del data, graph
         else:
             assert os.wait()[1] == 0
             assert read(gpu, data) == {1}
-            graph.launch([])
+            graph.launch([], [])
     """
     run(script, settings=None)
 
@@ -330,7 +330,7 @@ def test_resources_go_back_to_the_driver():
 
         data = zeros(gpu)
         fake.calls.clear()
-        Graph(gpu, [append(load(gpu), data, 1)]).launch([])
+        Graph(gpu, [append(load(gpu), data, 1)]).launch([], [])
         assert fake.calls["cuGraphDestroy"] == fake.calls["cuGraphExecDestroy"] == 1
         assert fake.calls["cuStreamSynchronize"] == fake.calls["cuModuleUnload"] == len(fake.reports) == 0
         gpu.synchronize()
@@ -348,7 +348,7 @@ def test_the_stand_in_catches_misuse_and_recovers():
         for address, name in ((data.address + 8, "ILLEGAL"), (data.address + 4, "MISALIGNED"),
                               (freed, "ILLEGAL"), (foreign.address, "ILLEGAL")):
             threads = COUNT if name == "ILLEGAL" else 1
-            gpu.launch([fill(Call(function, 1, threads, 0, 2), address, 1)])
+            gpu.launch([fill(Call(function, 1, threads, 0, 2), address, 1)], [])
             for use in (gpu.synchronize, lambda: zeros(gpu)):
                 with pytest.raises(DeviceError, match=f"CUDA_ERROR_{name}_ADDRESS: ") as caught:
                     use()
@@ -359,7 +359,7 @@ def test_the_stand_in_catches_misuse_and_recovers():
         with pytest.raises(DeviceError, match="in no allocation of this device"):
             read(gpu, foreign)
         with pytest.raises(DeviceError, match="belongs to another context"):
-            other.launch([append(function, foreign, 1)])
+            other.launch([append(function, foreign, 1)], [])
         from cuda.bindings import driver as cuda
         assert cuda.cuMemGetInfo()[0] == cuda.CUresult.CUDA_ERROR_INVALID_CONTEXT
     """

@@ -144,7 +144,8 @@ def test_every_exported_operation_has_a_row():
     covered = {row.name + suffix for row in TABLE for suffix in ("", "_")}
     # These are no operations on values, and have tests of their own.
     engine = {"realize", "jit", "dump", "stats", "reset_stats", "overlap", "from_numpy", "numpy"}
-    engine |= {"from_dlpack", "storage_offset"}
+    engine |= {"from_dlpack", "storage_offset", "cuda", "get_default_device", "set_default_device"}
+    engine |= {"get_float32_matmul_precision", "set_float32_matmul_precision"}
     engine |= {"get_num_threads", "set_num_threads", "set_printoptions", "manual_seed", "rand", "randn"}
     functions = {name for name in lazyt.__all__ if inspect.isfunction(inspect.unwrap(getattr(lazyt, name)))}
     functions |= {f"nn.functional.{name}" for name in lazyt.nn.functional.__all__}

@@ -15,7 +15,9 @@ class Device:
     type: str
     index: int | None
 
-    def __init__(self, type: str | Device, index: int | None = None) -> None:
+    def __init__(self, type: str | int | Device, index: int | None = None) -> None:
+        if isinstance(type, int) and not isinstance(type, bool):
+            type = f"cuda:{type}"
         if not isinstance(type, str | Device):
             raise TypeError(f"device: expected a string such as 'cpu', but got {type!r}")
         match = re.fullmatch(r"(cpu|cuda)(?::([0-9]{1,9}))?", str(type))
@@ -35,10 +37,3 @@ class Device:
 
 
 CPU = Device("cpu")
-
-
-def available(device: str | Device | None) -> Device:
-    """The device that a `device=` argument asks for, if tensors can live there."""
-    if device is not None and Device(device).type != "cpu":
-        raise DeviceError(f"device {str(device)!r} is not available: lazyt runs on the CPU only")
-    return CPU

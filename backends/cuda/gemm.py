@@ -1,0 +1,142 @@
+"""Matrix products by fused multiply-adds, and the choice among all the ways to run a product."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from lazyt.backends.cuda import intrinsics, packs, rows, tensor_cores
+from lazyt.backends.cuda.packs import Pack
+from lazyt.backends.cuda.products import Factor, Product, Tile, product_of
+from lazyt.backends.cuda.target import GpuTarget
+from lazyt.backends.cuda.tensor_cores import TensorCoreProduct
+from lazyt.backends.cuda.tiling import ACCESS_BYTES, THREADS, Tiling, Work
+from lazyt.backends.emit import Value, Variable
+from lazyt.ir import ops
+from lazyt.ir.symbolic import ceil_div, round_up
+
+TINY_MATRIX = 256  # results. Up to here most of a tile would be padding, so each result is a dot product.
+ENOUGH_TILES = 96  # to keep most of a large GPU's multiprocessors busy
+MIN_CHUNK = 512
+MAX_CHUNKS = 32
+_GRID = 16  # threads along each side of a tile
+
+
+def tile(work: Work, target: GpuTarget) -> Tiling:
+    schema = work.schema
+    *batch, row_loop, column_loop, depth_loop = range(schema.rank)
+    if work.sizes[row_loop] * work.sizes[column_loop] <= TINY_MATRIX:
+        return rows.tile_across(work)
+    index, dtype = product_of(schema)
+    on_tensor_cores = tensor_cores.factors(schema) if target.has_tensor_cores else None
+    vector = ACCESS_BYTES // dtype.itemsize
+
+    def tiles(side: int) -> int:
+        return (
+            work.volume(batch)
+            * ceil_div(work.sizes[row_loop], side)
+            * ceil_div(work.sizes[column_loop], side)
+        )
+
+    def factor(value: int, loop: int) -> Factor:
+        is_deep = not any(work.strides[each][loop : loop + 1] == (1,) for each in schema.behind([value]))
+        widest = ACCESS_BYTES // schema.body[value].dtype.itemsize
+        return Factor(value, loop, is_deep, work.pack(depth_loop if is_deep else loop, [value], limit=widest))
+
+    side = 2 * _GRID * vector
+    if tiles(side) < ENOUGH_TILES or min(work.sizes[row_loop], work.sizes[column_loop]) <= side // 2:
+        side //= 2
+    blocks, depth = tiles(side), work.sizes[depth_loop]
+    wanted = max(1, min(2 * ENOUGH_TILES // blocks, depth // MIN_CHUNK, MAX_CHUNKS))
+    chunk = round_up(ceil_div(depth, wanted), 64)
+    chunks = ceil_div(depth, chunk)
+
+    first, second = map(factor, on_tensor_cores or schema.body[index].operands, (row_loop, column_loop))
+    pack = work.pack(column_loop, schema.find(ops.STORE), given=[index])
+    kind = TensorCoreProduct if on_tensor_cores else RegisterProduct
+    design = kind(side, first, second, pack, chunks > 1)
+    return Tiling(
+        design,
+        (blocks * chunks, blocks) if chunks > 1 else (blocks,),
+        (blocks, chunk, chunks),
+        design.max_threads,
+        tensor_cores.shared_bytes(side) if on_tensor_cores else _shared_bytes(side, vector),
+        (chunks > 1) * blocks * chunks * side * side * dtype.itemsize,
+    )
+
+
+def _depth(side: int, vector: int) -> int:
+    """Of a factor's tile, which is one 16-byte pack for each thread."""
+    return THREADS * vector // side
+
+
+def _shared_bytes(side: int, vector: int) -> int:
+    factors = 2 * 2 * _depth(side, vector) * (side + vector)
+    return max(factors, side * side) * ACCESS_BYTES // vector
+
+
+@dataclass(frozen=True)
+class RegisterProduct(Product):
+    """Each thread keeps up to 8x8 sums in registers, as squares whose sides are 16 bytes long.
+
+    Shared memory holds two tiles of each factor, level by level: the next is fetched while one is multiplied.
+    """
+
+    @property
+    def min_blocks(self) -> int:
+        return 2
+
+    def multiply(self, tile: Tile) -> None:
+        emit, frame, factors = tile.emit, tile.frame, (self.first, self.second)
+        vector = ACCESS_BYTES // tile.dtype.itemsize
+        depth, pitch = _depth(self.side, vector), self.side + vector  # padded, for stores that transpose
+        squares = range(0, self.side, _GRID * vector)
+        down, across = (each * vector for each in frame.divide(frame.thread, _GRID))
+        count = len(squares) * vector
+        sums = [[Variable(emit.constant(tile.element, 0)) for _ in range(count)] for _ in range(count)]
+
+        def cell(turn: Value, factor: Factor, level: Value | int, side: Value) -> Value:
+            start = (turn * 2 + factors.index(factor)) * (depth * pitch)
+            return tile.shared.at(tile.element, start + side).at(tile.element, level * pitch)
+
+        def fetch(level: Value) -> list[tuple[Factor, Value, Value, Pack]]:
+            fetched = []
+            for factor in factors:
+                for first in range(0, self.side * depth, THREADS * factor.pack):
+                    position = frame.thread * factor.pack + first
+                    line, along = frame.divide(position, depth if factor.is_deep else self.side)
+                    fetched.append((factor, line, along, tile.factor(factor, level, line, along)))
+                    fetched[-1][-1].load([factor.value])
+            return fetched
+
+        def stage(turn: Value, fetched: list[tuple[Factor, Value, Value, Pack]]) -> None:
+            for factor, line, along, pack in fetched:
+                values = tile.values(factor, pack)
+                if factor.is_deep:
+                    for n, value in enumerate(values):
+                        packs.store(cell(turn, factor, along + n, line), tile.dtype, [value])
+                else:
+                    packs.store(cell(turn, factor, line, along), tile.dtype, values)
+            intrinsics.barrier(emit)
+
+        def strip(start: Value) -> list[Value]:
+            return [
+                each for at in squares for each in packs.load(start.at(tile.element, at), tile.dtype, vector)
+            ]
+
+        turn = Variable(frame.constant(0))
+        stage(turn.get(), fetch(tile.share.start))
+        with emit.loop(tile.share.start, tile.share.stop, depth) as level:
+            following = fetch(level + depth)
+            for step in range(depth):
+                firsts = strip(cell(turn.get(), self.first, step, down))
+                seconds = strip(cell(turn.get(), self.second, step, across))
+                for a, line in zip(firsts, sums, strict=True):
+                    for b, total in zip(seconds, line, strict=True):
+                        total.set(emit.fma(a, b, total.get()))
+            turn.set(turn.get() ^ 1)
+            stage(turn.get(), following)
+
+        for row, line in zip([at + n for at in squares for n in range(vector)], sums, strict=True):
+            for number, at in enumerate(squares):
+                values = [total.get() for total in line[number * vector : (number + 1) * vector]]
+                packs.store(tile.sum(down + row, across + at), tile.dtype, values)

@@ -1,0 +1,87 @@
+"""From a kernel with its sizes to a design, LLVM IR and PTX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from itertools import islice
+from typing import Any
+
+from lazyt.backends import cache as disk
+from lazyt.backends.counters import counters
+from lazyt.backends.cuda import gemm, maps, rows, scans, scatters
+from lazyt.backends.cuda.frame import Frame, Signature
+from lazyt.backends.cuda.target import FEATURES, TRIPLE, GpuTarget
+from lazyt.backends.cuda.tiling import Tiling, Work
+from lazyt.backends.emit import Module
+from lazyt.backends.llvm import new_machine, prepare
+from lazyt.ir import ops
+from lazyt.ir.lower import Kernel
+from lazyt.ir.memory import Schedule
+from lazyt.ir.printer import schema_text
+from lazyt.ir.schema import Form, Schema
+
+GENERATORS: dict[Form, Callable[[Work, GpuTarget], Tiling]] = {
+    Form.MAP: maps.tile,
+    Form.ROWS: rows.tile,
+    Form.COLUMNS: rows.tile,
+    Form.CONTRACTION: gemm.tile,
+    Form.ROW_SCAN: scans.tile,
+    Form.COLUMN_SCAN: scans.tile,
+    Form.SCATTER: scatters.tile,
+}
+
+
+def numbers_of(kernel: Kernel, schedule: Schedule) -> list[int]:
+    """What `work_from` reads. A plan keeps these as formulas, to be evaluated for other sizes."""
+    numbers = list(kernel.sizes)
+    for value, _, offset, strides in kernel.arguments:
+        block = None if value.op is ops.SCALAR else schedule.blocks.get(value)
+        numbers += [offset, 0 if block is None else block.offset, *strides]
+    return numbers
+
+
+def work_of(kernel: Kernel, schedule: Schedule) -> Work:
+    return work_from(kernel.schema, iter(numbers_of(kernel, schedule)))
+
+
+def work_from(schema: Schema, numbers: Iterator[int]) -> Work:
+    sizes, offsets, strides = tuple(islice(numbers, schema.rank)), [], []
+    for instruction in schema.body:
+        offset, start = islice(numbers, 2) if instruction.has_argument else (0, 0)
+        offsets.append(offset if instruction.op is ops.IOTA else start + offset * instruction.dtype.itemsize)
+        strides.append(tuple(islice(numbers, len(instruction.strides or ()))))
+    # Whether rows are cut is the design's choice here, so the CPU's size class would only split the cache.
+    return Work(schema._replace(is_cut=False), sizes, tuple(offsets), tuple(strides))
+
+
+@lru_cache(maxsize=4096)
+def choose(work: Work, target: GpuTarget) -> tuple[Signature, Tiling]:
+    tiling = GENERATORS[work.schema.form](work, target)
+    return Signature(work.schema, tiling.design, work.is_wide), tiling
+
+
+def source(signature: Signature) -> str:
+    """A kernel's LLVM IR. It depends on nothing else, so nothing can be missing from the cache's key."""
+    module = Module(FEATURES)
+    signature.design.generate(Frame(module, signature))
+    return str(module)
+
+
+@cache
+def _machine(target: GpuTarget) -> Any:
+    return new_machine(TRIPLE, target.name, target.isa)
+
+
+def compile_ptx(text: str, target: GpuTarget) -> str:
+    return str(_machine(target).emit_assembly(prepare(text, _machine(target))))
+
+
+def ptx(signature: Signature, target: GpuTarget) -> bytes:
+    schema, design, is_wide = signature
+    description = f"{design!r}, {64 if is_wide else 32}-bit counters\n{schema_text(schema)}"
+    code, was_cached = disk.fetch(
+        description, target, lambda: compile_ptx(source(signature), target).encode()
+    )
+    counters.note_kernel(was_cached)
+    return code

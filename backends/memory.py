@@ -1,0 +1,96 @@
+"""Buffers on any device, from pools: fresh memory costs more than most kernels do."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lazyt.ir.errors import OutOfMemoryError
+from lazyt.ir.memory import ALIGNMENT
+
+POOL_LIMIT = 512 << 20
+
+Block = tuple[int, object]  # an aligned address, and the object that owns the memory
+
+
+@dataclass(slots=True)
+class Usage:
+    """Bytes in buffers, on all devices together."""
+
+    live: int = 0
+    peak: int = 0
+    total: int = 0  # ever taken
+
+
+usage = Usage()
+
+
+class Pool:
+    """One device's idle blocks, by capacity."""
+
+    def __init__(self, allocate: Callable[[int], Block]) -> None:
+        self._allocate = allocate
+        self._idle: defaultdict[int, list[Block]] = defaultdict(list)
+        self._idle_bytes = 0
+        self._usage = usage  # globals may be gone at exit
+
+    def take(self, capacity: int) -> Block:
+        try:
+            block: Block | None = self._idle[capacity].pop()
+            self._idle_bytes -= capacity
+        except IndexError:
+            block = None
+        block = block or self._fresh(capacity)
+        usage.total += capacity
+        usage.live += capacity
+        if usage.live > usage.peak:
+            usage.peak = usage.live
+        return block
+
+    def _fresh(self, capacity: int) -> Block:
+        try:
+            return self._allocate(capacity)
+        except OutOfMemoryError:
+            self.clear()
+        return self._allocate(capacity)
+
+    def give(self, capacity: int, block: Block) -> None:
+        self._usage.live -= capacity
+        if capacity > POOL_LIMIT:
+            return
+        if self._idle_bytes + capacity > POOL_LIMIT:
+            self.clear()  # the sizes in use now will soon refill it
+        self._idle[capacity].append(block)
+        self._idle_bytes += capacity
+
+    def clear(self) -> None:
+        self._idle.clear()
+        self._idle_bytes = 0
+
+
+class Memory:
+    """Bytes at a fixed address on some device, which stay valid as long as `owner` lives."""
+
+    __slots__ = ("address", "is_writable", "owner")
+
+    def __init__(self, address: int, owner: object, is_writable: bool = True) -> None:
+        self.address, self.owner, self.is_writable = address, owner, is_writable
+
+
+class Buffer(Memory):
+    """Uninitialised memory that returns to its pool with its last reference."""
+
+    __slots__ = ("_capacity", "_pool")
+
+    def __init__(self, pool: Pool, nbytes: int) -> None:
+        self._capacity = 0
+        # Sixteen capacities per doubling let nearby sizes share blocks, and waste at most 6%.
+        grain = max(ALIGNMENT, 1 << nbytes.bit_length() >> 5)
+        capacity = -(-nbytes // grain) * grain or ALIGNMENT
+        self.address, self.owner = pool.take(capacity)
+        self.is_writable, self._capacity, self._pool = True, capacity, pool
+
+    def __del__(self) -> None:
+        if self._capacity:
+            self._pool.give(self._capacity, (self.address, self.owner))

@@ -1,0 +1,62 @@
+"""Copies between devices, and the waits at which the host learns what a GPU has done."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from lazyt._core import evaluation
+from lazyt._core.checks import collect
+from lazyt._core.realize import realize
+from lazyt._core.recording import is_tracing, read, record, thread
+from lazyt._core.tensor_base import TensorBase
+from lazyt.backends.counters import counters
+from lazyt.backends.devices import backends
+from lazyt.ir import layout, ops
+from lazyt.ir.device import CPU, Device
+from lazyt.ir.errors import LazytError
+from lazyt.ir.graph import Access, Node, spec
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+
+def wait_for(tensor: TensorBase) -> None:
+    """Compute a tensor whose values the host is about to read."""
+    if is_tracing():
+        raise LazytError(
+            "jit: a tensor's values cannot be read during a trace, since a replay would not read them again. "
+            "Return the tensor, or use lazyt.where in place of an if."
+        )
+    realize(tensor)
+    synchronize(tensor.device)
+
+
+def synchronize(device: Device) -> None:
+    """Wait for what has been launched, and raise the first data error that it found."""
+    counters.host_syncs += 1
+    if device is not CPU:
+        backends[device].synchronize()
+        with evaluation.lock:
+            collect(device)
+
+
+def moved(x: Tensor, device: Device) -> Tensor:
+    """A copy of a dense tensor with elements, from the CPU to a GPU or back.
+
+    Under a trace `x` must fill its storage, since a replay may find it elsewhere in another.
+    """
+    view, dtype = x._access
+    result = Access(layout.preserved(view), dtype)
+    stored = spec(ops.BUFFER, dtype, view.permute(view.memory_order()).shape)
+    start = view.offset * dtype.itemsize
+    with evaluation.lock:
+        if device is CPU:
+            wait_for(x)
+            node = Node(stored, (), backends[CPU].allocate(stored.nbytes))
+            backends[x.device].download(node.data.address, read(x).data.address + start, stored.nbytes)
+        elif thread.trace is not None and (read(x).data is None or read(x).spec.op is not ops.BUFFER):
+            node = thread.trace.upload(read(x), stored, device)
+        else:
+            evaluation.compute([read(x)])
+            node = evaluation.uploaded(read(x), stored, device, start)
+    return record(node, result, ())

@@ -1,0 +1,31 @@
+"""Settings that change what later operations do."""
+
+from __future__ import annotations
+
+from lazyt._ops import arguments
+from lazyt.backends import devices
+from lazyt.backends.cuda import matmul
+from lazyt.ir.device import Device
+
+
+def get_default_device() -> Device:
+    """Where this thread makes a tensor if the call names no device."""
+    return arguments.device("get_default_device", None)
+
+
+def set_default_device(device: str | int | Device | None) -> None:
+    """Make this thread's new tensors on `device`, unless a call names another. None means the CPU."""
+    asked = "cpu" if device is None else device
+    arguments.device("set_default_device", asked)
+    devices.choices.default = Device(asked)  # "cuda" goes on following the current GPU
+
+
+def get_float32_matmul_precision() -> str:
+    """Either "high", if float32 products on a GPU may use TF32, or "highest"."""
+    return "high" if matmul.allow_tf32 else "highest"
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """With "high" or "medium", later float32 products on a GPU may round their factors to TF32."""
+    arguments.choice("set_float32_matmul_precision", "precision", precision, "highest", "high", "medium")
+    matmul.allow_tf32 = precision != "highest"
