@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,46 +29,56 @@ usage = Usage()
 
 
 class Pool:
-    """One device's idle blocks, by capacity."""
+    """One device's blocks, and the addresses of the idle ones by capacity."""
 
     def __init__(self, allocate: Callable[[int], Block]) -> None:
         self._allocate = allocate
-        self._idle: defaultdict[int, list[Block]] = defaultdict(list)
+        # Not in the buffers: the collector would finalise the owner of one in a cycle before it came back.
+        self._owners: dict[int, object] = {}
+        self._idle: defaultdict[int, list[int]] = defaultdict(list)
         self._idle_bytes = 0
         self._usage = usage  # globals may be gone at exit
 
-    def take(self, capacity: int) -> Block:
+    def take(self, capacity: int) -> int:
         try:
-            block: Block | None = self._idle[capacity].pop()
+            address = self._idle[capacity].pop()
             self._idle_bytes -= capacity
         except IndexError:
-            block = None
-        block = block or self._fresh(capacity)
+            address = 0
+        address = address or self._fresh(capacity)
         usage.total += capacity
         usage.live += capacity
         if usage.live > usage.peak:
             usage.peak = usage.live
-        return block
+        return address
 
-    def _fresh(self, capacity: int) -> Block:
-        try:
-            return self._allocate(capacity)
-        except OutOfMemoryError:
+    def _fresh(self, capacity: int) -> int:
+        block = None
+        with contextlib.suppress(OutOfMemoryError):
+            block = self._allocate(capacity)
+        if block is None:
+            gc.collect()
             self.clear()
-        return self._allocate(capacity)
+        address, self._owners[address] = block or self._allocate(capacity)
+        return address
 
-    def give(self, capacity: int, block: Block) -> None:
+    def give(self, capacity: int, address: int) -> None:
         self._usage.live -= capacity
         if capacity > POOL_LIMIT:
+            del self._owners[address]
             return
         if self._idle_bytes + capacity > POOL_LIMIT:
             self.clear()  # the sizes in use now will soon refill it
-        self._idle[capacity].append(block)
+        self._idle[capacity].append(address)
         self._idle_bytes += capacity
 
     def clear(self) -> None:
-        self._idle.clear()
+        """Release the idle blocks. Other threads and finalisers may take and give meanwhile."""
         self._idle_bytes = 0
+        for addresses in list(self._idle.values()):
+            with contextlib.suppress(IndexError):
+                while True:
+                    del self._owners[addresses.pop()]
 
 
 class Memory:
@@ -88,9 +100,9 @@ class Buffer(Memory):
         # Sixteen capacities per doubling let nearby sizes share blocks, and waste at most 6%.
         grain = max(ALIGNMENT, 1 << nbytes.bit_length() >> 5)
         capacity = -(-nbytes // grain) * grain or ALIGNMENT
-        self.address, self.owner = pool.take(capacity)
+        self.address = pool.take(capacity)
         self.is_writable, self._capacity, self._pool = True, capacity, pool
 
     def __del__(self) -> None:
         if self._capacity:
-            self._pool.give(self._capacity, (self.address, self.owner))
+            self._pool.give(self._capacity, self.address)
