@@ -183,6 +183,14 @@ def stream_text(tokenizer: Tokenizer, tokens: Iterable[int]) -> Iterator[str]:
         yield text
 
 
+def use_device(device: str) -> None:
+    """Make every tensor from now on, the weights among them, on `device`."""
+    try:
+        lazyt.set_default_device(device)
+    except lazyt.DeviceError as error:
+        raise UsageError(str(error).removeprefix("set_default_device: ")) from error
+
+
 def continue_prompt(model: str, prompt: str, count: int) -> None:
     if not prompt:
         raise UsageError("the prompt is empty: give --prompt some text to continue")
@@ -199,7 +207,10 @@ def continue_prompt(model: str, prompt: str, count: int) -> None:
             f"exceed the model's context of {config.context}"
         )
     gpt2 = GPT2(config, load_weights(model))
-    print(f"loaded {model}: {config.layers} layers of width {config.width}", file=sys.stderr)
+    device = lazyt.get_default_device()
+    if device.type == "cuda":
+        lazyt.cuda.synchronize()  # the uploads are no part of the time; reading a token waits for its step
+    print(f"loaded {model} on {device}: {config.layers} layers of width {config.width}", file=sys.stderr)
 
     print(prompt, end="", flush=True)
     start = time.perf_counter()
@@ -222,9 +233,11 @@ def main(argv: list[str] | None = None) -> int:
     )
     parser.add_argument("--prompt", required=True, help="the text to continue")
     parser.add_argument("--tokens", type=int, default=100, help="tokens to add (default: %(default)s)")
+    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N (default: %(default)s)")
     arguments = parser.parse_args(argv)
     huggingface_hub.logging.set_verbosity_error()
     try:
+        use_device(arguments.device)
         continue_prompt(arguments.model, arguments.prompt, arguments.tokens)
     except UsageError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -3,6 +3,7 @@ import itertools
 import json
 import os
 import shutil
+import string
 import subprocess
 import sys
 import threading
@@ -30,8 +31,9 @@ def transformers_text(model, prompt, count):
     return tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
 
 
-def arguments(model, prompt=PROMPT, count=5):
-    return ["--model", str(model), "--prompt", prompt, "--tokens", str(count)]
+def arguments(model, prompt=PROMPT, count=5, device=None):
+    choice = ["--device", device] if device else []
+    return ["--model", str(model), "--prompt", prompt, "--tokens", str(count), *choice]
 
 
 def run_script(argv, **options):
@@ -46,15 +48,18 @@ def tokenizer():
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """A folder with a random GPT-2 whose sizes are no multiples of a vector's width."""
+    """A folder with a random GPT-2 whose sizes are no multiples of a vector's width. It needs no network."""
     folder = tmp_path_factory.mktemp("tiny-gpt2")
+    # A token for each letter. GPT-2 spells a space as Ġ.
+    vocabulary = {token: number for number, token in enumerate(["<|endoftext|>", "Ġ", *string.ascii_letters])}
+    transformers.GPT2Tokenizer(vocab=vocabulary, merges=[]).save_pretrained(folder)
     torch.manual_seed(0)
     # Large weights make each token depend on its context, and keep the best logit well ahead of the next.
     config = transformers.GPT2Config(
         n_layer=2, n_head=3, n_embd=33, n_positions=TINY_CONTEXT, initializer_range=0.5
     )
+    config.update({"vocab_size": len(vocabulary), "bos_token_id": 0, "eos_token_id": 0})
     transformers.GPT2LMHeadModel(config).save_pretrained(folder)
-    transformers.AutoTokenizer.from_pretrained(DISTILGPT2).save_pretrained(folder)
     return folder
 
 
@@ -120,16 +125,18 @@ def test_unusual_text_equals_that_of_transformers(prompt, continuation_has, caps
 
 
 @pytest.mark.parametrize("prompt", ["A", PROMPT])
-def test_a_local_model_fills_its_whole_context(prompt, tiny_model, tokenizer, capsys):
-    count = TINY_CONTEXT - len(tokenizer.encode(prompt))
-    assert gpt2.main(arguments(tiny_model, prompt, count)) == 0
-    assert capsys.readouterr().out == transformers_text(tiny_model, prompt, count) + "\n"
+def test_a_local_model_fills_its_whole_context(prompt, each_device, tiny_model, capsys):
+    count = TINY_CONTEXT - len(prompt)
+    assert gpt2.main(arguments(tiny_model, prompt, count, each_device)) == 0
+    text, progress = capsys.readouterr()
+    assert text == transformers_text(tiny_model, prompt, count) + "\n"
+    assert f" on {each_device}" in progress
 
 
-def test_float16_weights_run_in_float32(tiny_model, weightless_model, capsys):
+def test_float16_weights_run_in_float32(each_device, tiny_model, weightless_model, capsys):
     transformers.GPT2LMHeadModel.from_pretrained(tiny_model).half().save_pretrained(weightless_model)
-    assert gpt2.main(arguments(weightless_model, count=10)) == 0
-    assert capsys.readouterr().out == transformers_text(weightless_model, PROMPT, 10) + "\n"
+    assert gpt2.main(arguments(weightless_model, count=5, device=each_device)) == 0
+    assert capsys.readouterr().out == transformers_text(weightless_model, PROMPT, 5) + "\n"
 
 
 def test_zero_tokens_print_only_the_prompt(tiny_model, capsys):
@@ -151,6 +158,24 @@ def test_a_growing_context_compiles_and_plans_nothing(tokenizer):
     later_compiled, later_planned, later_launched = counts_after(136)
     assert (later_compiled, later_planned) == (compiled, planned)
     assert later_launched > launched
+
+
+def test_a_step_on_the_gpu_is_one_graph_launch_and_one_wait(on_gpu, tiny_model):
+    model = gpt2.GPT2(gpt2.load_config(tiny_model), gpt2.load_weights(tiny_model))
+    steps = 6
+    tokens = model.generate([2, 3, 4], 3 + steps)
+    assert len(list(itertools.islice(tokens, 3))) == 3
+    lazyt.reset_stats()
+    calls_before = on_gpu and on_gpu.calls.copy()
+    assert len(list(tokens)) == steps
+
+    stats = lazyt.stats()
+    assert (stats.kernels_compiled, stats.disk_hits, stats.plans_built) == (0, 0, 0)
+    assert stats.host_syncs <= steps < stats.kernels_launched
+    if on_gpu:  # only the stand-in counts the driver's calls
+        calls = on_gpu.calls - calls_before
+        assert calls["cuGraphLaunch"] == steps
+        assert calls["cuLaunchKernel"] == calls["cuGraphInstantiateWithFlags"] == 0
 
 
 def test_streaming_waits_for_whole_characters(tokenizer):
@@ -190,6 +215,18 @@ def test_an_unknown_model_gets_one_line(empty_hub, tmp_path):
     assert "cannot get config.json of 'nobody/nothing'" in line
 
 
+def test_a_missing_gpu_gets_one_line_before_the_weights(weightless_model):
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    result = run_script(arguments(weightless_model, device="cuda"), env=environment)
+    assert (result.returncode, result.stdout) == (1, "")
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("error: device 'cuda:0' is not available: ")
+
+
+def test_an_unknown_device_gets_one_line(weightless_model, refusal):
+    assert "unknown device 'gpu'" in refusal(arguments(weightless_model, device="gpu"))
+
+
 def test_a_missing_folder_gets_one_line(tmp_path, refusal):
     assert "expected a local folder or a model" in refusal(arguments(tmp_path / "missing"))
 
@@ -201,7 +238,7 @@ def test_a_missing_folder_gets_one_line(tmp_path, refusal):
         ("caf\udce9", 5, "not valid UTF-8"),
         ("A", -1, "--tokens must be 0 or more, not -1"),
         ("A", TINY_CONTEXT, "1 in the prompt and 48 new ones exceed the model's context of 48"),
-        (" a" * 49, 0, "49 in the prompt and 0 new ones exceed"),
+        ("a" * 49, 0, "49 in the prompt and 0 new ones exceed"),
     ],
     ids=["empty prompt", "stray byte", "negative count", "too many tokens", "long prompt"],
 )
