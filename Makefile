@@ -1,12 +1,13 @@
-# Each target installs what it needs into .venv. ARGS goes to the tool:
+# Each target but gpu-check installs what it needs into .venv. ARGS goes to the tool:
 #   make test ARGS="-k softmax"
 #   make bench ARGS="softmax --engines lazyt torch"
-PYTHON ?= python3
+#   make gpu-check ARGS="--steps tests memcheck" REPORT=report.md
 VENV := .venv
 BIN := $(VENV)/bin
+PYTHON ?= $(or $(wildcard $(BIN)/python),python3)
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench gpu-check
 
 demo: $(VENV)/.has-lazyt
 	$(BIN)/lazyt demo
@@ -22,6 +23,10 @@ lint: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# It installs nothing: it needs a PyTorch built for CUDA, and a machine with a GPU may have no network.
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu_check $(if $(REPORT),--report "$(REPORT)") $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

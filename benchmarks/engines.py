@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 LAZYT = ("lazyt", "lazyt-nojit")
 PEERS = ("torch", "torch.compile", "jax")
 ENGINES = LAZYT + PEERS
+GPU_ENGINES = ("lazyt", "torch", "torch.compile")
 
 Function = Callable[..., Any]
 
@@ -20,17 +22,19 @@ class Engine:
     name: str
     module: ModuleType
     tensor: Callable[[np.ndarray], Any]  # copies an array in
-    build: Callable[[Function], Function]  # the function that it gives has done all its work on return
+    # The function that it gives has done all its work on return, or has launched all of it on a GPU.
+    build: Callable[[Function], Function]
+    synchronize: Callable[[], None]  # waits for what has been launched
 
 
-def load(name: str) -> Engine:
+def load(name: str, device: str) -> Engine:
     threads = len(os.sched_getaffinity(0))
     if name == "jax":
         return load_jax()
-    return load_lazyt(name, threads) if name in LAZYT else load_torch(name, threads)
+    return load_lazyt(name, device, threads) if name in LAZYT else load_torch(name, device, threads)
 
 
-def load_lazyt(name: str, threads: int) -> Engine:
+def load_lazyt(name: str, device: str, threads: int) -> Engine:
     import lazyt.nn.functional
 
     lazyt.set_num_threads(threads)
@@ -46,10 +50,13 @@ def load_lazyt(name: str, threads: int) -> Engine:
 
         return run
 
-    return Engine(name, lazyt, lambda array: lazyt.tensor(array).realize(), build)
+    def tensor(array: np.ndarray) -> lazyt.Tensor:
+        return lazyt.tensor(array, device=device).realize()
+
+    return Engine(name, lazyt, tensor, build, no_wait if device == "cpu" else lazyt.cuda.synchronize)
 
 
-def load_torch(name: str, threads: int) -> Engine:
+def load_torch(name: str, device: str, threads: int) -> Engine:
     os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # or page faults dominate every large output
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # no background processes
     import torch
@@ -63,7 +70,8 @@ def load_torch(name: str, threads: int) -> Engine:
         torch.compiler.reset()  # workloads share code objects, which have a limit on recompiles
         return torch.compile(function, fullgraph=True, dynamic=False)
 
-    return Engine(name, torch, torch.tensor, build)
+    synchronize = no_wait if device == "cpu" else torch.cuda.synchronize
+    return Engine(name, torch, partial(torch.tensor, device=device), build, synchronize)
 
 
 def load_jax() -> Engine:
@@ -77,7 +85,11 @@ def load_jax() -> Engine:
         compiled = jax.jit(function)
         return lambda *arrays: jax.block_until_ready(compiled(*arrays))
 
-    return Engine("jax", jax, lambda array: jax.device_put(array).block_until_ready(), build)
+    return Engine("jax", jax, lambda array: jax.device_put(array).block_until_ready(), build, no_wait)
+
+
+def no_wait() -> None:
+    """A CPU has finished when the call returns."""
 
 
 def as_tuple(results: Any) -> tuple[Any, ...]:

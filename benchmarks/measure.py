@@ -11,8 +11,8 @@ from benchmarks.worker import EngineError, Worker
 from benchmarks.workload import Results, Workload
 
 REFERENCE = "torch"
-RELATIVE_TOLERANCE = 1e-4
-ABSOLUTE_TOLERANCE = 1e-5  # of the largest reference value, since a sum that cancels keeps its terms' error
+# A sum that cancels keeps its terms' error, so the tolerance also applies to this share of the largest value.
+CANCELLATION = 0.1
 
 
 @dataclass
@@ -47,7 +47,7 @@ def measure(workload: Workload, engines: list[str], workers: dict[str, Worker], 
                 if workload.cold:
                     worker.stop()
                 if workload.cold or (index == 0 and engine != REFERENCE):
-                    check(worker.prepare(workload.name), reference)
+                    check(worker.prepare(workload.name), reference, workload.tolerance)
                 row.rounds[engine].append(worker.time_round())
             except EngineError as error:
                 row.errors[engine] = str(error)
@@ -60,12 +60,13 @@ def measure(workload: Workload, engines: list[str], workers: dict[str, Worker], 
     return row
 
 
-def check(results: Results, reference: Results) -> None:
+def check(results: Results, reference: Results, tolerance: float) -> None:
     """Raise AssertionError unless shapes and dtypes are equal, floats are close and other values equal."""
     np.testing.assert_equal(len(results), len(reference), "the number of results differs")
     for result, expected in zip(results, reference, strict=True):
         if np.issubdtype(expected.dtype, np.inexact):
-            floor = ABSOLUTE_TOLERANCE * np.abs(expected).max(initial=0, where=np.isfinite(expected))
-            np.testing.assert_allclose(result, expected, rtol=RELATIVE_TOLERANCE, atol=floor, strict=True)
+            largest = np.abs(expected).max(initial=0, where=np.isfinite(expected))
+            floor = tolerance * CANCELLATION * largest
+            np.testing.assert_allclose(result, expected, rtol=tolerance, atol=floor, strict=True)
         else:
             np.testing.assert_array_equal(result, expected, strict=True)

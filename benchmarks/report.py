@@ -1,36 +1,50 @@
 """The Markdown report: the table, the hardware, the method and what went wrong."""
 
-import platform
-import re
 import statistics
-from importlib.metadata import version
-from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks.measure import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, Row
-from benchmarks.workload import ROUND_CALLS, ROUND_SECONDS, Target
+from benchmarks.gpu import COPY, LONG_SUM, ROUGH
+from benchmarks.measure import CANCELLATION, REFERENCE, Row
+from benchmarks.queued import BATCH_SECONDS
+from benchmarks.workload import ROUND_CALLS, ROUND_SECONDS, TOLERANCE, Target
 
-
-def report(rows: list[Row], engines: list[str], rounds: int, threads: int) -> str:
-    table = tabulate(
-        [[row.workload.name, *(cell(row, engine) for engine in engines), *comparison(row)] for row in rows],
-        headers=["Workload", *engines, "lazyt's speed", "Target", "Verdict"],
-        tablefmt="github",
-    )
-    method = (
-        f"Each figure is the median of {rounds} interleaved rounds ± their median absolute deviation. "
+CHECK = (
+    f"Results are checked against PyTorch eager: floats within {TOLERANCE:g} of the value plus "
+    f"{TOLERANCE * CANCELLATION:g} of the largest value"
+)
+METHODS = {
+    "cpu": (
         f"A round is the median of at least {ROUND_CALLS} calls and {ROUND_SECONDS} s, one decoded text, "
-        "or one first call in a new process.\n"
-        f"Results are checked against PyTorch eager: floats within {RELATIVE_TOLERANCE:g} of the value plus "
-        f"{ABSOLUTE_TOLERANCE:g} of the largest value, integers and tokens exactly."
-    )
+        f"or one first call in a new process.\n{CHECK}, integers and tokens exactly."
+    ),
+    "cuda": (
+        f"A round is the mean of about {BATCH_SECONDS} s of back-to-back calls between two waits. "
+        "Bandwidth counts each input read once and each output written once. "
+        "lazyt's masked_select leaves its count on the GPU, where PyTorch's waits for it.\n"
+        f"{CHECK}, on about a million evenly spread elements. The tolerance is {LONG_SUM:g} for sums of "
+        f"a whole tensor and {ROUGH:g} for bfloat16 and TF32, and the mask operations must be exact."
+    ),
+}
+
+
+def report(rows: list[Row], engines: list[str], rounds: int, device: str, machine: str) -> str:
+    headers = ["Workload", *engines, "lazyt's speed", "Target", "Verdict"]
+    lines = [
+        [row.workload.name, *(cell(row, engine) for engine in engines), *comparison(row)] for row in rows
+    ]
+    if device == "cuda":
+        limit = next(rate(row, REFERENCE) for row in rows if row.workload.name == COPY)
+        headers += ["Bandwidth", "Target", "Verdict"]
+        lines = [[*line, *bandwidth(row, limit)] for line, row in zip(lines, rows, strict=True)]
+    method = f"Each figure is the median of {rounds} interleaved rounds ± their median absolute deviation."
     problems = "\n".join(
         f"- {row.workload.name}, {engine}: {reason}"
         for row in rows
         for engine, reason in (row.errors | row.mismatches).items()
     )
-    return "\n\n".join([table, hardware(threads), method, problems]).rstrip()
+    table = tabulate(lines, headers, tablefmt="github")
+    return "\n\n".join([table, machine, f"{method} {METHODS[device]}", problems]).rstrip()
 
 
 def cell(row: Row, engine: str) -> str:
@@ -73,10 +87,25 @@ def describe(target: Target) -> str:
     return "-"
 
 
-def hardware(threads: int) -> str:
-    model = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-    versions = ", ".join(f"{name} {version(name)}" for name in ("llvmlite", "torch", "jax", "transformers"))
+def bandwidth(row: Row, limit: float | None) -> tuple[str, str, str]:
+    """lazyt's rate and its share of a copy's, which is `limit`; the target; and whether it is met."""
+    least = row.workload.target.bandwidth
+    target = "-" if least is None else f"{least:.0%}"
+    achieved = limit if row.workload.name == COPY else rate(row, "lazyt")
+    if achieved is None:
+        return "-", target, "-"
+    figure = f"{achieved / 1e12:.2f} TB/s"
+    if limit is None:
+        return figure, target, "-"
+    share = achieved / limit
     return (
-        f"{model[1] if model else platform.machine()}, threads: {threads}; "
-        f"Python {platform.python_version()}, {versions}."
+        f"{figure}, {share:.0%} of copy",
+        target,
+        "-" if least is None else "met" if share >= least else "missed",
     )
+
+
+def rate(row: Row, engine: str) -> float | None:
+    """Bytes a second, if memory limits the workload and the engine ran it."""
+    traffic = row.workload.traffic
+    return traffic / row.seconds(engine) if traffic and engine in row.rounds else None

@@ -1,11 +1,16 @@
-"""Every workload by name, in the order of the table."""
+"""Each device's workloads by name, in the order of the table."""
 
-from importlib import import_module
-
+from benchmarks import decoding, dense, first_call, fused, gpu, masks
 from benchmarks.workload import Workload
 
-GROUPS = ["dense", "fused", "decoding", "first_call", "masks"]
 
-WORKLOADS: dict[str, Workload] = {
-    workload.name: workload for group in GROUPS for workload in import_module(f"benchmarks.{group}").WORKLOADS
+def by_name(*groups: list[Workload]) -> dict[str, Workload]:
+    return {workload.name: workload for group in groups for workload in group}
+
+
+SUITES = {
+    "cpu": by_name(
+        dense.WORKLOADS, fused.WORKLOADS, decoding.WORKLOADS, first_call.WORKLOADS, masks.WORKLOADS
+    ),
+    "cuda": by_name(gpu.workloads()),
 }

@@ -1,5 +1,6 @@
 """A process for each engine, so that thread pools and allocators cannot disturb one another."""
 
+import faulthandler
 import multiprocessing
 import os
 import tempfile
@@ -11,12 +12,13 @@ from functools import cache
 from typing import Any, TypeVar
 
 from benchmarks import engines
-from benchmarks.suite import WORKLOADS
+from benchmarks.suite import SUITES
 from benchmarks.workload import Results, Timer
 
 T = TypeVar("T")
 
 IDLE_SECONDS = 0.02  # two ticks of the coarsest clock for CPU time
+HUNG_SECONDS = 60  # on a GPU, where no request takes half as long, and only its process's end stops a kernel
 
 
 class EngineError(Exception):
@@ -26,12 +28,12 @@ class EngineError(Exception):
 class Worker:
     """An engine's process, started on demand with an empty compile cache. It uses no CPU between requests."""
 
-    def __init__(self, engine: str) -> None:
-        self.engine = engine
+    def __init__(self, engine: str, device: str) -> None:
+        self.engine, self.device = engine, device
         self.process: ProcessPoolExecutor | None = None
 
     def prepare(self, workload: str) -> Results:
-        return self.request(prepare, self.engine, workload)
+        return self.request(prepare, self.engine, self.device, workload)
 
     def time_round(self) -> float:
         return self.request(time_round)
@@ -47,10 +49,13 @@ class Worker:
             self.cache = tempfile.TemporaryDirectory(prefix="lazyt-bench-")
             self.process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         try:
-            return self.process.submit(serve, self.cache.name, function, *arguments).result()
+            return self.process.submit(serve, self.cache.name, self.device, function, *arguments).result()
         except BrokenExecutor:
             self.stop()
-            raise EngineError("its process died") from None
+            raise EngineError("its process died or hung") from None
+        except EngineError:
+            self.stop()  # after a kernel's fault, a GPU fails every later call of the process
+            raise
 
 
 # The rest runs in the engine's process.
@@ -59,20 +64,25 @@ load_engine = cache(engines.load)
 timers: list[Timer] = []  # at most one: that of the prepared workload
 
 
-def serve(cache_folder: str, function: Callable[..., T], *arguments: Any) -> T:
+def serve(cache_folder: str, device: str, function: Callable[..., T], *arguments: Any) -> T:
     os.environ["LAZYT_CACHE_DIR"] = cache_folder
+    if device == "cuda":
+        faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True)
     try:
         result = function(*arguments)
-        wait_until_idle()
+        if device == "cpu":
+            wait_until_idle()
     except Exception as error:
         # Text only: unpickling an engine's own exception would import the engine into the parent.
         raise EngineError(traceback.format_exception_only(error)[0].splitlines()[0]) from error
+    finally:
+        faulthandler.cancel_dump_traceback_later()
     return result
 
 
-def prepare(engine: str, workload: str) -> Results:
+def prepare(engine: str, device: str, workload: str) -> Results:
     timers.clear()  # frees the previous workload's tensors
-    results, timer = WORKLOADS[workload].prepare(load_engine(engine))
+    results, timer = SUITES[device][workload].prepare(load_engine(engine, device))
     timers.append(timer)
     return results
 

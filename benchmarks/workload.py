@@ -14,6 +14,7 @@ from benchmarks.engines import ENGINES, PEERS, Engine, Function, as_tuple
 
 ROUND_SECONDS = 0.15
 ROUND_CALLS = 5
+TOLERANCE = 1e-4
 
 Results = list[np.ndarray]
 Inputs = Callable[[np.random.Generator], list[np.ndarray]]
@@ -27,6 +28,7 @@ class Target:
     ratio: float | None = None
     peers: tuple[str, ...] = PEERS
     seconds: float | None = None
+    bandwidth: float | None = None  # and its least share of the rate at which a copy moves memory
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Workload(ABC):
     _: KW_ONLY
     target: Target
     engines: tuple[str, ...] = ENGINES
+    tolerance: float = TOLERANCE  # of a float, relative to PyTorch's
+    traffic: int | None = None  # the bytes that it must read and write, if memory is its limit
 
     # Whether each round needs a new process with an empty compile cache.
     cold: ClassVar[bool] = False
@@ -63,12 +67,15 @@ class Program(Workload):
     def arrays(self, engine: Engine) -> list[np.ndarray]:
         return self.inputs(np.random.default_rng(0))
 
+    def tensors(self, engine: Engine) -> list[Any]:
+        return [engine.tensor(array) for array in self.arrays(engine)]
+
     def bind(self, engine: Engine) -> Callable[[], Any]:
         form, module = self.jax_form if engine.name == "jax" else self.torch_form, engine.module
         if form is None:
             raise NotImplementedError(f"{self.name} has no JAX form")
         function = engine.build(lambda *tensors: form(module, *tensors))
-        return partial(function, *map(engine.tensor, self.arrays(engine)))
+        return partial(function, *self.tensors(engine))
 
 
 def normal(*shapes: tuple[int, ...]) -> Inputs:
