@@ -82,7 +82,7 @@ class Point:
         """Ask for the memory that these instructions will touch some iterations of `loop` from now."""
         for index in accesses if self.lanes > 1 else ():
             element = scalar.memory_type(self.schema.body[index].dtype)
-            ahead = self.place(index).at(element, self._step(index, loop) * iterations)
+            ahead = self.place(index).at(element, self.step(index, loop) * iterations)
             for line in range(0, self.lanes * element.size, CACHE_LINE):
                 ahead.at(U8, line).prefetch()
 
@@ -108,7 +108,7 @@ class Point:
         if op is ops.SCALAR:
             return self.arguments.origins[index]
         if op is ops.IOTA:
-            start, step = self.place(index), self._step(index, self.axis)
+            start, step = self.place(index), self.step(index, self.axis)
             return start + self.emit.vector(I64, range(self.lanes)) * step if self._moves(index) else start
         if literal is not None:
             return scalar.constant(self.emit, dtype, literal.value)
@@ -126,7 +126,8 @@ class Point:
     def _moves(self, index: int) -> bool:
         return self.lanes > 1 and self._stride(index, self.axis) is not Stride.ZERO
 
-    def _step(self, index: int, loop: int | None) -> Value | int:
+    def step(self, index: int, loop: int | None) -> Value | int:
+        """The elements by which an instruction's address moves in one iteration of `loop`."""
         stride = self._stride(index, loop)
         return self.arguments.strides[index][loop or 0] if stride is Stride.OTHER else stride.value
 
@@ -168,5 +169,5 @@ class Point:
     def lane_addresses(self, index: int, shift: Value | None = None) -> Iterator[Value]:
         element, first = scalar.memory_type(self.schema.body[index].dtype), self.place(index)
         for lane in range(self.lanes):
-            address = first.at(element, self._step(index, self.axis) * lane)
+            address = first.at(element, self.step(index, self.axis) * lane)
             yield address if shift is None else address.at(element, shift.lane(lane))

@@ -16,14 +16,17 @@ from functools import cache
 from pathlib import Path
 
 import llvmlite.binding as llvm
-import platformdirs
 
 SUFFIX = ".kernel"
 _DIGEST_BYTES = 32
 
 
 def folder() -> Path:
-    return Path(os.environ.get("LAZYT_CACHE_DIR") or platformdirs.user_cache_dir("lazyt")).expanduser()
+    if chosen := os.environ.get("LAZYT_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    import platformdirs
+
+    return Path(platformdirs.user_cache_dir("lazyt"))
 
 
 def generator_files() -> list[Path]:

@@ -21,7 +21,7 @@ from lazyt.ir.errors import InternalError
 class Type(NamedTuple):
     """An LLVM type, plus the signedness that LLVM keeps on instructions. A complex number is just bits."""
 
-    kind: Literal["bool", "int", "uint", "float", "complex", "pointer", "global", "shared"]
+    kind: Literal["bool", "int", "uint", "float", "bfloat", "complex", "pointer", "global", "shared"]
     bits: int
     lanes: int = 1
 
@@ -53,8 +53,13 @@ def _spell_type(type: Type) -> str:
     if type.kind == "float":
         element = {16: "half", 32: "float", 64: "double"}[type.bits]
     else:
-        pointers = {"pointer": "ptr", "global": "ptr addrspace(1)", "shared": "ptr addrspace(3)"}
-        element = pointers.get(type.kind, f"i{type.bits}")
+        names = {
+            "bfloat": "bfloat",
+            "pointer": "ptr",
+            "global": "ptr addrspace(1)",
+            "shared": "ptr addrspace(3)",
+        }
+        element = names.get(type.kind, f"i{type.bits}")
     return element if type.lanes == 1 else f"<{type.lanes} x {element}>"
 
 
@@ -62,6 +67,7 @@ BOOL = Type("bool", 1)
 I8, I16, I32, I64 = (Type("int", bits) for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (Type("uint", bits) for bits in (8, 16, 32, 64))
 F16, F32, F64 = (Type("float", bits) for bits in (16, 32, 64))
+BF16 = Type("bfloat", 16)  # only to round to
 POINTER = Type("pointer", 64)
 GLOBAL, SHARED = Type("global", 64), Type("shared", 64)  # for the GPU intrinsics that name a kind of memory
 
@@ -73,6 +79,7 @@ class Features(NamedTuple):
 
     fma: bool
     float16_casts: bool  # between float16 and float32
+    bfloat16_casts: bool = False  # from float32, with subnormal numbers kept
 
 
 class Value:
@@ -168,7 +175,7 @@ class Value:
     def to(self, element: Type) -> Value:
         """Convert each lane's value. A float outside an integer type's range gives an arbitrary value."""
         source, target = self.type, element.times(self.type.lanes)
-        if source.kind == target.kind == "float":
+        if source.kind == "float" and target.kind in ("float", "bfloat"):
             opcode = "fpext" if target.bits > source.bits else "fptrunc"
         elif source.kind == "float":
             opcode = "fptosi" if target.kind == "int" else "fptoui"
@@ -323,10 +330,11 @@ class Function:
         head = f"define {self._convention}void @{self.name}({parameters}) {self._attributes} {{"
         return "\n".join([head, "entry:", *self._locals, *self._lines, "  ret void", "}"])
 
-    def make_gpu_kernel(self, max_threads: int, min_blocks: int, read_only: Collection[str]) -> None:
-        """Registers must suffice for `min_blocks` at once. Nothing writes where `read_only` point."""
+    def make_gpu_kernel(self, max_threads: int, read_only: Collection[str]) -> None:
+        """Nothing may write where the `read_only` parameters point."""
         self._convention, self._read_only = "ptx_kernel ", read_only
-        self._attributes += f' "nvvm.maxntid"="{max_threads}" "nvvm.minctasm"="{min_blocks}"'
+        # Without the second limit, ptxas may spill registers to fit more blocks on a multiprocessor.
+        self._attributes += f' "nvvm.maxntid"="{max_threads}" "nvvm.minctasm"="1"'
 
     # Instructions
 

@@ -39,5 +39,6 @@ def modules(schedule: Schedule, target: Target, is_compiled: bool) -> list[str]:
     from lazyt.backends.cuda import kernels  # programs for the CPU need not pay for this import
 
     works = [kernels.work_of(kernel, schedule) for kernel in schedule.kernels]
-    texts = list(map(kernels.source, dict.fromkeys(kernels.choose(work, target)[0] for work in works)))
+    signatures = dict.fromkeys(kernels.choose(work, target)[0] for work in works)
+    texts = [kernels.source(signature, target) for signature in signatures]
     return [kernels.compile_ptx(text, target) for text in texts] if is_compiled else texts

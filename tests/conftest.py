@@ -2,21 +2,26 @@ import contextlib
 import os
 import shutil
 import tempfile
+from functools import partial
 
 import pytest
 
+import assembler
 import lazyt
+import padding
 import stand_in
+from lazyt.backends.cuda import kernels
 
 
 def pytest_configure(config):
-    """Keep out of the user's cache. Parallel workers inherit the folder, and so share their kernels."""
-    if "LAZYT_CACHE_DIR" not in os.environ:
-        folder = os.environ["LAZYT_CACHE_DIR"] = tempfile.mkdtemp(prefix="lazyt-tests-")
-        config.add_cleanup(lambda: shutil.rmtree(folder))
+    """Keep out of the user's cache. Parallel workers inherit the folders, and so share their kernels."""
+    for name in {"LAZYT_CACHE_DIR", "LAZYT_TEST_CLAIMS"} - os.environ.keys():
+        os.environ[name] = tempfile.mkdtemp(prefix="lazyt-tests-")
+        config.add_cleanup(partial(shutil.rmtree, os.environ[name]))
     fake = stand_in.ensure()  # before anything looks for the driver
     if fake is not None:
         fake.total_bytes = 16 << 30
+        padding.poison()
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -46,13 +51,19 @@ def verified_plans(monkeypatch):
 
 
 @pytest.fixture
-def gpu():
-    """For a test that uses "cuda". Gives the stand-in driver, or None on real hardware."""
-    fake = stand_in.ensure()
+def gpu(monkeypatch):
+    """For a test that uses "cuda". Gives the stand-in driver, or None on real hardware.
+
+    Without hardware, ptxas must take each of the test's kernels for each target, without a spill.
+    """
+    fake, works, choose = stand_in.ensure(), set(), kernels.choose
+    monkeypatch.setattr(kernels, "choose", lambda work, target: works.add(work) or choose(work, target))
     yield fake
     assert fake is None or fake.recover() is None  # a kernel's fault, which would fail the later tests too
     with contextlib.suppress(lazyt.LazytError, IndexError):
         lazyt.cuda.synchronize()  # and so would a data error that is still owed
+    if fake is not None:
+        assembler.check_everywhere(works, choose, os.environ["LAZYT_TEST_CLAIMS"])
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ class Frame:
             number for number, each in enumerate(schema.body) if each.op in (ops.LOAD, *ops.READS_MEMORY)
         ]
         read_only = {f"{ARGUMENT}{number}" for number in reads if is_fresh}
-        emit.make_gpu_kernel(design.max_threads, design.min_blocks, read_only)
+        emit.make_gpu_kernel(design.max_threads, read_only)
 
         self.workspace, self.phase = given["workspace"], given["phase"]
         self.parameters = [given[name] for name in design.parameters]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from lazyt.backends.cuda import intrinsics, packs, rows, tensor_cores
 from lazyt.backends.cuda.packs import Pack
-from lazyt.backends.cuda.products import Factor, Product, Tile, product_of
+from lazyt.backends.cuda.products import THREADS, Factor, Product, Tile, product_of
 from lazyt.backends.cuda.target import GpuTarget
 from lazyt.backends.cuda.tensor_cores import TensorCoreProduct
-from lazyt.backends.cuda.tiling import ACCESS_BYTES, THREADS, Tiling, Work
+from lazyt.backends.cuda.tiling import ACCESS_BYTES, Tiling, Work
 from lazyt.backends.emit import Value, Variable
 from lazyt.ir import ops
 from lazyt.ir.symbolic import ceil_div, round_up
@@ -18,7 +18,7 @@ TINY_MATRIX = 256  # results. Up to here most of a tile would be padding, so eac
 ENOUGH_TILES = 96  # to keep most of a large GPU's multiprocessors busy
 MIN_CHUNK = 512
 MAX_CHUNKS = 32
-_GRID = 16  # threads along each side of a tile
+_DOWN, _ACROSS = 8, 16  # the threads along each side of a tile
 
 
 def tile(work: Work, target: GpuTarget) -> Tiling:
@@ -42,15 +42,19 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
         widest = ACCESS_BYTES // schema.body[value].dtype.itemsize
         return Factor(value, loop, is_deep, work.pack(depth_loop if is_deep else loop, [value], limit=widest))
 
-    side = 2 * _GRID * vector
-    if tiles(side) < ENOUGH_TILES or min(work.sizes[row_loop], work.sizes[column_loop]) <= side // 2:
+    first, second = map(factor, on_tensor_cores or schema.body[index].operands, (row_loop, column_loop))
+    # A large tile's sums leave few registers, which suffice only for the plainest ways to read a factor.
+    is_plain = not work.is_wide and all(each.is_copied(schema) for each in (first, second))
+    if on_tensor_cores and schema.body[first.value].dtype is dtype:
+        is_plain = is_plain and first.is_deep  # `ldmatrix` cannot transpose TF32
+    side = 2 * _ACROSS * vector
+    if not is_plain or tiles(side) < ENOUGH_TILES or min(work.sizes[row_loop : column_loop + 1]) <= side // 2:
         side //= 2
     blocks, depth = tiles(side), work.sizes[depth_loop]
     wanted = max(1, min(2 * ENOUGH_TILES // blocks, depth // MIN_CHUNK, MAX_CHUNKS))
     chunk = round_up(ceil_div(depth, wanted), 64)
     chunks = ceil_div(depth, chunk)
 
-    first, second = map(factor, on_tensor_cores or schema.body[index].operands, (row_loop, column_loop))
     pack = work.pack(column_loop, schema.find(ops.STORE), given=[index])
     kind = TensorCoreProduct if on_tensor_cores else RegisterProduct
     design = kind(side, first, second, pack, chunks > 1)
@@ -58,15 +62,15 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
         design,
         (blocks * chunks, blocks) if chunks > 1 else (blocks,),
         (blocks, chunk, chunks),
-        design.max_threads,
+        THREADS,
         tensor_cores.shared_bytes(side) if on_tensor_cores else _shared_bytes(side, vector),
         (chunks > 1) * blocks * chunks * side * side * dtype.itemsize,
     )
 
 
 def _depth(side: int, vector: int) -> int:
-    """Of a factor's tile, which is one 16-byte pack for each thread."""
-    return THREADS * vector // side
+    """Of a factor's tile, which is two 16-byte packs for each thread."""
+    return 2 * THREADS * vector // side
 
 
 def _shared_bytes(side: int, vector: int) -> int:
@@ -76,23 +80,23 @@ def _shared_bytes(side: int, vector: int) -> int:
 
 @dataclass(frozen=True)
 class RegisterProduct(Product):
-    """Each thread keeps up to 8x8 sums in registers, as squares whose sides are 16 bytes long.
+    """Each thread keeps up to 16x8 sums in registers, as squares whose sides are 16 bytes long.
 
     Shared memory holds two tiles of each factor, level by level: the next is fetched while one is multiplied.
     """
-
-    @property
-    def min_blocks(self) -> int:
-        return 2
 
     def multiply(self, tile: Tile) -> None:
         emit, frame, factors = tile.emit, tile.frame, (self.first, self.second)
         vector = ACCESS_BYTES // tile.dtype.itemsize
         depth, pitch = _depth(self.side, vector), self.side + vector  # padded, for stores that transpose
-        squares = range(0, self.side, _GRID * vector)
-        down, across = (each * vector for each in frame.divide(frame.thread, _GRID))
-        count = len(squares) * vector
-        sums = [[Variable(emit.constant(tile.element, 0)) for _ in range(count)] for _ in range(count)]
+        tops, lefts = (range(0, self.side, threads * vector) for threads in (_DOWN, _ACROSS))
+        down, across = (each * vector for each in frame.divide(frame.thread, _ACROSS))
+        zero = emit.constant(tile.element, 0)
+        sums = {
+            top + n: [Variable(zero) for _ in range(len(lefts) * vector)]
+            for top in tops
+            for n in range(vector)
+        }
 
         def cell(turn: Value, factor: Factor, level: Value | int, side: Value) -> Value:
             start = (turn * 2 + factors.index(factor)) * (depth * pitch)
@@ -118,7 +122,7 @@ class RegisterProduct(Product):
                     packs.store(cell(turn, factor, line, along), tile.dtype, values)
             intrinsics.barrier(emit)
 
-        def strip(start: Value) -> list[Value]:
+        def strip(start: Value, squares: range) -> list[Value]:
             return [
                 each for at in squares for each in packs.load(start.at(tile.element, at), tile.dtype, vector)
             ]
@@ -128,15 +132,15 @@ class RegisterProduct(Product):
         with emit.loop(tile.share.start, tile.share.stop, depth) as level:
             following = fetch(level + depth)
             for step in range(depth):
-                firsts = strip(cell(turn.get(), self.first, step, down))
-                seconds = strip(cell(turn.get(), self.second, step, across))
-                for a, line in zip(firsts, sums, strict=True):
+                firsts = strip(cell(turn.get(), self.first, step, down), tops)
+                seconds = strip(cell(turn.get(), self.second, step, across), lefts)
+                for a, line in zip(firsts, sums.values(), strict=True):
                     for b, total in zip(seconds, line, strict=True):
                         total.set(emit.fma(a, b, total.get()))
             turn.set(turn.get() ^ 1)
             stage(turn.get(), following)
 
-        for row, line in zip([at + n for at in squares for n in range(vector)], sums, strict=True):
-            for number, at in enumerate(squares):
+        for row, line in sums.items():
+            for number, at in enumerate(lefts):
                 values = [total.get() for total in line[number * vector : (number + 1) * vector]]
                 packs.store(tile.sum(down + row, across + at), tile.dtype, values)

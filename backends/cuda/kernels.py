@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -11,7 +11,7 @@ from lazyt.backends import cache as disk
 from lazyt.backends.counters import counters
 from lazyt.backends.cuda import gemm, maps, rows, scans, scatters
 from lazyt.backends.cuda.frame import Frame, Signature
-from lazyt.backends.cuda.target import FEATURES, TRIPLE, GpuTarget
+from lazyt.backends.cuda.target import TRIPLE, GpuTarget
 from lazyt.backends.cuda.tiling import Tiling, Work
 from lazyt.backends.emit import Module
 from lazyt.backends.llvm import new_machine, prepare
@@ -55,15 +55,14 @@ def work_from(schema: Schema, numbers: Iterator[int]) -> Work:
     return Work(schema._replace(is_cut=False), sizes, tuple(offsets), tuple(strides))
 
 
-@lru_cache(maxsize=4096)
 def choose(work: Work, target: GpuTarget) -> tuple[Signature, Tiling]:
     tiling = GENERATORS[work.schema.form](work, target)
     return Signature(work.schema, tiling.design, work.is_wide), tiling
 
 
-def source(signature: Signature) -> str:
+def source(signature: Signature, target: GpuTarget) -> str:
     """A kernel's LLVM IR. It depends on nothing else, so nothing can be missing from the cache's key."""
-    module = Module(FEATURES)
+    module = Module(target.features)
     signature.design.generate(Frame(module, signature))
     return str(module)
 
@@ -77,11 +76,15 @@ def compile_ptx(text: str, target: GpuTarget) -> str:
     return str(_machine(target).emit_assembly(prepare(text, _machine(target))))
 
 
-def ptx(signature: Signature, target: GpuTarget) -> bytes:
+def description(signature: Signature) -> str:
+    """Holds every field, since the compile cache is keyed by it."""
     schema, design, is_wide = signature
-    description = f"{design!r}, {64 if is_wide else 32}-bit counters\n{schema_text(schema)}"
+    return f"{design!r}, {64 if is_wide else 32}-bit counters\n{schema_text(schema)}"
+
+
+def ptx(signature: Signature, target: GpuTarget) -> bytes:
     code, was_cached = disk.fetch(
-        description, target, lambda: compile_ptx(source(signature), target).encode()
+        description(signature), target, lambda: compile_ptx(source(signature, target), target).encode()
     )
     counters.note_kernel(was_cached)
     return code

@@ -21,6 +21,7 @@ from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.schema import Schema
 
+THREADS = 128  # leaves each thread 255 registers, with two blocks on a multiprocessor
 GROUP = 8  # rows of tiles that run together, so that the L2 cache serves both factors
 
 
@@ -32,6 +33,11 @@ class Factor(NamedTuple):
     is_deep: bool  # the lines run along the depth
     pack: int
 
+    def is_copied(self, schema: Schema) -> bool:
+        """Whether each pack is 16 bytes of memory, as they are."""
+        instruction = schema.body[self.value]
+        return instruction.op is ops.LOAD and self.pack * instruction.dtype.itemsize == ACCESS_BYTES
+
 
 @dataclass(frozen=True)
 class Product(Design):
@@ -42,6 +48,7 @@ class Product(Design):
     is_cut: bool
 
     parameters = CHUNKING
+    max_threads = THREADS
     padding: ClassVar[int] = 0  # after each row of sums
 
     @abstractmethod
@@ -116,7 +123,7 @@ class Tile:
 
     def save(self) -> None:
         frame, side, count = self.frame, self.design.side, ACCESS_BYTES // self.dtype.itemsize
-        with self.emit.loop(frame.thread * count, side * side, self.design.max_threads * count) as position:
+        with self.emit.loop(frame.thread * count, side * side, THREADS * count) as position:
             sums = packs.load(self.sum(*frame.divide(position, side)), self.dtype, count)
             packs.store(self._saved(self.share.chunk, position), self.dtype, sums)
 
@@ -147,5 +154,5 @@ class Tile:
             return pack
 
         unroll = unrolling(frame.schema, stores, design.pack, 2)
-        sweep = Sweep(take, frame.thread, design.max_threads, design.pack, unroll)
+        sweep = Sweep(take, frame.thread, THREADS, design.pack, unroll)
         sweep.run(frame.constant(0), frame.constant(design.side**2), stores, lambda pack: pack.store(stores))

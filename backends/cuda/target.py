@@ -7,7 +7,6 @@ from typing import NamedTuple
 from lazyt.backends.emit import Features
 
 TRIPLE = "nvptx64-nvidia-cuda"
-FEATURES = Features(fma=True, float16_casts=True)
 
 
 class GpuTarget(NamedTuple):
@@ -20,6 +19,10 @@ class GpuTarget(NamedTuple):
     def has_tensor_cores(self) -> bool:
         """Those of sm_75 lack bfloat16, and copies that could keep them fed."""
         return self.name != "sm_75"
+
+    @property
+    def features(self) -> Features:
+        return Features(fma=True, float16_casts=True, bfloat16_casts=self.name != "sm_75")
 
 
 NAMED = {name: GpuTarget(name) for name in ("sm_75", "sm_80", "sm_90")}

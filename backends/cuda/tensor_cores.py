@@ -8,16 +8,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from lazyt.backends import scalar
 from lazyt.backends.cuda import intrinsics, packs
 from lazyt.backends.cuda.intrinsics import WARP
-from lazyt.backends.cuda.products import Factor, Product, Tile, product_of
+from lazyt.backends.cuda.products import THREADS, Factor, Product, Tile, product_of
 from lazyt.backends.cuda.tiling import ACCESS_BYTES, unrolling
 from lazyt.backends.emit import F32, U8, U32, Value, Variable
 from lazyt.ir import dtypes, ops
 from lazyt.ir.graph import TF32
 from lazyt.ir.schema import Schema
 
-THREADS = 4 * WARP
 STAGES = 3
 DEPTH_BYTES = 128  # of a stage: a whole cache line, and all the banks of shared memory
 STEP_BYTES = 32  # the depth of one `mma`
@@ -40,31 +40,26 @@ def shared_bytes(side: int) -> int:
 
 @dataclass(frozen=True)
 class TensorCoreProduct(Product):
-    max_threads = THREADS
     padding = 8  # spreads a warp's pairs of sums over all the banks
 
     def multiply(self, tile: Tile) -> None:
         emit, frame, half = tile.emit, tile.frame, self.side // 2
-        first, second = _Ring(tile, self.first, 0), _Ring(tile, self.second, 1)
+        rings = first, second = _Ring(tile, self.first, 0), _Ring(tile, self.second, 1)
         warp, lane = frame.divide(frame.thread, WARP)
         top, left = (each * half for each in frame.divide(warp, 2))
         cells = [(row, column) for row in range(0, half, 16) for column in range(0, half, 8)]
         sums = {cell: [Variable(emit.constant(F32, 0)) for _ in range(4)] for cell in cells}
 
-        def fill(stage: Value, level: Value) -> None:
-            with emit.when(level < tile.share.stop):
-                first.fill(stage, level)
-                second.fill(stage, level)
-            intrinsics.close_copies(emit)
-
         with emit.loop(frame.constant(0), STAGES - 1) as stage:
-            fill(stage, tile.share.start + stage * first.depth)
+            for ring in rings:
+                ring.fill(stage, tile.share.start + stage * first.depth)
+            intrinsics.close_copies(emit)
         turn = Variable(frame.constant(0))
         with emit.loop(tile.share.start, tile.share.stop, first.depth) as level:
             stage = turn.get()
             intrinsics.await_copies(emit, STAGES - 2)
             intrinsics.barrier(emit)  # this stage is full, and nobody reads the one before it any more
-            fill(emit.select(stage.eq(0), STAGES - 1, stage - 1), level + (STAGES - 1) * first.depth)
+            idle = emit.select(stage.eq(0), STAGES - 1, stage - 1)
             for step in range(DEPTH_BYTES // STEP_BYTES):
                 a = {at: first.fragment(stage, top, at, step) for at in range(0, half, 16)}
                 b = {at: second.fragment(stage, left, at, step) for at in range(0, half, 16)}
@@ -75,6 +70,9 @@ class TensorCoreProduct(Product):
                     )
                     for total, result in zip(totals, results, strict=True):
                         total.set(result)
+                if step < len(rings):  # here its address arithmetic overlaps with the tensor cores' work
+                    rings[step].fill(idle, level + (STAGES - 1) * first.depth)
+            intrinsics.close_copies(emit)
             turn.set(emit.select(stage.eq(STAGES - 1), 0, stage + 1))
 
         intrinsics.await_copies(emit, 0)
@@ -96,7 +94,6 @@ class _Ring:
         self.dtype, self._itemsize, side = instruction.dtype, instruction.dtype.itemsize, tile.design.side
         self.depth = DEPTH_BYTES // self._itemsize
         self._lines, self._length = (side, self.depth) if factor.is_deep else (self.depth, side)
-        self._is_copied = instruction.op is ops.LOAD and factor.pack * self._itemsize == ACCESS_BYTES
         self._has_matrices = factor.is_deep or self._itemsize == 2  # `ldmatrix` transposes only halves
 
     def _address(
@@ -114,15 +111,23 @@ class _Ring:
         tile, factor, frame = self._tile, self._factor, self._tile.frame
         line, along = frame.divide(frame.thread * factor.pack, self._length)
         band = THREADS * factor.pack // self._length  # the lines that the block covers at once
-        if self._is_copied:
+        if factor.is_copied(frame.schema):
+            loop = factor.loop if factor.is_deep else tile.depth_loop
+            top = tile.factor(factor, level, line, along).elements[0]
+            # Each address follows from the last, or ptxas would keep all of them in registers.
+            source, gap = top.place(factor.value), top.step(factor.value, loop) * band
             for more in range(0, self._lines, band):
-                source = tile.factor(factor, level, line + more, along).elements[0]
                 target = self._address(stage, line + more % 8, along, more - more % 8)
-                intrinsics.start_copy(target, source.place(factor.value), source.counts)
+                is_inside = tile.factor(factor, level, line + more, along).elements[0].counts
+                intrinsics.start_copy(target, source, is_inside)
+                source = source.at(scalar.memory_type(self.dtype), gap)
             return
         # Unaligned or computed elements go through registers.
-        count = unrolling(frame.schema, [factor.value], factor.pack, self._lines // band)
-        with tile.emit.loop(line, self._lines, band * count) as first:
+        count = unrolling(frame.schema, [factor.value], factor.pack, min(16, self._lines // band))
+        with (
+            tile.emit.when(level < tile.share.stop),
+            tile.emit.loop(line, self._lines, band * count) as first,
+        ):
             lines = [first + band * n for n in range(count)]
             fetched = [tile.factor(factor, level, each, along) for each in lines]
             for pack in fetched:

@@ -34,11 +34,6 @@ class Design(ABC):
     parameters: ClassVar[tuple[str, ...]] = ()  # what a launch passes, beside the schema's arguments
     max_threads: ClassVar[int] = THREADS
 
-    @property
-    def min_blocks(self) -> int:
-        """How many blocks should fit on a multiprocessor, which limits their registers."""
-        return 1
-
     @abstractmethod
     def generate(self, frame: Frame) -> None: ...
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from lazyt.backends.emit import F16, F32, I32, U16, U32, Value
+from lazyt.backends.emit import BF16, F16, F32, I32, U16, U32, Value
 from lazyt.ir import dtypes
 from lazyt.ir.dtypes import DType
 
@@ -38,6 +38,8 @@ def narrow(x: Value, dtype: DType) -> Value:
     """The bits of the half nearest to a float32, with ties to even."""
     emit = x.emit
     if dtype is dtypes.bfloat16:
+        if emit.features.bfloat16_casts:
+            return x.to(BF16).bitcast(U16)
         return emit.select(x.is_nan(), _BFLOAT16_NAN, _drop_bits(x.bitcast(U32), 16)).to(U16)
     if emit.features.float16_casts:
         return x.to(F16).bitcast(U16)

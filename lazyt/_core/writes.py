@@ -89,7 +89,7 @@ def store_out(
     if out.shape == result.shape:
         return update(name, out, result, aligned, others)
     _check_cast(name, out, result)
-    result = _beside(name, out, result)
+    result = beside(name, out, result)
     wanted = layout.preserved(result._access.layout)._replace(offset=out.storage_offset())
     resized = primitives.view(out, wanted)
     check_inputs(name, resized, aligned, others)
@@ -239,7 +239,7 @@ def _write_spec(op: Op, whole: Spec, region: Access, *operands: Access) -> Spec:
 
 def write(name: str, destination: Tensor, value: Tensor) -> None:
     """Replace `destination`'s elements with `value`, cast and broadcast. The caller has made the checks."""
-    region, value = destination._access, _beside(name, destination, value)
+    region, value = destination._access, beside(name, destination, value)
     if 0 in region.layout.shape:
         return
     with evaluation.lock:
@@ -266,7 +266,7 @@ def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, accumulate:
     which places may repeat: there the elements go in logical order. As for `primitives.gather`, the caller
     keeps the offsets in bounds and adds a check to them; it also checks the whole destination for overlap.
     """
-    offsets, values = _beside(name, origins, offsets), _beside(name, origins, values)
+    offsets, values = beside(name, origins, offsets), beside(name, origins, values)
     if 0 in origins._access.layout.shape:
         return
     with evaluation.lock:
@@ -280,7 +280,7 @@ def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, accumulate:
         _change(ops.PUT_ADD if accumulate else ops.PUT, origins, [values, offsets, permit], deferred)
 
 
-def _beside(name: str, destination: Tensor, operand: Tensor) -> Tensor:
+def beside(name: str, destination: Tensor, operand: Tensor) -> Tensor:
     """An operand on its destination's device, to which only a 0-dim CPU tensor may move."""
     if operand.ndim or operand.device is not CPU:
         primitives.same_device(name, destination, operand)

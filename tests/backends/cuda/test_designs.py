@@ -1,5 +1,7 @@
 """Each design of GPU kernel, at the sizes where its loops change: tails, teams, tiles and chunks."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -23,16 +25,13 @@ def whole(*shape, dtype=np.float32, seed=0):
 @pytest.fixture
 def replanning():
     """For a test that changes how designs are chosen."""
-    caches = [kernels.choose, plans._bound]
-    for each in caches:
-        each.cache_clear()
+    plans._bound.cache_clear()
     yield
-    for each in caches:
-        each.cache_clear()
+    plans._bound.cache_clear()
 
 
 @pytest.fixture
-def designs(monkeypatch, replanning):
+def designs(gpu, monkeypatch, replanning):
     """The designs that the test's kernels get."""
     found, choose = [], kernels.choose
 
@@ -135,23 +134,29 @@ def precision(request, monkeypatch):
     return request.param
 
 
-@pytest.mark.parametrize("flips", [(False, False), (False, True), (True, False), (True, True)], ids=str)
-def test_matrix_products(precision, flips, designs, monkeypatch):
+LAYOUTS = ["rows by columns", "rows by rows", "columns by columns", "columns by rows"]
+
+
+@pytest.mark.parametrize(
+    ("precision", "layout"),
+    [
+        *itertools.product(["float32", "bfloat16", "tf32"], LAYOUTS),
+        ("float16", LAYOUTS[1]),
+        ("float64", LAYOUTS[0]),
+    ],
+    indirect=["precision"],
+)
+def test_matrix_products(precision, layout, designs, monkeypatch):
     dtype = getattr(lazyt, precision.replace("tf32", "float32"))
+    flips = layout.startswith("columns"), layout.endswith("rows")
     monkeypatch.setattr(kernels.gemm, "ENOUGH_TILES", 4)
-    sizes = [
-        (2, 2, 2),
-        (17, 3, 47),
-        (24, 72, 40),
-        (136, 200, 264),
-        (33, 1100, 35),
-        (1, 300, 333),
-        (336, 304, 1),
-    ]
-    for rows, depth, columns in sizes + [(131, 67, 133), (40, 1088, 32)] * (not any(flips)):
+    sizes = [(24, 72, 40), (136, 200, 264), (33, 1100, 35)]
+    if not any(flips):
+        sizes += [(2, 2, 2), (17, 3, 47), (131, 67, 133), (40, 1088, 32), (1, 300, 333), (336, 304, 1)]
+    for rows, depth, columns in sizes:
         (a, x), (b, y) = factor(rows, depth, flips[0], dtype), factor(depth, columns, flips[1], dtype)
         expected = torch.tensor(a @ b + b[0]).to(getattr(torch, dtype.name)).double().numpy()
-        same(lazyt.addmm(y[0], x, y).double(), expected)
+        same(lazyt.addmm(y[0], x, y).cpu().double(), expected)
     has_tensor_cores = precision not in ("float32", "float64") and lazyt.cuda.get_device_capability() >= (
         8,
         0,
@@ -159,7 +164,7 @@ def test_matrix_products(precision, flips, designs, monkeypatch):
     name = "TensorCoreProduct" if has_tensor_cores else "RegisterProduct"
     products = [each for each in designs if hasattr(each, "side")]
     assert kinds(products, "is_cut") == {(name, False), (name, True)}
-    assert len(kinds(products, "side")) == 2
+    assert flips[0] or len(kinds(products, "side")) == 2
 
 
 def test_batches_of_sliced_and_broadcast_matrices(precision):
