@@ -348,6 +348,7 @@ class Tensor(TensorBase):
 
     new_tensor = data.new_tensor
 
+    get_device = surface.get_device
     item = surface.item
     tolist = surface.tolist
     numpy = surface.numpy

@@ -86,14 +86,25 @@ def bound_of(name: str, tensor: Tensor) -> Layout:
     return (parts.padded if parts else tensor)._access.layout
 
 
-def same_dtype(name: str, first: Tensor, *others: Tensor) -> DType:
-    """The dtype of tensors that are not promoted and so must agree. So must their devices."""
+def same_device(name: str, first: Tensor, *others: Tensor) -> Device:
+    """The device of the operands of an operation that is not elementwise, which moves none of them."""
     tensors(name, first, *others)
-    primitives.same_device(name, first, *others)
+    return primitives.same_device(name, first, *others)
+
+
+def same_dtype(name: str, first: Tensor, *others: Tensor) -> DType:
+    """The dtype of tensors that are not promoted and so must agree."""
+    tensors(name, first, *others)
     for other in others:
         if other.dtype is not first.dtype:
             raise DTypeError(f"{name}: expected one dtype, but got {describe(first, *others)}")
     return first.dtype
+
+
+def alike(name: str, first: Tensor, *others: Tensor) -> DType:
+    """The dtype of tensors that must have the `same_device` and the `same_dtype`."""
+    same_device(name, first, *others)
+    return same_dtype(name, first, *others)
 
 
 def real_valued(name: str, tensor: Tensor) -> None:

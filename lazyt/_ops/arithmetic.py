@@ -158,7 +158,7 @@ def _division(
     if not result.dtype.is_floating_point and arguments.bound_of(name, result).size:
         parts = bounded(result)
         if isinstance(other, TensorBase):
-            failed = (primitives.cast(other, result.dtype) == ZERO).any()
+            failed = (forms.as_dtype(name, other, result.dtype, result.device) == ZERO).any()
             # An empty selection divides nothing.
             result = primitives.checked(result, failed & (parts.length > ZERO) if parts else failed, error)
         elif not isinstance(other, Literal) and not dtypes.convert(other, result.dtype):
@@ -277,11 +277,15 @@ def clamp(
     input: Tensor, min: Operand | None = None, max: Operand | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Each element raised to `min`, then lowered to `max`."""
-    arguments.tensors("clamp", input)
+    return _clamp("clamp", input, min, max, out)
+
+
+def _clamp(name: str, input: Tensor, min: Operand | None, max: Operand | None, out: Tensor | None) -> Tensor:
+    arguments.tensors(name, input)
     sides = ((ops.MAXIMUM, min), (ops.MINIMUM, max))
-    bounds = {op: as_operand("clamp", bound) for op, bound in sides if bound is not None}
+    bounds = {op: as_operand(name, bound) for op, bound in sides if bound is not None}
     if not bounds:
-        raise LazytError("clamp: give at least one of min and max")
+        raise LazytError(f"{name}: give at least one of min and max")
     dtype = primitives.result_type(input, *bounds.values())
 
     def formula(x: Tensor, *limits: Tensor) -> Tensor:
@@ -289,20 +293,20 @@ def clamp(
             x = elementwise(op, x, limit)
         return x
 
-    limits = [arguments.fitting("clamp", bound, dtype) for bound in bounds.values()]
+    limits = [arguments.fitting(name, bound, dtype) for bound in bounds.values()]
     # Of bools, PyTorch takes only what is `minimum` or `maximum`.
     rule = forms.ORDERED if len(limits) == 1 and isinstance(limits[0], TensorBase) else forms.REAL_NUMBERS
-    return composite("clamp", rule, formula, input, *limits, out=out)
+    return composite(name, rule, formula, input, *limits, out=out)
 
 
 def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tensor:
     """Each element raised to `min`."""
-    return clamp(input, min=min, out=out)
+    return _clamp("clamp_min", input, min, None, out)
 
 
 def clamp_max(input: Tensor, max: Operand, *, out: Tensor | None = None) -> Tensor:
     """Each element lowered to `max`."""
-    return clamp(input, max=max, out=out)
+    return _clamp("clamp_max", input, None, max, out)
 
 
 def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:

@@ -55,6 +55,7 @@ def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     dtype = arguments.same_dtype("complex", real, imag)
     if dtype not in _PART_DTYPES:
         raise DTypeError(f"complex: expected float32 or float64, but got {describe(real, imag)}")
+    real, imag, _ = primitives.together("complex", real, imag, out)
     # Selecting broadcasts both parts alike, and changes no bit.
     spread = [
         elementwise(ops.WHERE, literal(is_real), real, imag, name="complex") for is_real in (True, False)

@@ -1,4 +1,4 @@
-"""Copies of one tensor: in another dtype or memory format, or into another tensor."""
+"""Copies of one tensor: in another dtype or memory format, on another device, or into another tensor."""
 
 from __future__ import annotations
 
@@ -22,8 +22,11 @@ if TYPE_CHECKING:
 
 _TYPE_WORDS = "Bool Byte Char Short Int Long Half BFloat16 Float Double ComplexFloat ComplexDouble"
 _TYPE_NAMES = {
-    dtype: f"lazyt.{word}Tensor" for dtype, word in zip(dtypes.ALL, _TYPE_WORDS.split(), strict=True)
+    (kind, dtype): f"{module}.{word}Tensor"
+    for kind, module in (("cpu", "lazyt"), ("cuda", "lazyt.cuda"))
+    for dtype, word in zip(dtypes.ALL, _TYPE_WORDS.split(), strict=True)
 }
+_TYPES_BY_NAME = {name: key for key, name in _TYPE_NAMES.items()}
 
 
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
@@ -90,6 +93,19 @@ def _converted(
     return primitives.copy(input, arguments.formatted(name, input._access.layout, memory_format), dtype)
 
 
+def _transferred(
+    name: str,
+    input: Tensor,
+    device: Device,
+    dtype: DType,
+    memory_format: MemoryFormat | None = None,
+    copy: bool = False,
+) -> Tensor:
+    """As `_converted`, on `device`. A move is a copy, and so takes `memory_format` exactly."""
+    there = primitives.moved(input, device)
+    return _converted(name, there, dtype, memory_format, copy or there is not input)
+
+
 def to(input: Tensor, *args: Any, memory_format: MemoryFormat | None = None, **kwargs: Any) -> Tensor:
     """The tensor with another dtype or device: `to(dtype)`, `to(device, dtype)` or `to(other)`.
 
@@ -106,13 +122,8 @@ def to(input: Tensor, *args: Any, memory_format: MemoryFormat | None = None, **k
     kwargs.update(zip(roles, args, strict=False))
     device = arguments.device("to", kwargs.get("device"), input)
     dtype = arguments.dtype_or("to", kwargs.get("dtype"), input.dtype)
-    return _converted(
-        "to",
-        primitives.moved(input, device),
-        dtype,
-        memory_format,
-        arguments.flag("to", "copy", kwargs.get("copy", False)),
-    )
+    copy = arguments.flag("to", "copy", kwargs.get("copy", False))
+    return _transferred("to", input, device, dtype, memory_format, copy)
 
 
 def caster(name: str, dtype: DType) -> Callable[..., Tensor]:
@@ -128,7 +139,7 @@ def caster(name: str, dtype: DType) -> Callable[..., Tensor]:
 
 def cpu(input: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
     """The tensor on the CPU."""
-    return _converted("cpu", primitives.moved(input, CPU), input.dtype, memory_format)
+    return _transferred("cpu", input, CPU, input.dtype, memory_format)
 
 
 def cuda(
@@ -138,9 +149,7 @@ def cuda(
     memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """The tensor on a GPU, by default the current one."""
-    return _converted(
-        "cuda", primitives.moved(input, arguments.gpu("cuda", device)), input.dtype, memory_format
-    )
+    return _transferred("cuda", input, arguments.gpu("cuda", device), input.dtype, memory_format)
 
 
 @overload
@@ -148,21 +157,26 @@ def type(input: Tensor, dtype: None = None, non_blocking: bool = False) -> str: 
 @overload
 def type(input: Tensor, dtype: DType | str, non_blocking: bool = False) -> Tensor: ...
 def type(input: Tensor, dtype: DType | str | None = None, non_blocking: bool = False) -> Tensor | str:
-    """The tensor as `dtype`, or without one the name of its type, such as "lazyt.FloatTensor"."""
+    """The tensor as `dtype`, or without one the name of its type, such as "lazyt.cuda.FloatTensor".
+
+    Such a name may stand for `dtype`, and then chooses the kind of device as well.
+    """
     if dtype is None:
-        return _TYPE_NAMES[input.dtype]
-    if isinstance(dtype, str):
-        named = [each for each, name in _TYPE_NAMES.items() if name == dtype.replace("torch.", "lazyt.")]
-        if not named:
-            raise ValueError(f"type: {dtype!r} is not a name such as 'lazyt.FloatTensor'")
-        dtype = named[0]
-    return _converted("type", input, arguments.dtype_or("type", dtype, input.dtype))
+        return _TYPE_NAMES[input.device.type, input.dtype]
+    if not isinstance(dtype, str):
+        return _converted("type", input, arguments.dtype_or("type", dtype, input.dtype))
+    named = _TYPES_BY_NAME.get(dtype.replace("torch.", "lazyt."))
+    if named is None:
+        raise ValueError(f"type: {dtype!r} is not a name such as 'lazyt.FloatTensor'")
+    kind, dtype = named
+    device = input.device if kind == input.device.type else arguments.device("type", kind)
+    return _transferred("type", input, device, dtype)
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """The tensor with the dtype and device of `other`."""
     arguments.tensors("type_as", other)
-    return _converted("type_as", primitives.moved(input, other.device), other.dtype)
+    return _transferred("type_as", input, other.device, other.dtype)
 
 
 def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:

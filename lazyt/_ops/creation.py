@@ -41,9 +41,8 @@ def chosen_dtype(name: str, options: Options, default: DType, out: Tensor | None
     arguments.known_keywords(name, options, *Options.__annotations__)
     if options.get("requires_grad"):
         raise NotImplementedError(f"{name}: requires_grad=True is not supported")
-    return arguments.dtype_or(
-        name, options.get("dtype"), out.dtype if isinstance(out, TensorBase) else default
-    )
+    implied = out.dtype if isinstance(out, TensorBase) else default
+    return arguments.dtype_or(name, options.get("dtype"), implied)
 
 
 def chosen_device(name: str, options: Options, like: object = None) -> Device:
@@ -110,7 +109,7 @@ def full(
 def _like(
     name: str, input: Tensor, value: complex | Literal, memory_format: MemoryFormat | None, options: Options
 ) -> Tensor:
-    if isinstance(input, Counted):
+    if isinstance(input, Counted) and chosen_device(name, options, input) is input.device:
         return lift(lambda x: _like(name, x, value, memory_format, options), input)
     target = arguments.formatted(name, layout_of(name, input), memory_format)
     return _filled(name, target, value, input, options)

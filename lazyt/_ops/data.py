@@ -31,7 +31,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
 
 
 def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
-    """A copy of `data` in this tensor's dtype."""
+    """A copy of `data` in this tensor's dtype, on its device."""
     options["dtype"] = options.get("dtype") or input.dtype
     options["device"] = chosen_device("new_tensor", options, input)
     return _copy_of("new_tensor", data, options)
@@ -44,7 +44,8 @@ def as_tensor(data: Any, dtype: DType | None = None, device: str | int | Device 
     if isinstance(data, np.ndarray) and _can_share(data) and target is CPU:
         data = sharing.from_numpy(data)
     if isinstance(data, TensorBase):
-        return primitives.cast(primitives.moved(data, target), chosen_dtype("as_tensor", options, data.dtype))  # type: ignore[arg-type]
+        dtype = chosen_dtype("as_tensor", options, data.dtype)
+        return primitives.cast(primitives.moved(data, target), dtype)  # type: ignore[arg-type]
     return _copy_of("as_tensor", data, options)
 
 
@@ -56,13 +57,13 @@ def _can_share(array: np.ndarray[Any, Any]) -> bool:
 def _copy_of(name: str, data: Any, options: Options) -> Tensor:
     device = chosen_device(name, options, data)
     if isinstance(data, TensorBase):
-        return primitives.copy(primitives.moved(data, device), dtype=chosen_dtype(name, options, data.dtype))  # type: ignore[arg-type]
+        dtype = chosen_dtype(name, options, data.dtype)
+        return primitives.copy(primitives.moved(data, device), dtype=dtype)  # type: ignore[arg-type]
     if isinstance(data, np.ndarray):
         dtype = chosen_dtype(name, options, _numpy_dtype(name, data.dtype))
         strides = tuple([abs(stride) // data.itemsize for stride in data.strides])
-        return primitives.cast(
-            primitives.from_array(data, device, layout.preserved(Layout(data.shape, strides))), dtype
-        )
+        target = layout.preserved(Layout(data.shape, strides))
+        return primitives.cast(primitives.from_array(data, device, target), dtype)
     return primitives.cast(*_from_sequences(name, data, options, device))
 
 

@@ -66,15 +66,13 @@ class Fold(NamedTuple):
         """The first true position in each fold, counted in row-major order."""
         parts, shape = bounded(marks), bound_of(self.name, marks).shape
         folded = tuple([size if d in self.dims else 1 for d, size in enumerate(shape)])
-        positions = primitives.view(
-            primitives.iota(math.prod(folded), marks.device), layout.contiguous(folded)
-        )
+        ramp = primitives.iota(math.prod(folded), marks.device)
+        positions = primitives.view(ramp, layout.contiguous(folded))
         if parts is None or parts.axis not in self.dims:
             return self(ops.AMIN, elementwise(ops.WHERE, marks, positions, _NOWHERE))
         positions = parts._replace(padded=positions).tensor()
-        return _without_padding(
-            self(ops.AMIN, elementwise(ops.WHERE, marks, positions, _NOWHERE)), folded, parts
-        )
+        found = self(ops.AMIN, elementwise(ops.WHERE, marks, positions, _NOWHERE))
+        return _without_padding(found, folded, parts)
 
 
 def _without_padding(position: Tensor, shape: Shape, parts: Bounded) -> Tensor:

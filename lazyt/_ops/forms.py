@@ -78,10 +78,17 @@ def composite(
 
 
 def as_dtype(name: str, operand: Operand, dtype: DType, device: Device) -> Tensor:
-    """A tensor cast to `dtype`, or a number as a 0-dim tensor of it on `device`."""
+    """A tensor, or a number as a 0-dim one, in `dtype` on `device`. The caller checks that it may move."""
     if isinstance(operand, TensorBase):
-        return cast(operand, dtype)
+        return cast(primitives.moved(operand, device), dtype)
     return primitives.full(POINT, operand, dtype, device, name)
+
+
+def as_value_for(name: str, destination: Tensor, value: Operand) -> Tensor:
+    """What is to be written to `destination`, as a tensor of its dtype on its device."""
+    if isinstance(value, TensorBase):
+        value = writes.beside(name, destination, value)
+    return as_dtype(name, value, destination.dtype, destination.device)
 
 
 def widen(x: Tensor) -> Tensor:
@@ -101,13 +108,22 @@ def contiguous_result(result: Tensor, dtype: DType) -> Tensor:
     return conform(result, layout.contiguous(result._access.layout.shape), dtype)
 
 
+def store(
+    name: str, out: Tensor | None, result: Tensor, *inputs: Operand, aligned: Iterable[Operand] = ()
+) -> Tensor:
+    """Serve `out=` for an operation that is not elementwise: one device, and `writes.update`'s overlap."""
+    if isinstance(out, TensorBase):
+        primitives.same_device(name, result, out)
+    return writes.store_out(name, out, result, aligned, inputs)
+
+
 def store_exactly(
     name: str, out: Tensor | None, result: Tensor, *inputs: Operand, aligned: Iterable[Operand] = ()
 ) -> Tensor:
-    """Serve `out=` for an operation that is not elementwise: no cast, and overlap as in `writes.update`."""
+    """As `store`, for an operation that does not cast its result."""
     if isinstance(out, TensorBase) and out.dtype is not result.dtype:
         raise DTypeError(f"{name}: out must be {result.dtype.name}, but is {arguments.describe(out)}")
-    return writes.store_out(name, out, result, aligned, inputs)
+    return store(name, out, result, *inputs, aligned=aligned)
 
 
 def update(name: str, destination: Tensor, result: Tensor, aligned: Iterable[Operand] = ()) -> Tensor:

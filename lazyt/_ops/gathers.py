@@ -24,7 +24,6 @@ class IndexRangeError(LazytError, IndexError):
 
 
 def _check_positions(name: str, index: Tensor) -> None:
-    arguments.tensors(name, index)
     if index.dtype not in (dtypes.int64, dtypes.int32):
         raise DTypeError(f"{name}: positions must be int64 or int32, but got {describe(index)}")
 
@@ -35,6 +34,7 @@ def _at_least_1d(input: Tensor) -> Tensor:
 
 def slices_at(name: str, input: Tensor, dim: int, index: Tensor, error: type[Exception]) -> Places:
     """`input` with the valid dimension `dim` replaced by the dimensions of `index`."""
+    arguments.same_device(name, input, index)
     _check_positions(name, index)
     source = input._access.layout
     rest = source.permute([d for d in range(input.ndim) if d != dim])
@@ -45,16 +45,18 @@ def slices_at(name: str, input: Tensor, dim: int, index: Tensor, error: type[Exc
 
 def _listed_slices(name: str, input: Tensor, dim: SupportsIndex, index: Tensor) -> Places:
     """The slices along `dim` at the positions in a vector."""
-    dim = arguments.dimension(name, dim, layout_of(name, input).shape)
-    if len(layout_of(name, index).shape) > 1:
+    arguments.same_device(name, input, index)
+    dim = arguments.dimension(name, dim, input._access.layout.shape)
+    if index.ndim > 1:
         raise IndexRangeError(f"{name}: the positions must be a vector, but got {describe(index)}")
     return slices_at(name, _at_least_1d(input), dim, _at_least_1d(index), IndexRangeError)
 
 
 def _elements_at(name: str, input: Tensor, dim: SupportsIndex, index: Tensor) -> Places:
     """The place of each element of `index`, but at that position along `dim`."""
-    dim = arguments.dimension(name, dim, layout_of(name, input).shape)
-    shape = layout_of(name, index).shape
+    arguments.same_device(name, input, index)
+    dim = arguments.dimension(name, dim, input._access.layout.shape)
+    shape = index._access.layout.shape
     sizes, strides, offset = _at_least_1d(input)._access.layout
     if 0 in shape:  # PyTorch checks nothing more
         origins = Layout(shape, (0,) * len(shape))
@@ -105,12 +107,9 @@ def _scatter(
 ) -> list[Tensor]:
     places = _elements_at(name, input, dim, index)
     if not isinstance(src, TensorBase):
-        return _put(
-            places,
-            forms.as_dtype(name, arguments.fitting(name, src, input.dtype), input.dtype, input.device),
-            accumulate,
-        )
-    arguments.same_dtype(name, input, src)
+        value = arguments.fitting(name, src, input.dtype)
+        return _put(places, forms.as_value_for(name, input, value), accumulate)
+    arguments.alike(name, input, src)
     shape, (sizes, strides, offset) = places.origins.shape, _at_least_1d(src)._access.layout
     if 0 in shape:
         return _put(places, src, accumulate)
@@ -183,7 +182,7 @@ def _put_slices(
 ) -> list[Tensor]:
     """Add the slices of `source` times `alpha`, or without one store them."""
     places = _listed_slices(name, input, dim, index)
-    dtype, values = arguments.same_dtype(name, input, source), _at_least_1d(source)
+    dtype, values = arguments.alike(name, input, source), _at_least_1d(source)
     if values.shape != places.origins.shape:
         raise IndexRangeError(
             f"{name}: the positions select shape {places.origins.shape}, but the source is {describe(source)}"
@@ -231,11 +230,8 @@ def index_copy(
 
 def _fill_slices(name: str, input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> list[Tensor]:
     places = _listed_slices(name, input, dim, index)._replace(wraps=True)
-    return _put(
-        places,
-        forms.as_dtype(name, arguments.single_value(name, value, input.dtype), input.dtype, input.device),
-        False,
-    )
+    value = arguments.single_value(name, value, input.dtype)
+    return _put(places, forms.as_value_for(name, input, value), False)
 
 
 def index_fill_(input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> Tensor:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from lazyt._core import primitives, scans, writes
 from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand, elementwise
@@ -39,15 +41,10 @@ def _under_mask(
 ) -> tuple[Places, Tensor, Subscript]:
     """What the 0-dim positions beside a mask select, a copy of that, and the mask as its subscript."""
     origins = inserted(subscript.rest, mask.place, mask.marks._access.layout.shape, mask.strides)
-    places = Places(
-        name, input, origins, [each for each in subscript.choices if isinstance(each, Lookup)], wraps=True
-    )
+    lookups = [each for each in subscript.choices if isinstance(each, Lookup)]
+    places = Places(name, input, origins, lookups, wraps=True)
     picked = places.read()
-    return (
-        places,
-        picked,
-        parse_entries(name, picked, [slice(None)] * mask.place + [mask.marks]),
-    )
+    return places, picked, parse_entries(name, picked, [slice(None)] * mask.place + [mask.marks])
 
 
 def _is_view_outside_jit(subscript: Subscript) -> bool:
@@ -226,17 +223,19 @@ def _write_chosen(
 
 def setitem(input: Tensor, index: Any, value: Operand) -> None:
     """Write `value`, read first and broadcast, to what `index` selects. The last write to a place wins."""
+    if isinstance(value, np.ndarray):
+        value = primitives.from_array(value, input.device)
     value = primitives.as_operand("setitem", value)
     if index is False:  # alone, a bool decides on a plain assignment
         return
     subscript = parse(input, None if index is True else index)
     if not isinstance(value, TensorBase):
         limits = dtypes.float64 if input.dtype in dtypes.HALVES else input.dtype  # a half becomes infinite
-        value = forms.as_dtype(
-            "setitem", arguments.fitting("setitem", value, limits), input.dtype, input.device
-        )
+        value = forms.as_value_for("setitem", input, arguments.fitting("setitem", value, limits))
     if subscript.choices:
-        _write_chosen("setitem", input, subscript, value)
+        if _is_view_outside_jit(subscript):  # a plain assignment, which copies between devices
+            value = primitives.moved(value, input.device)
+        _write_chosen("setitem", input, subscript, writes.beside("setitem", input, value))
         return
     destination = primitives.view(input, subscript.rest)
     # `x[i] += 1` ends by assigning the view to itself.
@@ -252,7 +251,8 @@ def _index_put(
     arguments.tensors(name, values, *indices)
     if not indices:
         raise IndexError(f"{name}: expected at least one index, for {describe(input)}")
-    subscript = parse_entries(name, input, [tensor_entry(name, each) for each in indices])
+    values = writes.beside(name, input, values)
+    subscript = parse_entries(name, input, [tensor_entry(name, input, each) for each in indices])
     forms.check_sources(name, input, (), (values,))
     return _write_chosen(name, input, subscript, values, arguments.flag(name, "accumulate", accumulate))
 

@@ -29,7 +29,7 @@ def _check_sequence(name: str, tensors: Sequence[Tensor], if_empty: type[Excepti
         )
     if not tensors:
         raise if_empty(f"{name}: expected at least one tensor")
-    arguments.tensors(name, *tensors)
+    arguments.same_device(name, *tensors)
 
 
 def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
@@ -122,11 +122,8 @@ def _triangle(name: str, keeps: Op, input: Tensor, diagonal: SupportsIndex, out:
     shape = layout_of(name, input).shape
     if len(shape) < 2:
         raise ShapeError(f"{name}: expected a matrix or a batch of them, but got {describe(input)}")
-    is_kept = elementwise(
-        keeps,
-        diagonal_numbers(shape[-2], shape[-1], input.device),
-        arguments.integer(name, "diagonal", diagonal),
-    )
+    numbers = diagonal_numbers(shape[-2], shape[-1], input.device)
+    is_kept = elementwise(keeps, numbers, arguments.integer(name, "diagonal", diagonal))
     result = elementwise(ops.WHERE, is_kept, input, forms.ZERO, dtype=input.dtype)
     return writes.store_out(name, out, forms.contiguous_result(result, input.dtype), (input,))
 

@@ -130,7 +130,7 @@ def _closeness(name: str, input: Tensor, other: Tensor, rtol: float, atol: float
 
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and the same values."""
-    arguments.tensors("equal", input, other)
+    arguments.same_device("equal", input, other)
     return input.shape == other.shape and bool((input == other).all())
 
 
@@ -140,7 +140,7 @@ def _logical(name: str, op: Op, *inputs: Tensor, out: Tensor | None) -> Tensor:
     def truth(*plain: Tensor) -> Tensor:
         _, result = promotion.outcome(name, forms.TO_BOOL, *[each._access for each in plain])
         # The operands are not promoted first, which could round one to zero.
-        return forms.conform(elementwise(op, *plain, dtype=dtypes.bool), *result)
+        return forms.conform(elementwise(op, *plain, name=name, dtype=dtypes.bool), *result)
 
     return writes.store_out(name, out, lift(truth, *inputs), inputs)
 

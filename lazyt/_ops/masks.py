@@ -12,6 +12,7 @@ from lazyt._core.promotion import check_size
 from lazyt._ops import arguments, forms, joining, views
 from lazyt._ops.arguments import describe, layout_of
 from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.device import Device
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout, Shape
 
@@ -47,9 +48,8 @@ def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
 
 
 def _scattered(name: str, input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-    arguments.tensors(name, mask)
+    arguments.same_device(name, input, mask, source)
     arguments.same_dtype(name, input, source)
-    primitives.same_device(name, input, mask)
     marks = arguments.mask(name, mask)
     shape = _common_shape(name, input, mask)
     marks = _spread(marks, shape)
@@ -90,6 +90,7 @@ def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 
 def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> Tensor:
     """A vector of the elements where `mask` holds. Its length stays pending until something needs it."""
+    arguments.same_device("masked_select", input, mask)
     marks = arguments.mask("masked_select", mask)
     shape = _common_shape("masked_select", input, mask)
     result = scans.compact(_spread(input, shape), _spread(marks, shape))
@@ -99,15 +100,13 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
 def coordinates(marks: Tensor) -> tuple[Tensor, ...]:
     """For each dimension of a bool tensor, the positions of its true elements. 0-dim counts as a vector."""
     marks = marks if marks.ndim else views.unsqueeze(marks, 0)
-    shape = marks._access.layout.shape
-    ramps = [
-        primitives.view(
-            primitives.iota(size, marks.device),
-            Layout(shape, tuple([int(d == dim) for d in range(len(shape))])),
-        )
-        for dim, size in enumerate(shape)
-    ]
+    ramps = [_positions_along(dim, marks._access.layout.shape, marks.device) for dim in range(marks.ndim)]
     return tuple([scans.compact(ramp, marks) for ramp in ramps])
+
+
+def _positions_along(dim: int, shape: Shape, device: Device) -> Tensor:
+    strides = tuple([int(d == dim) for d in range(len(shape))])
+    return primitives.view(primitives.iota(shape[dim], device), Layout(shape, strides))
 
 
 def _coordinate_matrix(marks: Tensor) -> Tensor:

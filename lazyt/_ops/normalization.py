@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._core import writes
 from lazyt._core.primitives import cast, elementwise
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.arithmetic import reciprocal
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.folds import Fold, checked_fold, fold_of
-from lazyt._ops.forms import conform, contiguous_result, widen
+from lazyt._ops.forms import conform, contiguous_result, store, widen
 from lazyt._ops.statistics import vector_norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
@@ -40,7 +39,7 @@ def softmax(
     fold, shifted, dtype = _below_peak("softmax", input, dim, dtype)
     powers = elementwise(ops.EXP, shifted)
     result = contiguous_result(powers * reciprocal(fold(ops.SUM, powers)), dtype)
-    return writes.store_out("softmax", out, result, (input,))
+    return store("softmax", out, result, aligned=(input,))
 
 
 def log_softmax(
@@ -49,16 +48,17 @@ def log_softmax(
     """The logarithm of `softmax`, without its underflow."""
     fold, shifted, dtype = _below_peak("log_softmax", input, dim, dtype)
     result = contiguous_result(shifted - fold(ops.SUM, shifted.exp()).log(), dtype)
-    return writes.store_out("log_softmax", out, result, (input,))
+    return store("log_softmax", out, result, aligned=(input,))
 
 
-def _trailing(name: str, input: Tensor, normalized_shape: Ints, *parameters: Tensor | None) -> Fold:
+def _trailing(name: str, input: Tensor, normalized_shape: Ints, *parameters: Tensor) -> Fold:
     """The fold over the last dimensions, which like the `parameters` must have `normalized_shape`."""
     shape, sizes = layout_of(name, input).shape, arguments.integers(name, "a size", normalized_shape)
     if not sizes or shape[-len(sizes) :] != sizes:
         raise ShapeError(f"{name}: normalized_shape {sizes} is not the end of the input's shape {shape}")
+    arguments.same_device(name, input, *parameters)
     for parameter in parameters:
-        if parameter is not None and layout_of(name, parameter).shape != sizes:
+        if parameter.shape != sizes:
             raise ShapeError(
                 f"{name}: a weight or bias, {describe(parameter)}, must have normalized_shape {sizes}"
             )
@@ -74,12 +74,10 @@ def layer_norm(
     eps: float = 1e-05,
 ) -> Tensor:
     """The last dimensions brought to mean 0 and variance 1, then scaled by `weight` and moved by `bias`."""
-    fold = _trailing("layer_norm", input, normalized_shape, weight, bias)
     parameters = [each for each in (weight, bias) if each is not None]
-    if parameters and arguments.same_dtype("layer_norm", *parameters) not in (
-        input.dtype,
-        dtypes.widened(input.dtype),
-    ):
+    fold = _trailing("layer_norm", input, normalized_shape, *parameters)
+    allowed = input.dtype, dtypes.widened(input.dtype)
+    if parameters and arguments.same_dtype("layer_norm", *parameters) not in allowed:
         raise DTypeError(f"layer_norm: expected one dtype, but got {describe(input, *parameters)}")
     x = widen(input)
     centred = x - fold.mean(x)
@@ -96,7 +94,8 @@ def rms_norm(
     eps: float | None = None,
 ) -> Tensor:
     """The last dimensions brought to a root mean square of 1, then scaled by `weight`."""
-    fold = _trailing("rms_norm", input, normalized_shape, weight)
+    parameters = [] if weight is None else [weight]
+    fold = _trailing("rms_norm", input, normalized_shape, *parameters)
     x = widen(input)
     if eps is None:
         eps = 2.0**-52 if x.dtype is dtypes.float64 else 2.0**-23
@@ -117,4 +116,4 @@ def normalize(
     dtype, x = arguments.floating("normalize", input), widen(input)
     length = vector_norm(fold, x, arguments.number("normalize", "p", p))
     result = x / elementwise(ops.MAXIMUM, length, arguments.number("normalize", "eps", eps))
-    return writes.store_out("normalize", out, cast(result, dtype), (input,))
+    return store("normalize", out, cast(result, dtype), aligned=(input,))

@@ -69,7 +69,7 @@ def set_printoptions(
 
 
 def text(input: Tensor) -> str:
-    """The values, and whatever of the shape and dtype they do not show."""
+    """The values, and whatever of the device, shape and dtype they do not show."""
     options, shape = _options, tuple(input.shape)
     realize(input)
     is_summary = input.numel() > max(options.threshold, 0)
@@ -80,7 +80,8 @@ def text(input: Tensor) -> str:
         needs_size, needs_dtype = not options.edgeitems, input.dtype not in PYTHON_DTYPES.values()
     else:
         body, needs_size, needs_dtype = "[]", len(shape) != 1, input.dtype is not DEFAULT_FLOAT
-    suffixes = [f"size={shape}"] * needs_size + [f"dtype={input.dtype}"] * needs_dtype
+    suffixes = [f"device='{input.device}'"] * input.is_cuda
+    suffixes += [f"size={shape}"] * needs_size + [f"dtype={input.dtype}"] * needs_dtype
     return _closed(_PREFIX + body, suffixes, options.linewidth)
 
 

@@ -63,7 +63,7 @@ def _viewed(x: Tensor, target: Layout) -> Tensor:
 
 def _product(name: str, left: Tensor, right: Tensor) -> Tensor:
     """The matrix product, left in float32 if the operands are halves."""
-    dtype = arguments.same_dtype(name, left, right)
+    dtype = arguments.alike(name, left, right)
     if dtype is dtypes.bool:
         raise DTypeError(f"{name}: not defined for bool: got {describe(left, right)}")
     if dtype.is_complex:
@@ -127,6 +127,7 @@ def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
 def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
     _check_ranks("outer", input, vec2, 1, 1)
+    arguments.same_device("outer", input, vec2)
     result = elementwise(ops.MUL, input.unsqueeze(1), vec2, name="outer")
     return writes.store_out("outer", out, result, (), (input, vec2))
 
@@ -148,7 +149,7 @@ def addmm(
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. With `beta=0`, even a NaN in `input` is ignored."""
     _check_ranks("addmm", mat1, mat2, 2, 2)
-    dtype = arguments.same_dtype("addmm", input, mat1, mat2)
+    dtype = arguments.alike("addmm", input, mat1, mat2)
     result = _product("addmm", mat1, mat2)
     _check_addend("addmm", input, result)
 
@@ -169,9 +170,10 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     shape, weights = layout_of("linear", input).shape, layout_of("linear", weight).shape
     if len(weights) not in (1, 2) or shape[-1:] != weights[-1:]:
         raise ShapeError(f"linear: an input of shape {shape} does not fit a weight of shape {weights}")
+    arguments.alike("linear", input, weight)
     result = _product("linear", input, weight.t())
     if bias is not None:
-        arguments.same_dtype("linear", input, bias)
+        arguments.alike("linear", input, bias)
         _check_addend("linear", bias, result)
         result = result + bias
     return contiguous_result(result, input.dtype)

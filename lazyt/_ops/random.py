@@ -143,13 +143,9 @@ def _draw(
     dtype = chosen_dtype(name, options, DEFAULT_FLOAT, out)
     if not (dtype.is_floating_point or dtype.is_complex):
         raise DTypeError(f"{name}: expected a floating-point or complex dtype, but got {dtype.name}")
-    count = math.prod(shape)
-    with _generator.advancing(2 * count) as position:
-        counters = (
-            primitives.iota(count, chosen_device(name, options, out)).view(shape)
-            * literal(_signed(2 * GAMMA))
-            + position
-        )
+    elements = primitives.iota(math.prod(shape), chosen_device(name, options, out)).view(shape)
+    with _generator.advancing(2 * elements.numel()) as position:
+        counters = elements * literal(_signed(2 * GAMMA)) + position
         values = distribution(_hashed(counters), _hashed(counters + literal(_signed(GAMMA))), dtype)
         return forms.store_exactly(name, out, forms.contiguous_result(values, dtype))
 

@@ -10,7 +10,7 @@ from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.folds import Aliases, Fold, checked_fold, dim_argument, single_fold
-from lazyt._ops.forms import store_exactly, widen
+from lazyt._ops.forms import store, store_exactly, widen
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -74,9 +74,7 @@ def mean(
         raise DTypeError(
             f"mean: cannot average {describe(input)} as {dtype.name}: pass a floating-point dtype"
         )
-    return writes.store_out(
-        "mean", out, cast(fold.mean(cast(input, dtypes.widened(dtype))), dtype), (), (input,)
-    )
+    return store("mean", out, cast(fold.mean(cast(input, dtypes.widened(dtype))), dtype), input)
 
 
 def _ordered(name: str, input: Tensor) -> Tensor:
@@ -226,12 +224,11 @@ def min(
 def _truth(
     name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, out: Tensor | None, aliases: Aliases
 ) -> Tensor:
-    result = checked_fold(name, input, dim, keepdim, aliases, empty_is_all=False)(
-        op, cast(input, dtypes.bool)
-    )
+    fold = checked_fold(name, input, dim, keepdim, aliases, empty_is_all=False)
+    result = fold(op, cast(input, dtypes.bool))
     if input.dtype is dtypes.uint8 and out is None:  # as PyTorch keeps it, from when uint8 was the mask type
         return cast(result, dtypes.uint8)
-    return writes.store_out(name, out, result, (), (input,))
+    return store(name, out, result, input)
 
 
 def any(

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Unpack
 
-from lazyt._core import writes
 from lazyt._core.primitives import cast, elementwise
 from lazyt._core.promotion import DEFAULT_FLOAT
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.folds import Aliases, Fold, checked_fold
-from lazyt._ops.forms import ZERO, store_exactly, widen
+from lazyt._ops.forms import ZERO, store, store_exactly, widen
 from lazyt._ops.logic import isinf, where
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
@@ -59,7 +58,7 @@ def var(
 ) -> Tensor:
     """The variance over `dim` or of everything. The divisor is the count less `correction`, by default 1."""
     result = _variance("var", input, dim, unbiased, keepdim, correction, aliases)
-    return writes.store_out("var", out, cast(result, input.dtype), (), (input,))
+    return store("var", out, cast(result, input.dtype), input)
 
 
 def std(
@@ -74,7 +73,7 @@ def std(
 ) -> Tensor:
     """The square root of `var`."""
     result = _variance("std", input, dim, unbiased, keepdim, correction, aliases).sqrt()
-    return writes.store_out("std", out, cast(result, input.dtype), (), (input,))
+    return store("std", out, cast(result, input.dtype), input)
 
 
 def logsumexp(
@@ -93,7 +92,7 @@ def logsumexp(
     peak = fold(ops.AMAX, x, keepdim=True)
     shift = where(isinf(peak), ZERO, peak)  # an infinite peak less itself would be NaN
     total = fold(ops.SUM, (x - shift).exp())
-    return writes.store_out("logsumexp", out, cast(total.log() + fold.shaped(shift), dtype), (), (input,))
+    return store("logsumexp", out, cast(total.log() + fold.shaped(shift), dtype), input)
 
 
 def vector_norm(fold: Fold, x: Tensor, p: float) -> Tensor:

@@ -16,7 +16,6 @@ from lazyt._ops import arguments, data, views
 from lazyt._ops.arguments import MASK_DTYPES, describe
 from lazyt._ops.places import Lookup
 from lazyt.ir import dtypes
-from lazyt.ir.device import Device
 from lazyt.ir.dtypes import Category
 from lazyt.ir.layout import Layout, Shape
 
@@ -42,8 +41,7 @@ class Subscript(NamedTuple):
     choices: list[Lookup | Mask]
 
 
-def tensor_entry(name: str, entry: Tensor) -> Tensor:
-    """A tensor that must be a mask or hold positions."""
+def _check_dtype(name: str, entry: Tensor) -> None:
     dtype = entry.dtype
     if dtype not in MASK_DTYPES and (
         dtype.category is not Category.INTEGER or (entry.ndim and dtype.itemsize < 4)
@@ -51,23 +49,31 @@ def tensor_entry(name: str, entry: Tensor) -> Tensor:
         raise IndexError(
             f"{name}: expected a mask, or positions as int64 or int32, but got {describe(entry)}"
         )
-    return entry
 
 
-def _entry(entry: Any, device: Device) -> Any:
+def tensor_entry(name: str, input: Tensor, entry: Tensor) -> Tensor:
+    """A mask or positions on the device of `input`. A 0-dim tensor stands for a number, and so may move."""
+    _check_dtype(name, entry)
+    if entry.ndim:
+        arguments.same_device(name, input, entry)
+    return primitives.moved(entry, input.device)
+
+
+def _entry(input: Tensor, entry: Any) -> Any:
     """One part of an index that is not basic, as an int, a bool, a mask or a tensor of positions."""
     if isinstance(entry, np.ndarray | np.bool_) and not entry.ndim:
         entry = entry.item()
     if isinstance(entry, bool):
         return entry
     if isinstance(entry, list | tuple | range | np.ndarray):
-        entry = data.tensor(entry, device=device)
+        entry = data.tensor(entry, device=input.device)
         if entry.dtype.is_signed and (entry.dtype.category is Category.INTEGER or not entry.numel()):
             return cast(entry, dtypes.int64)
     if isinstance(entry, TensorBase):
-        tensor = tensor_entry("index", entry)  # type: ignore[arg-type]
+        tensor: Tensor = entry  # type: ignore[assignment]
         if tensor.ndim or tensor.dtype in MASK_DTYPES or recording.is_tracing():
-            return tensor
+            return tensor_entry("index", input, tensor)
+        _check_dtype("index", tensor)
     try:
         return operator.index(entry)
     except TypeError:
@@ -99,9 +105,8 @@ def _width(entry: Any) -> int:
 def parse(input: Tensor, index: Any) -> Subscript:
     """Apply the basic parts of `index` to a tensor's layout, and check the shapes of its masks."""
     entries = index if isinstance(index, tuple) else (index,)
-    return parse_entries(
-        "index", input, [each if type(each) in _BASIC else _entry(each, input.device) for each in entries]
-    )
+    parsed = [each if type(each) in _BASIC else _entry(input, each) for each in entries]
+    return parse_entries("index", input, parsed)
 
 
 def parse_entries(name: str, input: Tensor, entries: Sequence[Any]) -> Subscript:

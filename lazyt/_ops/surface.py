@@ -13,6 +13,7 @@ from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, data, views
 from lazyt._ops.arguments import describe
 from lazyt.ir import dtypes
+from lazyt.ir.device import CPU
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, ShapeError
 
@@ -34,6 +35,12 @@ def is_floating_point(input: Tensor) -> bool:
     """Whether the elements are floating-point numbers."""
     arguments.tensors("is_floating_point", input)
     return input.dtype.is_floating_point
+
+
+def get_device(input: Tensor) -> int:
+    """The index of the tensor's GPU, or -1 on the CPU."""
+    index = input.device.index
+    return -1 if index is None else index
 
 
 def result_type(tensor1: Operand, tensor2: Operand) -> DType:
@@ -102,17 +109,17 @@ def tolist(input: Tensor) -> Any:
 
 
 def numpy(input: Tensor, *, force: bool = False) -> np.ndarray[Any, Any]:
-    """A NumPy array that shares the tensor's memory."""
+    """A NumPy array that shares the tensor's memory. With `force`, a tensor on a GPU gives a copy."""
     if input.dtype is dtypes.bfloat16:
         raise TypeError(f"numpy: NumPy has no bfloat16: call .float() on {describe(input)} first")
-    return sharing.to_numpy(input)
+    return sharing.to_numpy(primitives.moved(input, CPU) if force else input)
 
 
 def to_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
     # Sharing makes later operations on the tensor eager, so a copy must not go through it.
     is_copied = copy or (dtype is not None and np.dtype(dtype).name != input.dtype.name)
-    source = sharing.peek(input) if is_copied and input.dtype is not dtypes.bfloat16 else numpy(input)
-    return np.array(source, dtype, copy=copy)
+    is_refused = input.is_cuda or input.dtype is dtypes.bfloat16  # by `numpy`, which says what to do
+    return np.array(sharing.peek(input) if is_copied and not is_refused else numpy(input), dtype, copy=copy)
 
 
 def length(input: Tensor) -> int:
@@ -155,8 +162,8 @@ def shallow_copy(input: Tensor) -> Tensor:
 
 
 def pickled(input: Tensor) -> tuple[Any, ...]:
-    return _unpickled, (np.array(sharing.peek(input)), input.dtype)
+    return _unpickled, (np.array(sharing.peek(input)), input.dtype, str(input.device))
 
 
-def _unpickled(values: np.ndarray[Any, Any], dtype: DType) -> Tensor:
-    return data.tensor(values, dtype=dtype)
+def _unpickled(values: np.ndarray[Any, Any], dtype: DType, device: str = "cpu") -> Tensor:
+    return data.tensor(values, dtype=dtype, device=device)
