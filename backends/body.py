@@ -45,6 +45,8 @@ class Point:
     axis: int | None = None
     lanes: int = 1
     mask: Value | None = None
+    # Registers are too few for what loops cannot change. So addresses start from the innermost counter.
+    is_crowded: bool = False
 
     def at(self, counters: Mapping[int, Value]) -> Self:
         return replace(
@@ -134,7 +136,7 @@ class Point:
     def place(self, index: int) -> Value:
         """The address of the first lane, or an iota's value there, as far as this point's loops go."""
         place, counted = self.places.get(index) or (self.arguments.origins[index], frozenset())
-        for loop in sorted(self.counters.keys() - counted):
+        for loop in sorted(self.counters.keys() - counted, reverse=self.is_crowded):
             stride, counter = self._stride(index, loop), self.counters[loop]
             if stride is not Stride.ZERO:
                 move = counter if stride is Stride.ONE else counter * self.arguments.strides[index][loop]

@@ -108,12 +108,17 @@ def _truncate(x: Value, integer: Type) -> Value:
 
 
 def _shift_left(a: Value, count: Value) -> Value:
-    return a.emit.select(_is_within_width(count), a << count, 0)
+    return a.emit.select(_is_within_width(count), a << _low_bits(count), 0)
 
 
 def _shift_right(a: Value, count: Value) -> Value:
     emptied = a >> a.type.bits - 1 if a.type.kind == "int" else 0
-    return a.emit.select(_is_within_width(count), a >> count, emptied)
+    return a.emit.select(_is_within_width(count), a >> _low_bits(count), emptied)
+
+
+def _low_bits(count: Value) -> Value:
+    """Without this, LLVM drops the test of the width for a GPU, whose shifts see only 32 bits of a count."""
+    return count & count.type.bits - 1
 
 
 def _is_within_width(count: Value) -> Value:

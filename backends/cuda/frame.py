@@ -98,7 +98,8 @@ class Frame:
                 arguments.origins[number] = given[f"{ARGUMENT}{number}"]
                 others = [loop for loop, kind in enumerate(strides) if kind is Stride.OTHER]
                 arguments.strides[number] = {loop: given[f"stride{number}_{loop}"] for loop in others}
-        self.origin = Element(emit, schema, arguments, schema.loops())
+        is_crowded = len(schema.find(ops.LOAD)) > MAX_EARLY_LOADS
+        self.origin = Element(emit, schema, arguments, schema.loops(), is_crowded=is_crowded)
 
     def constant(self, number: int) -> Value:
         return self.emit.constant(self.index, number)
@@ -146,12 +147,6 @@ class Frame:
     def in_phase(self, number: int, is_cut: bool) -> AbstractContextManager[None]:
         """Code for one launch of a kernel that is cut into several, or for the only one."""
         return self.emit.when(self.phase.eq(number)) if is_cut else nullcontext()
-
-
-def hoisted(point: Element, targets: Sequence[int]) -> Element:
-    """A copy of `point` that knows what inner loops cannot change, unless that takes too many registers."""
-    loads = sum(point.schema.body[index].op is ops.LOAD for index in point.behind(targets))
-    return point.at({}).hoist(targets if loads <= MAX_EARLY_LOADS else ())
 
 
 class Sweep(NamedTuple):

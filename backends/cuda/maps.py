@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from lazyt.backends.cuda import intrinsics, packs
-from lazyt.backends.cuda.frame import Frame, Sweep, hoisted
+from lazyt.backends.cuda.frame import Frame, Sweep
 from lazyt.backends.cuda.intrinsics import WARP
 from lazyt.backends.cuda.packs import Element, Pack
 from lazyt.backends.cuda.target import GpuTarget
@@ -42,7 +42,7 @@ class Map(Design):
 
     def generate(self, frame: Frame) -> None:
         loops, stores = frame.schema.outer, frame.schema.find(ops.STORE)
-        take = partial(frame.pack, hoisted(frame.origin, stores), loops)
+        take = partial(frame.pack, frame.origin.hoisted(stores), loops)
         thread, threads = frame.block * THREADS + frame.thread, frame.blocks * THREADS
         sweep = Sweep(take, thread, threads, self.pack, self.unroll, has_tail=len(loops) == 1)
         sweep.run(frame.constant(0), frame.volume(loops), stores, lambda pack: pack.store(stores))

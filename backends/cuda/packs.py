@@ -71,6 +71,10 @@ class Element(Point):
             return self
         return replace(self.at({}), mask=condition if self.mask is None else self.mask & condition)
 
+    def hoisted(self, targets: Iterable[int]) -> Element:
+        """A copy that knows what inner loops cannot change, if there are registers for that."""
+        return self.at({}).hoist(() if self.is_crowded else targets)
+
     def unmasked(self) -> Element:
         """For code that runs only where the mask holds."""
         return replace(self.at({}), mask=None)

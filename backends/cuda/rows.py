@@ -12,7 +12,7 @@ from functools import partial
 from math import isqrt
 
 from lazyt.backends.cuda import intrinsics, packs
-from lazyt.backends.cuda.frame import Frame, Sweep, hoisted
+from lazyt.backends.cuda.frame import Frame, Sweep
 from lazyt.backends.cuda.intrinsics import WARP
 from lazyt.backends.cuda.packs import Element, Pack
 from lazyt.backends.cuda.target import GpuTarget
@@ -86,9 +86,9 @@ def _tile_streams(work: Work, pack: int, is_across: bool, size: int) -> Tiling:
 def _resident_elements(schema: Schema) -> int:
     """How many of a row's elements a thread can keep in registers. 1 if only one pass reads them."""
     needed = [per_element(schema, each.values) for each in passes(schema) if each.values]
-    if len(needed) < 2:
-        return 1
     everything = set().union(*needed)
+    if len(needed) < 2 or not everything:
+        return 1
     live = words(schema, [index for index in everything if schema.body[index].op is ops.LOAD])
     for count in range(1, len(needed)):
         done = set().union(*needed[:count])
@@ -96,7 +96,7 @@ def _resident_elements(schema: Schema) -> int:
         live = max(live, words(schema, done & reused))
     widest = max(words(schema, [index]) for index in everything)
     cost = sum(schema.body[index].op.cost for index in everything)
-    return min(16, power_below(min(RESIDENT_WORDS // (live + widest), MAX_UNROLLED_COST // cost)))
+    return min(16, power_below(min(RESIDENT_WORDS // (live + widest), MAX_UNROLLED_COST // max(1, cost))))
 
 
 def _accumulate(fold: Fold, pack: Pack, partials: list[Value]) -> list[Value]:
@@ -213,7 +213,7 @@ class _Streams:
         """This thread's share of one pass. Gives its totals for each row."""
         emit, design, totals = self.emit, self.design, self._new_totals(walk)
         with emit.when(self.has_rows):
-            sweep = self._sweep([hoisted(row.unmasked(), walk.values) for row in self.rows.elements])
+            sweep = self._sweep([row.unmasked().hoisted(walk.values) for row in self.rows.elements])
             stretch = self.team.size * (sweep.pack * STRETCH)
             with emit.loop(self.share.start, self.share.stop, stretch) as start:
                 partials = {

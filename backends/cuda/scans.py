@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from lazyt.backends.cuda import intrinsics, packs
-from lazyt.backends.cuda.frame import Frame, Sweep, hoisted
+from lazyt.backends.cuda.frame import Frame, Sweep
 from lazyt.backends.cuda.intrinsics import WARP
 from lazyt.backends.cuda.packs import Element, Pack
 from lazyt.backends.cuda.target import GpuTarget
@@ -72,7 +72,7 @@ class SerialScan(Design):
         schema, scan, targets = frame.schema, scan_of(frame.schema), _targets(frame.schema)
         number, zero = frame.block * THREADS + frame.thread, frame.constant(0)
         with frame.emit.when(number < frame.volume(schema.outer)):
-            row = hoisted(frame.origin.at(frame.unravel(number, schema.outer)), targets)
+            row = frame.origin.at(frame.unravel(number, schema.outer)).hoisted(targets)
             carry = Variable(scan.identity(frame.emit, scan.dtype))
 
             def visit(pack: Pack) -> None:
@@ -120,7 +120,9 @@ class _Tiles:
                     (share,) = packs.load(self._saved(chunk), self.carried.dtype, 1, self.has_row)
                     carry.set(self.carried.combine(carry.get(), share))
                 carry.set(team.reduce(self.carried, carry.get()))
-            row, lanes = hoisted(self.row, self.targets), emit.min(team.size, WARP)
+            # A thread without elements must not load a single one that is about to be overwritten.
+            row = self.row.only_if(team.member < self.share.stop).hoisted(self.targets)
+            lanes = emit.min(team.size, WARP)
             within = (team.member & -WARP) * self.design.unroll + (team.member & WARP - 1)
             with emit.loop(self.share.start, self.share.stop, team.size * self.design.unroll) as tile:
                 places = [tile + within + lanes * n for n in range(self.design.unroll)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from lazyt.backends import scalar
 from lazyt.backends.cuda import intrinsics
-from lazyt.backends.cuda.frame import Frame, hoisted
+from lazyt.backends.cuda.frame import Frame
 from lazyt.backends.cuda.intrinsics import WARP
 from lazyt.backends.cuda.packs import Element
 from lazyt.backends.cuda.target import GpuTarget
@@ -52,7 +52,7 @@ class Scatter(Design):
         length = frame.volume(schema.folded)
 
         with emit.when((line < frame.volume(schema.outer)) & frame.origin.value(permit)):
-            row = hoisted(frame.origin.at(frame.unravel(line, schema.outer)), [put])
+            row = frame.origin.at(frame.unravel(line, schema.outer)).hoisted([put])
             with emit.loop(0, length, self.lanes * self.unroll) as start:
                 places = [start + lane + self.lanes * n for n in range(self.unroll)]
                 packs = [frame.pack(row, schema.folded, place, 1, place < length) for place in places]

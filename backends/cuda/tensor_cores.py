@@ -114,12 +114,12 @@ class _Ring:
         if factor.is_copied(frame.schema):
             loop = factor.loop if factor.is_deep else tile.depth_loop
             top = tile.factor(factor, level, line, along).elements[0]
-            # Each address follows from the last, or ptxas would keep all of them in registers.
+            # Each copy's address and bound follow from the first's, or ptxas would keep all in registers.
+            room = (frame.sizes[loop] if factor.is_deep else tile.share.stop) - top.counters[loop]
             source, gap = top.place(factor.value), top.step(factor.value, loop) * band
             for more in range(0, self._lines, band):
                 target = self._address(stage, line + more % 8, along, more - more % 8)
-                is_inside = tile.factor(factor, level, line + more, along).elements[0].counts
-                intrinsics.start_copy(target, source, is_inside)
+                intrinsics.start_copy(target, source, top.counts & (room > more))
                 source = source.at(scalar.memory_type(self.dtype), gap)
             return
         # Unaligned or computed elements go through registers.

@@ -10,14 +10,18 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from types import FrameType
+from typing import Any
 
 import numpy as np
 
 from lazyt.backends.counters import counters
 from lazyt.backends.devices import backends
+from lazyt.ir import dtypes, ops
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
-from lazyt.ir.graph import Node, next_serial
+from lazyt.ir.errors import LazytError
+from lazyt.ir.graph import Access, Node, literal, next_serial, spec
+from lazyt.ir.layout import Layout
 
 MAX_CHECKS = 256  # behind one value, or owed
 MAX_FAILURES = 16  # kept for later reads, once there are more checks than that
@@ -78,11 +82,44 @@ class Check:
         ).item()
 
     def exception(self) -> Exception:
-        error = self._error(*map(self._read, range(1, len(self.facts))))
+        return self._exception([self._read(fact) for fact in range(1, len(self.facts))])
+
+    def _exception(self, details: list[Any]) -> Exception:
+        error = self._error(*details)
         code, instruction = self._site
         line = next(line for start, end, line in code.co_lines() if start <= instruction < end)
         error.args = (f"{error} (called at {code.co_filename}:{line})",)
         return error
+
+
+class Merged(Check):
+    """Stands for several checks on one device, with only the facts of the first that fails.
+
+    A replay on a GPU then leaves one flag to be read, however many checks it has.
+    """
+
+    def __init__(self, checks: Iterable[Check]) -> None:
+        self._members = list({check.facts[0]: check for check in sorted(checks)}.values())
+        device = self._members[0].device
+        # Each member's facts, after its own number. Those of one position and dtype share a place.
+        chosen: dict[tuple[int, DType], Node] = {}
+        for number, check in reversed(list(enumerate(self._members))):
+            name = Node(spec(ops.LITERAL, dtypes.int64, (), (), literal(number)), device=device)
+            for place, fact in zip(_places(check), [check.facts[0], name, *check.facts[1:]], strict=True):
+                reads = tuple([Access(Layout((), ()), each) for each in (dtypes.bool, place[1], place[1])])
+                choice = spec(ops.WHERE, place[1], (), reads)
+                chosen[place] = Node(choice, (check.facts[0], fact, chosen.get(place, fact)))
+        self._places = list(chosen)
+        super().__init__(list(chosen.values()), [dtype for _, dtype in chosen], LazytError)
+
+    def _exception(self, details: list[Any]) -> Exception:
+        member: Check = self._members[details[0]]
+        found = dict(zip(self._places[1:], details, strict=True))
+        return member._exception([found[place] for place in _places(member)[2:]])
+
+
+def _places(check: Check) -> list[tuple[int, DType]]:
+    return list(enumerate([dtypes.bool, dtypes.int64, *check._dtypes[1:]]))
 
 
 def outstanding(checks: Iterable[Check]) -> frozenset[Check]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum, auto
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 from sys import getrefcount
 from typing import Any, NamedTuple
 
 from lazyt._core import evaluation
-from lazyt._core.checks import Check, raise_first
+from lazyt._core.checks import Check, Merged, raise_first
 from lazyt._core.recipes import Part, Recipe
 from lazyt._core.recording import BEING_WRITTEN, new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
@@ -78,7 +79,7 @@ class Replay:
         placeholders |= {node: number for number, node in enumerate(trace.uploads, len(inputs))}
         outputs = self._outputs + list(trace.uploads.values())
         self._empty = [(number, node) for number, node in enumerate(outputs) if not node.spec.size]
-        checks = evaluation.checks_behind(outputs)
+        checks, self._spoilers = _merge_checks(outputs)
         devices = dict.fromkeys(node.device for node in evaluation.with_facts(outputs, checks))
         self._parts = [
             Part(device, outputs, checks, placeholders)
@@ -182,10 +183,10 @@ class Replay:
         twins = {check: check.about(facts) for check, facts in doubts.items()}
         for twin in twins.values():
             twin.serial, twin.has_failed = serials[twin.serial], twin.device is CPU
-        for traced, node in zip(self._outputs, nodes, strict=False):
+        lasting = frozenset([check for check in inherited if not check.raises_once])
+        for spoilers, node in zip(self._spoilers, nodes, strict=True):
             if node.device is not CPU:
-                behind = inherited.union([twins[check] for check in traced.checks if check in twins])
-                node.checks = frozenset([check for check in behind if not check.raises_once])
+                node.checks = lasting.union([twins[check] for check in spoilers if check in twins])
         raise_first(twins.values())
 
     def _commit(self, recipe: Recipe, storages: list[Storage], nodes: list[Node]) -> None:
@@ -211,6 +212,23 @@ class Replay:
             moved = access.layout._replace(offset=access.layout.offset + shift // access.dtype.itemsize)
             access = Access(moved, access.dtype)
         return new_tensor(storages[number], access)
+
+
+def _merge_checks(outputs: list[Node]) -> tuple[list[Check], list[list[Check]]]:
+    """The checks that a run makes, in order, and for each output those whose failure would spoil it."""
+    merge = cache(Merged)
+
+    def merged(checks: list[Check]) -> list[Check]:
+        gpus = dict.fromkeys(check.device for check in checks if check.device is not CPU)
+        groups = [frozenset([check for check in checks if check.device is gpu]) for gpu in gpus]
+        return [check for check in checks if check.device is CPU] + list(map(merge, groups))
+
+    everything = merged(evaluation.checks_behind(outputs))
+    spoilers = [
+        merged([check for check in evaluation.checks_behind([node]) if not check.raises_once])
+        for node in outputs
+    ]
+    return list(dict.fromkeys(chain(everything, *spoilers))), spoilers
 
 
 def writes_behind_alias(written: Iterable[Storage], storages: Collection[Storage]) -> bool:

@@ -236,6 +236,25 @@ def test_indexed_writes_keep_their_order(dim, places):
         same(y, added)
 
 
+def test_the_fullest_kernels_fit_in_registers():
+    a = whole(200, 6, 64, dtype=np.float64)
+    parts, numbers = [lazyt.tensor(each) for each in a], [lazyt.tensor(each) for each in a[:, 0, 0]]
+    same(sum(parts), a.sum(0))
+    same(sum(numbers, parts[0]), a[0] + a[:, 0, 0].sum())
+    for dim in (0, 1):
+        x, expected = sum(parts[:60]), a[:60].sum(0)
+        for n in range(8):
+            x, expected = x - x.amax(dim, True) + parts[n], expected - expected.max(dim, keepdims=True) + a[n]
+        same(x, expected)
+        same(sum(parts[:120]).cumsum(dim), a[:120].sum(0).cumsum(dim))
+        same(sum(parts[:120]).amax(dim), a[:120].sum(0).max(dim))
+    same(lazyt.ones(6, 6).double() @ parts[0] + sum(parts[:120]), a[0].sum(0) + a[:120].sum(0))
+    same(
+        lazyt.zeros(2, 64).double().index_add(0, lazyt.ones(6).long(), sum(parts[:120]))[1],
+        a[:120].sum((0, 1)),
+    )
+
+
 def test_every_form_with_64_bit_counters(monkeypatch, replanning):
     monkeypatch.setattr(tiling, "NARROW_LIMIT", 0)
     a, rows = whole(40, 1200), np.arange(40) % 7

@@ -315,6 +315,23 @@ def test_a_replay_reports_its_errors_later_and_spoils_what_follows_from_them():
             bad.item()
 
 
+def test_a_replay_leaves_one_flag_to_read_and_still_names_its_first_failure(gpu):
+    x, mask = lazyt.arange(20, device="cuda"), cuda([1, 0, 1], dtype=lazyt.bool)
+
+    def checked(index, divisor):
+        total = sum(x[index + n] for n in range(8)) // divisor
+        return total + x[:3].masked_scatter(mask & (index > 0), x[:1]).sum()
+
+    step, first_line = lazyt.jit(checked), checked.__code__.co_firstlineno
+    assert step(cuda([0]), cuda(2)).item() == 17
+    before = gpu and gpu.calls["cuMemcpyDtoHAsync"]
+    assert step(cuda([0]), cuda(4)).item() == 10
+    assert gpu is None or gpu.calls["cuMemcpyDtoHAsync"] == before + 2
+    for index, divisor, message, line in [(15, 0, "index 20 ", 1), (1, 0, "zero", 1), (1, 1, "selects 2", 2)]:
+        with pytest.raises((IndexError, RuntimeError), match=rf"(?i){message}.*:{first_line + line}\)"):
+            step(cuda([index]), cuda(divisor)).item()
+
+
 @pytest.mark.parametrize("has_run", [False, True])
 def test_an_interrupt_around_the_launch_applies_a_write_exactly_once(monkeypatch, has_run):
     x, launch = lazyt.zeros(100, device="cuda").realize(), driver.Context.launch
