@@ -18,10 +18,8 @@ SANITIZED_TESTS = [
     for name in [
         "maps",
         "row_programs",
-        "matrix_products[float32-(False, False)]",
-        "matrix_products[bfloat16-(False, False)]",
-        "matrix_products[tf32-(True, True)]",
-        "compaction_and_expansion[float32]",
+        "matrix_products",
+        "compaction_and_expansion",
         "scans",
         "indexed_writes_keep_their_order",
     ]

@@ -176,6 +176,7 @@ def test_a_step_on_the_gpu_is_one_graph_launch_and_one_wait(on_gpu, tiny_model):
         calls = on_gpu.calls - calls_before
         assert calls["cuGraphLaunch"] == steps
         assert calls["cuLaunchKernel"] == calls["cuGraphInstantiateWithFlags"] == 0
+        assert calls["cuMemcpyDtoHAsync"] <= 3 * steps  # the token, and flags that sum up all its checks
 
 
 def test_streaming_waits_for_whole_characters(tokenizer):
