@@ -9,6 +9,7 @@ import pytest
 import lazyt
 from engine import f32, same
 
+pytestmark = pytest.mark.usefixtures("each_device")
 NAN, INF = float("nan"), float("inf")
 
 
@@ -55,6 +56,11 @@ def test_shift_by_the_full_width_or_more_drops_every_bit():
         counts = lazyt.tensor([bits, bits, bits + 2, bits + 2, 2], dtype=dtype)
         assert (values >> counts).tolist() == [0, -1, 0, -1, -10]
         assert (values << counts).tolist() == [0, 0, 0, 0, -148]
+
+
+def test_a_shift_sees_the_high_bits_of_its_count():
+    values, counts = lazyt.tensor([5, -5]), lazyt.tensor([2**32 + 1, -(2**63) + 1])
+    assert ((values << counts).tolist(), (values >> counts).tolist()) == ([0, 0], [0, -1])
 
 
 def test_integer_intermediate_wraps_at_its_own_width():

@@ -11,7 +11,10 @@ import lazyt
 from engine import counting, same
 from lazyt import OverlapError
 from lazyt.ir import overlap
+from samples_gpu import is_sparing, share
 from write_forms import ALIGNED, FORMS, READ_FIRST, SPECIAL
+
+pytestmark = pytest.mark.usefixtures("each_device")
 
 
 def memory(dtype):
@@ -80,10 +83,12 @@ def test_an_input_may_share_addresses_only_as_its_role_allows(name, position):
         with lazyt.overlap("error" if is_allowed else "copy"):
             write(base, source)
         # The elementwise forms share one write routine, whose values the tests below check.
-        if name in SPECIAL and place in ("same", "shifted"):
-            expected = write(memory(form.dtype), view(memory(form.dtype), form.shape)).numpy()
+        if name in SPECIAL and place in ("same", "shifted") and name in share(SPECIAL, 20):
+            expected = write(memory(form.dtype), view(memory(form.dtype), form.shape)).numpy(force=True)
             # Another kernel may add up a softmax in another order.
-            np.testing.assert_allclose(base.numpy(), expected, rtol=1e-6 if "softmax" in name else 0)
+            np.testing.assert_allclose(
+                base.numpy(force=True), expected, rtol=1e-6 if "softmax" in name else 0
+            )
 
 
 def grid():
@@ -247,10 +252,15 @@ def test_a_trace_made_in_copy_mode_is_not_replayed_outside_it():
         traced()
 
 
-@pytest.mark.parametrize("is_shared", [False, True], ids=["one storage", "two tensors on one array"])
-def test_random_pairs_of_views_are_judged_as_by_brute_force(is_shared):
-    rng, verdicts = random.Random(0), []
-    for _ in range(600):
+@pytest.mark.parametrize(
+    ("each_device", "is_shared"),
+    [("cpu", False), ("cpu", True), pytest.param("cuda", False, marks=pytest.mark.gpu)],
+    ids=["one storage", "two tensors on one array", "cuda"],
+    indirect=["each_device"],
+)
+def test_random_pairs_of_views_are_judged_as_by_brute_force(each_device, is_shared):
+    rng, verdicts, count = random.Random(0), [], 60 if is_sparing() else 600
+    for _ in range(count):
         shape = [rng.randint(1, 4) for _ in range(rng.randint(1, 3))]
         layouts = [([rng.randint(0, 9) for _ in shape], rng.randint(0, 12)) for _ in range(2)]
         if rng.random() < 0.2:
@@ -269,4 +279,4 @@ def test_random_pairs_of_views_are_judged_as_by_brute_force(is_shared):
                 destination.add_(source)
             expected[written] += expected[read]
         same(bases[0], expected)
-    assert 200 < sum(verdicts) < 400
+    assert count / 3 < sum(verdicts) < count * 2 / 3

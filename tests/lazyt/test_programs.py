@@ -10,6 +10,7 @@ import torch
 
 from program_runner import disagreement, shrunk
 from program_writer import write_program
+from samples_gpu import IS_EXHAUSTIVE, share
 
 ROUNDS = int(os.environ.get("LAZYT_TEST_PROGRAMS", "1"))
 SCALES = (["tiny"] * 7 + ["wide"] * 4 + ["large"]) * 4 * ROUNDS
@@ -25,9 +26,17 @@ def threads(thread_count):
     torch.set_num_threads(before)
 
 
-@pytest.mark.parametrize(("structure", "scale"), list(enumerate(SCALES)))
-def test_a_random_program_agrees_with_pytorch_at_several_sizes(structure, scale):
-    for variant in range(2 if scale == "large" else 3):
+def programs():
+    """A GPU runs the first half."""
+    for structure, scale in enumerate(SCALES):
+        yield pytest.param("cpu", structure, scale)
+        if IS_EXHAUSTIVE or structure < len(SCALES) // 2:
+            yield pytest.param("cuda", structure, scale, marks=pytest.mark.gpu)
+
+
+@pytest.mark.parametrize(("each_device", "structure", "scale"), list(programs()), indirect=["each_device"])
+def test_a_random_program_agrees_with_pytorch_at_several_sizes(each_device, structure, scale):
+    for variant in share(range(2 if scale == "large" else 3), 1 if scale == "large" else 2):
         program = write_program(structure, variant, scale)
         if fault := disagreement(program):
             pytest.fail(shrunk(program, fault), pytrace=False)

@@ -4,9 +4,12 @@ Results are read as late as possible: an early read would force evaluation and h
 """
 
 import numpy as np
+import pytest
 
 import lazyt
 from engine import same
+
+pytestmark = pytest.mark.usefixtures("each_device")
 
 
 def test_result_defined_before_a_write_keeps_the_old_values():

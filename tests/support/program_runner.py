@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import lazyt
+from samples_gpu import is_on_gpu
 
 DTYPES = ["bool", "uint8", "int16", "int32", "int64", "float32", "float64"]
 
@@ -31,6 +32,14 @@ class Side:
 
     def data(self, shape, dtype, seed):
         return self.library.tensor(self.array((math.prod(shape),), dtype, seed)).view(shape)
+
+    def borrowed(self, array):
+        """A tensor on the array's memory. A GPU cannot share any, so for its programs both sides copy."""
+        return self.library.tensor(array) if is_on_gpu() else self.library.from_numpy(array)
+
+    def exported(self, x):
+        """An array on the tensor's memory, or as in `borrowed` a copy."""
+        return x.numpy(force=True).copy() if is_on_gpu() else x.numpy()
 
     def positions(self, shape, limit, seed):
         return self.library.tensor(np.random.default_rng(seed).integers(0, limit, shape))
@@ -95,7 +104,7 @@ class Subject(Side):
         self.names |= {"realize": lazyt.realize, "jit": lazyt.jit, "product": lazyt.matmul}
 
     def _values(self, x):
-        return np.array(x)
+        return np.array(x.cpu())
 
     def run(self, statement):
         exec(statement, self.names)
@@ -140,7 +149,8 @@ def disagreement(program):
 
 def shrunk(program, fault):
     """A report on what is left after removing each statement that the same kind of fault can do without."""
-    length = None
+    # After a kernel's fault on a GPU every program fails, so nothing can be removed.
+    length = len(program) if fault.startswith("DeviceError") else None
     while length != len(program):
         length = len(program)
         for position in reversed(range(length)):

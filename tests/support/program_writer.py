@@ -140,7 +140,7 @@ class Writer:
         return self.pick(
             {
                 f"data({shape}, {dtype}, {self.seed()})": 8,
-                f"lib.from_numpy(array({shape}, {dtype}, {self.seed()}))": 1,
+                f"borrowed(array({shape}, {dtype}, {self.seed()}))": 1,
                 f"(lib.arange({math.prod(shape)}) % 7).view({shape}).to({dtype})": 1,
                 f"lib.ones({shape}, dtype={dtype})": 1,
             }
@@ -405,7 +405,7 @@ class Writer:
     def export(self):
         arrays = self.variables("a")
         if not arrays or self.rng.random() < 0.3:
-            self.add(f"{self.fresh('a')} = {self.variable()}.numpy()")
+            self.add(f"{self.fresh('a')} = exported({self.variable()})")
         if arrays or self.rng.random() < 0.6:
             self.add(f"{self.rng.choice(self.variables('a'))}.flat[::2] = {self.numbers.randint(0, 5)}")
 

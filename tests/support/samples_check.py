@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import lazyt
+from samples_gpu import finish, is_on_gpu
 from samples_kit import COMPLEX_PARTS, EPSILON
 
 FAMILIES = (IndexError, TypeError, ValueError, OverflowError, RuntimeError)
@@ -80,15 +81,19 @@ def compare(row, sample, dtype, call, with_values=True):
         except FAMILIES as error:
             with pytest.raises(next(family for family in FAMILIES if isinstance(error, family))) as caught:
                 result = call(lazyt, *ours)
-                lazyt.realize(*[each for each in (result, *ours[0]) if is_tensor(each)])
+                finish(*[each for each in (result, *ours[0]) if is_tensor(each)])
             assert not isinstance(caught.value, lazyt.ir.errors.InternalError)
             return caught.value
         got = call(lazyt, *ours)
+        if is_on_gpu() and isinstance(next(iter(sample.args), None), np.ndarray) and is_tensor(expected):
+            expected = expected.clone()  # a GPU cannot share the array, and so closes its gaps
         assert_same(row, got, expected, with_values)
         for mine, other in zip(ours[0], theirs[0], strict=True):
             if is_tensor(other):  # an argument comes back, is written to or is left alone alike
-                assert (got is mine) == (expected is other)
                 assert_same(row, mine, other, with_values)
+                if is_tensor(got) and got.device != mine.device:
+                    continue  # only lazyt's result had a device to leave
+                assert (got is mine) == (expected is other)
                 if is_tensor(expected) and other.numel() and expected.numel():
                     is_shared = expected.untyped_storage().data_ptr() == other.untyped_storage().data_ptr()
                     assert (got._storage is mine._storage) == is_shared

@@ -3,7 +3,7 @@
 import math
 import operator
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -102,13 +102,13 @@ class T:
             return (values.astype("float32").view("int32") & -(1 << 16)).view("float32")
         return values.astype(dtype)
 
-    def build(self, library: Any, dtype: str, seed: int) -> Any:
+    def build(self, library: Any, dtype: str, seed: int, device: Any = None) -> Any:
         dtype = self.dtype or dtype
         memory, (strides, offset) = self.memory(dtype, seed), self.geometry()
         if library is np:
             steps = [stride * memory.itemsize for stride in strides]
             return np.lib.stride_tricks.as_strided(memory[offset:], self.shape, steps)
-        storage = library.tensor(memory).to(getattr(library, dtype))
+        storage = library.tensor(memory, device=device).to(getattr(library, dtype))
         if library.__name__ == "lazyt":
             storage.realize()
         elif dtype == "bfloat16":  # PyTorch's cast would set the sign of NaN
@@ -136,12 +136,15 @@ class Sample:
         """Whether a `T` or a `Named` is among the arguments, at any depth."""
         return f"{kind.__name__}(" in repr(self)
 
-    def build(self, library: Any, dtype: str) -> tuple[list[Any], dict[str, Any]]:
-        seeds = iter(range(100))
+    def build(
+        self, library: Any, dtype: str, devices: Iterable[Any] = ()
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """The tensors are on `devices` in turn, and then on the default one."""
+        seeds, devices = iter(range(100)), iter(devices)
 
         def made(value: Any) -> Any:
             if isinstance(value, T):
-                return value.build(library, dtype, next(seeds))
+                return value.build(library, dtype, next(seeds), next(devices, None))
             if isinstance(value, Named):
                 return getattr(library, value.name)
             return type(value)(map(made, value)) if isinstance(value, list | tuple) else value

@@ -11,9 +11,10 @@ import lazyt
 from engine import kernels, same
 from samples import TABLE
 from samples_check import FAMILIES, assert_values, compare, over, plainly
+from samples_gpu import is_sparing, share
 from samples_kit import COMPLEX_PARTS, T
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("each_device")]
 
 # What PyTorch has for complex numbers and lazyt does not.
 UNSUPPORTED = [
@@ -78,7 +79,7 @@ def check(row, sample, dtype, with_values):
         compare(row, sample, dtype, lambda *given: call(*given).clone(), with_values)
     elif follows_numpy(row, sample):
         if compare(row, sample, dtype, call, with_values=False) is None:
-            got = call(lazyt, *sample.build(lazyt, dtype)).numpy()
+            got = call(lazyt, *sample.build(lazyt, dtype)).numpy(force=True)
             assert_values(row, got, row.numpy(*sample.build(np, dtype)[0]), dtype)
     else:
         compare(row, sample, dtype, call, with_values)
@@ -95,10 +96,13 @@ def is_refused(row, sample, dtype):
 @over([row for row in TABLE if row.samples[0].has(T)])
 def test_agrees_with_pytorch_or_refuses_at_the_call(row):
     may_refuse = row.name.split(".")[-1] in UNSUPPORTED
-    for position, sample in enumerate(row.samples):
-        for dtype in list(COMPLEX_PARTS)[: 1 if position else 2]:
-            if not (may_refuse and is_refused(row, sample, dtype)):
-                check(row, sample, dtype, not position or not is_edge_width(sample))
+    first, *others = row.samples
+    cases = [(first, dtype, True) for dtype in share(COMPLEX_PARTS, 1, row.name)]
+    if not is_sparing():
+        cases += [(sample, "complex64", not is_edge_width(sample)) for sample in others]
+    for sample, dtype, with_values in cases:
+        if not (may_refuse and is_refused(row, sample, dtype)):
+            check(row, sample, dtype, with_values)
 
 
 def values(dtype, *shape):
@@ -136,7 +140,7 @@ def test_integer_powers_share_their_kernels(dtype):
         # Each of the `exponent` factors brings its own rounding.
         tolerance = 2 * max(abs(exponent), 1) * np.finfo(dtype).eps
         np.testing.assert_allclose(
-            (z**exponent).numpy(), data.astype(np.clongdouble) ** int(exponent), tolerance
+            (z**exponent).numpy(force=True), data.astype(np.clongdouble) ** int(exponent), tolerance
         )
     lazyt.reset_stats()
     (z**13).realize()

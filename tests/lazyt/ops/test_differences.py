@@ -20,14 +20,14 @@ def test_integers_compare_by_their_true_values(name, dtype):
             assert compare(lazyt.tensor(number), x).tolist() == [compare(number, value) for value in values]
 
 
-def test_comparing_with_a_0_dim_tensor_reads_nothing_back():
+def test_comparing_with_a_0_dim_tensor_reads_nothing_back(each_device):
     limit = lazyt.tensor(256) + 1
     lazyt.reset_stats()
     lazyt.ones(3, dtype=lazyt.uint8) == limit
-    assert lazyt.stats().kernels_launched == 0
+    assert lazyt.stats().kernels_launched == lazyt.stats().host_syncs == 0
 
 
-def test_logical_operations_take_each_operand_as_it_is():
+def test_logical_operations_take_each_operand_as_it_is(each_device):
     assert lazyt.ones(1, dtype=lazyt.uint8).logical_and(lazyt.tensor(256)).item() is True
 
 

@@ -99,7 +99,7 @@ def test_unsupported_arguments_say_so(call):
         lambda x, i: F.embedding(i, x),
     ],
 )
-def test_a_bad_position_is_named_when_any_part_is_read(read, bad):
+def test_a_bad_position_is_named_when_any_part_is_read(read, bad, each_device):
     result = read(ones(5, 2), lazyt.tensor([0, bad, 4]))
     with pytest.raises(
         IndexError, match=f"(?s)index {bad} is out of bounds for dimension 0 with size 5.*test_errors.py"
@@ -107,7 +107,7 @@ def test_a_bad_position_is_named_when_any_part_is_read(read, bad):
         result[0].tolist()
 
 
-def test_a_zero_divisor_raises_at_the_read_and_writes_nothing():
+def test_a_zero_divisor_raises_at_the_read_and_writes_nothing(each_device):
     x, divisor = lazyt.tensor([7, 8]), lazyt.tensor([2, 0])
     quotient = x // divisor
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
@@ -133,7 +133,7 @@ def test_a_zero_divisor_raises_at_the_read_and_writes_nothing():
         lambda x: F.relu(x[0].expand(2, 3), inplace=True),
     ],
 )
-def test_every_form_of_write_checks_overlap_and_changes_nothing(write):
+def test_every_form_of_write_checks_overlap_and_changes_nothing(write, each_device):
     x = lazyt.arange(9.0).view(3, 3)
     with pytest.raises(OverlapError):
         write(x)

@@ -6,6 +6,9 @@ import pytest
 import lazyt
 from engine import counting, f32, normal, same
 from lazyt import OverlapError
+from samples_gpu import is_sparing
+
+pytestmark = pytest.mark.usefixtures("each_device")
 
 # Each puts `v[k]` at `x[i[k]]`.
 STORES = {
@@ -25,7 +28,8 @@ WRITES = {**STORES, **ADDS, "index_fill_": lambda x, i, v: x.index_fill_(0, i, v
 @pytest.mark.parametrize("name", [*STORES, *ADDS])
 def test_repeated_positions_go_in_order(name, thread_count):
     thread_count(3)
-    positions, values = np.random.default_rng(0).integers(50, size=300_000), normal(300_000)
+    count = 1500 if is_sparing() else 300_000
+    positions, values = np.random.default_rng(0).integers(50, size=count), normal(count)
     x, expected = lazyt.zeros(50), np.zeros(50, np.float32)
     WRITES[name](x, lazyt.tensor(positions), lazyt.tensor(values))
     if name in ADDS:

@@ -28,9 +28,10 @@ KERNELS = {
 
 
 @pytest.mark.parametrize("name", KERNELS)
-def test_kernel_count_and_reuse(name):
+def test_kernel_count_and_reuse(name, each_device):
     count, program = KERNELS[name]
-    for round, (shape, number) in enumerate([((20, 70), 2.5), ((23, 75), 7.25)]):
+    # Both shapes are in the same size and alignment classes, by which a GPU chooses a kernel's design.
+    for round, (shape, number) in enumerate([((21, 75), 2.5), ((23, 79), 7.25)]):
         x = lazyt.tensor(np.ones(shape, np.float32))
         lazyt.reset_stats()
         program(x, number).realize()

@@ -7,7 +7,10 @@ import pytest
 
 import lazyt
 from engine import counting, kernels
+from samples_gpu import share
 from samples_kit import ALL_DTYPES, COMPLEX_PARTS, FLOATS
+
+pytestmark = pytest.mark.usefixtures("each_device")
 
 
 def awkward(dtype):
@@ -30,7 +33,7 @@ def sevens(shape, dtype):
 def test_a_logical_operation_stores_any_dtype_in_one_kernel(name, dtype):
     ours, theirs = ([x] if name == "logical_not" else [x[:, None], x] for x in awkward(dtype))
     expected = getattr(np, name)(*theirs)
-    for out_dtype in ALL_DTYPES:
+    for out_dtype in share(ALL_DTYPES, 1, (name, dtype)):
         out = sevens(expected.shape, out_dtype)
         assert kernels(getattr(lazyt, name)(*ours, out=out)) == 1
         assert (out.dtype.name, out.tolist()) == (out_dtype, expected.tolist())
@@ -39,7 +42,7 @@ def test_a_logical_operation_stores_any_dtype_in_one_kernel(name, dtype):
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 def test_the_operands_of_a_logical_operation_may_differ_in_dtype(dtype):
     x, data = awkward(dtype)
-    for y, other in map(awkward, ALL_DTYPES):
+    for y, other in map(awkward, share(ALL_DTYPES, 1, dtype)):
         result = x[:, None].logical_xor(y)
         assert kernels(result) == 1
         assert result.tolist() == np.logical_xor(data[:, None], other).tolist()
@@ -55,7 +58,7 @@ def test_only_the_pairs_in_use_are_compiled():
 @pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
 def test_all_forms_of_a_comparison_agree(name):
     compare = getattr(operator, name)
-    for dtype in ALL_DTYPES:
+    for dtype in share(ALL_DTYPES, 3, name):
         x, data = awkward(dtype)
         if dtype in COMPLEX_PARTS and name not in ("eq", "ne"):
             for form in (compare, getattr(lazyt, name), getattr(lazyt.Tensor, f"{name}_")):
@@ -70,7 +73,7 @@ def test_all_forms_of_a_comparison_agree(name):
         assert (square.dtype.name, square.tolist()) == (dtype, expected)
 
     x, data = awkward("float32")
-    for out_dtype in ALL_DTYPES:
+    for out_dtype in share(ALL_DTYPES, 2, name):
         out = sevens(data.shape, out_dtype)
         assert kernels(getattr(lazyt, name)(x, 0.5, out=out)) == 1
         assert (out.dtype.name, out.tolist()) == (out_dtype, compare(data, 0.5).tolist())

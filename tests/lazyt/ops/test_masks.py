@@ -9,9 +9,16 @@ import pytest
 import lazyt
 from engine import f32, kernels, run_python, same
 from lazyt import DTypeError, OverlapError, ShapeError
+from samples_gpu import finish, is_sparing, share
 from samples_kit import ALL_DTYPES, LAYOUTS, T
 
+pytestmark = pytest.mark.usefixtures("each_device")
 SMALL, THREADED = (5, 37), (600, 500)
+
+
+def large():
+    """Enough for several threads, or for several of a GPU's blocks."""
+    return (60, 150) if is_sparing() else THREADED
 
 
 def both(shape, layout, dtype, seed=0):
@@ -64,21 +71,22 @@ def check_nonzero(shape, dtype, of_input, of_outs):
 @pytest.mark.parametrize("of_input", LAYOUTS)
 def test_every_combination_of_strides(shape, of_input, thread_count):
     thread_count(3)
-    for of_mask in LAYOUTS:
-        check_mask_operations(shape, "float32", of_input, of_mask, LAYOUTS)
-    check_nonzero(shape, "float32", of_input, LAYOUTS[:3])
+    shape = large() if shape == THREADED else shape
+    for of_mask in share(LAYOUTS, 4 if shape == SMALL else 1, of_input):
+        check_mask_operations(shape, "float32", of_input, of_mask, share(LAYOUTS, 1, (of_input, of_mask)))
+    check_nonzero(shape, "float32", of_input, share(LAYOUTS[:3], 1, of_input))
 
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 def test_every_dtype(dtype, thread_count):
     thread_count(3)
-    for of_input, of_mask in itertools.product(LAYOUTS, repeat=2):
-        check_mask_operations(SMALL, dtype, of_input, of_mask, LAYOUTS)
-    for layout in LAYOUTS:
-        check_mask_operations(THREADED, dtype, layout, layout, [layout])
-    for shape in (SMALL, THREADED, (0, 3), ()):
+    for of_input, of_mask in share(itertools.product(LAYOUTS, repeat=2), 1, dtype):
+        check_mask_operations(SMALL, dtype, of_input, of_mask, share(LAYOUTS, 1, dtype))
+    for layout in share(LAYOUTS, 1, dtype):
+        check_mask_operations(large(), dtype, layout, layout, [layout])
+    for shape in share([SMALL, large(), (0, 3), ()], 1, dtype):
         check_mask_operations(shape, dtype, "stepped", "contiguous", ["stepped"])
-        for layout in LAYOUTS:
+        for layout in share(LAYOUTS, 1, dtype):
             check_nonzero(shape, dtype, layout, ["stepped"])
 
 
@@ -112,7 +120,7 @@ def test_a_short_source_gives_both_numbers_and_writes_nothing(length):
     x.masked_scatter_(mask, lazyt.ones(length))
     for failing in (x, result, result):
         with pytest.raises(ShapeError, match=message):
-            failing.realize()
+            finish(failing)
     assert not x.any()
 
 
@@ -177,12 +185,11 @@ def test_a_mask_may_be_the_destination_but_a_source_may_not():
 
 
 def test_masks_take_a_counting_kernel_at_most_and_one_that_writes():
-    (x, _), (mask, marks) = both(THREADED, "contiguous", "float32"), both(THREADED, "contiguous", "bool")
+    (x, _), (mask, marks) = both(large(), "contiguous", "float32"), both(large(), "contiguous", "bool")
     assert kernels(x.masked_select(mask)) == 2
     assert kernels(x.masked_scatter_(mask, lazyt.tensor(np.ones(marks.sum(), np.float32)))) == 2
-    assert (
-        kernels(x.masked_scatter_(mask, lazyt.tensor(np.ones(THREADED, np.float32)))) == 1
-    )  # cannot be short
+    never_short = lazyt.tensor(np.ones(large(), np.float32))
+    assert kernels(x.masked_scatter_(mask, never_short)) == 1
     assert kernels(assigned(x, x > 0, 0)) == 1
 
 

@@ -11,6 +11,7 @@ import torch
 import lazyt
 from samples import TABLE
 from samples_check import FAMILIES, assert_values, compare, over, plainly, short, values_of
+from samples_gpu import is_sparing, share
 from samples_kit import DTYPES, Named, Sample, T
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # PyTorch and NumPy warn about many edge cases
@@ -22,10 +23,23 @@ def cases(row, samples):
             yield sample, dtype, position == 0 or dtype in row.dtypes
 
 
+def affordable_cases(row):
+    """A GPU computes the first sample in five dtypes, and every tenth. Of the rest it checks the shapes."""
+    if not is_sparing():
+        return list(cases(row, row.samples))
+    first, *others = row.samples
+    dtypes = dict.fromkeys([row.dtypes[0], *share(DTYPES[1:] if first.has(T) else (), 4, row.name)])
+    computed = share(others, 1 + len(others) // 10, row.name)
+    return [
+        *[(first, dtype, True) for dtype in dtypes],
+        *[(sample, row.dtypes[0], sample in computed) for sample in others],
+    ]
+
+
 @over(TABLE)
-def test_agrees_with_pytorch(row):
+def test_agrees_with_pytorch(row, each_device):
     errors = []
-    for sample, dtype, with_values in cases(row, row.samples):
+    for sample, dtype, with_values in affordable_cases(row):
         if dtype in row.refuses and any(isinstance(arg, T) and 0 in arg.shape for arg in sample.args):
             with pytest.raises(lazyt.DTypeError):
                 plainly(row)(lazyt, *sample.build(lazyt, dtype))
@@ -35,7 +49,7 @@ def test_agrees_with_pytorch(row):
 
 
 @over([row for row in TABLE if row.errors])
-def test_refuses_what_pytorch_refuses_and_names_itself(row):
+def test_refuses_what_pytorch_refuses_and_names_itself(row, each_device):
     for sample in row.errors:
         error = compare(row, sample, row.dtypes[0], plainly(row))
         assert error is not None, sample
@@ -83,8 +97,12 @@ def test_method_form(row):
 
 
 @over([row for row in TABLE if method_name(row, "_")])
-def test_in_place_form(row):
-    for sample, dtype, with_values in cases(row, tensor_first(row)):
+def test_in_place_form(row, each_device):
+    every = list(cases(row, tensor_first(row)))
+    if is_sparing():  # a write through strides is what the plain form does not show
+        strided = [case for case in every if case[2] and case[0].args[0].layout in ("transposed", "stepped")]
+        every = share(strided or every, 1, row.name)
+    for sample, dtype, with_values in every:
         call, layout = by_method(row.name + "_"), sample.args[0].layout
         if layout == "expanded":  # PyTorch lets a few operations write to one address twice
             with pytest.raises((lazyt.LazytError, TypeError)):
@@ -98,7 +116,7 @@ def takes_out(row):
 
 
 @over([row for row in TABLE if takes_out(row)])
-def test_out_form(row):
+def test_out_form(row, each_device):
     sample = next(sample for sample in row.samples if _works(row, sample))
 
     def call(library, args, kwargs):
@@ -123,7 +141,7 @@ def _works(row, sample):
 
 
 @over([row for row in TABLE if row.operators])
-def test_operator_forms(row):
+def test_operator_forms(row, each_device):
     (name,) = row.operators
     forward, augmented = (getattr(operator, f"__{prefix}{name}__", None) for prefix in ("", "i"))
     square, divisor = T((9, 9), values="few"), T((9, 9), values=[1, 2, 3])
@@ -135,8 +153,8 @@ def test_operator_forms(row):
             (forward, Sample(3, divisor)),
         ]
         calls += [(augmented, sample) for _, sample in calls[:2] if augmented]
-    for function, sample in calls:
-        for dtype in DTYPES:
+    for function, sample in share(calls, 2, row.name):
+        for dtype in row.dtypes[:1] if is_sparing() else DTYPES:
             compare(row, sample, dtype, lambda _, args, __, f=function: f(*args), dtype in row.dtypes)
 
 
@@ -144,7 +162,14 @@ def test_every_exported_operation_has_a_row():
     covered = {row.name + suffix for row in TABLE for suffix in ("", "_")}
     # These are no operations on values, and have tests of their own.
     engine = {"realize", "jit", "dump", "stats", "reset_stats", "overlap", "from_numpy", "numpy"}
-    engine |= {"from_dlpack", "storage_offset", "cuda", "get_default_device", "set_default_device"}
+    engine |= {
+        "from_dlpack",
+        "storage_offset",
+        "cuda",
+        "get_device",
+        "get_default_device",
+        "set_default_device",
+    }
     engine |= {"get_float32_matmul_precision", "set_float32_matmul_precision"}
     engine |= {"get_num_threads", "set_num_threads", "set_printoptions", "manual_seed", "rand", "randn"}
     functions = {name for name in lazyt.__all__ if inspect.isfunction(inspect.unwrap(getattr(lazyt, name)))}

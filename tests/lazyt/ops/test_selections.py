@@ -10,10 +10,11 @@ from engine import counting, f32, normal, same
 from samples_check import FAMILIES, assert_same, over
 from samples_elementwise import ACTIVATIONS, ARITHMETIC, COMPLEX, FUNCTIONS, LOGIC
 from samples_folds import REDUCTIONS
+from samples_gpu import finish, is_on_gpu, share
 from samples_kit import Sample, T
 from samples_shapes import COPIES
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("each_device")]
 KEPT = [True, False, True, True, False]
 CONVERSIONS = (
     "clone",
@@ -40,18 +41,19 @@ def flattened(result):
     return list(result) if isinstance(result, tuple) else [result]
 
 
-def agree(row, program):
+def agree(row, program, with_values=True):
     """`program(library)` gives PyTorch's result or error, and lazyt runs and reads nothing to build it."""
     try:
         expected = program(torch)
     except FAMILIES as error:
         with pytest.raises(next(family for family in FAMILIES if isinstance(error, family))):
-            lazyt.realize(*flattened(program(lazyt)))
+            finish(*flattened(program(lazyt)))
         return False
     got = program(lazyt)
     assert lazyt.stats().kernels_launched == lazyt.stats().host_syncs == 0
-    lazyt.realize(*flattened(got))
-    assert_same(row, got, expected, True)
+    if with_values:
+        lazyt.realize(*flattened(got))
+        assert_same(row, got, expected, True)
     return True
 
 
@@ -84,14 +86,18 @@ def forms_of(samples):
     return forms.values()
 
 
+def is_elementwise(row, sample):
+    """`where` with one argument is `nonzero`, and a copy to the CPU needs its true size."""
+    if row.name == "where":
+        return bool(sample.args[1:])
+    return not (is_on_gpu() and ("'cpu'" in repr(sample) or "'torch.IntTensor'" in repr(sample)))
+
+
 @over(ELEMENTWISE)
 def test_every_elementwise_operation_takes_a_selection(row):
-    samples = [
-        with_five_rows(sample) for sample in forms_of(row.samples) if row.name != "where" or sample.args[1:]
-    ]
-    outcomes = [
-        agree(row, on_selected_rows(row.function, each, dtype)) for each in samples for dtype in row.dtypes
-    ]
+    samples = [with_five_rows(sample) for sample in forms_of(row.samples) if is_elementwise(row, sample)]
+    programs = [on_selected_rows(row.function, each, dtype) for each in samples for dtype in row.dtypes]
+    outcomes = [agree(row, program, row in share(ELEMENTWISE, 16)) for program in programs]
     assert any(outcomes)
 
 
@@ -103,7 +109,7 @@ def test_every_reduction_takes_a_selection(row, kept):
     options += [{}] * (row.name != "logsumexp")
     options += [{"dim": dim, "keepdim": True} for dim in (0, 1) if row.name != "count_nonzero"]
     options += [{"p": p, "dim": 0} for p in (0, 1, -1.5, np.inf, -np.inf) if row.name == "norm"]
-    for each in options:
+    for each in share(options, 2, row.name):
         assert agree(row, on_selected_rows(row.function, Sample(x, **each), "float32", kept)) or not any(kept)
 
 
