@@ -24,6 +24,7 @@ from lazyt.ir.program import Edge, Program, Role, Value
 
 MAX_COST = 512  # of one kernel, in rough instructions
 MAX_USES = 256
+MAX_LOADS = 64  # their addresses must fit in a GPU thread's registers
 MAX_REDUCTIONS = 8
 MAX_RECOMPUTATIONS = 4
 WORTH_TILING = 1 << 16  # elements
@@ -68,6 +69,7 @@ class Group:
     stores: list[Store] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     cost: int = 0
+    loads: int = 0  # the uses that are likely to read memory
     reductions: int = 0
     driver: Op | None = (
         None  # a matrix product, scan, compaction or indexed write, which needs the loops to itself
@@ -177,7 +179,7 @@ class _Fuser:
     def _obstacle(self, value: Value, use: Use) -> str | None:
         """Why `value` cannot be computed at `use`."""
         group, nest = use.group, use.group.nest
-        if group.cost + value.op.cost > MAX_COST or len(group.uses) > MAX_USES:
+        if group.cost + value.op.cost > MAX_COST or len(group.uses) > MAX_USES or group.loads >= MAX_LOADS:
             return "its reader's kernel is full"
         if nest.locate(use.walk, value.shape) is None:
             return "it is read through a view that cuts across its dimensions"
@@ -241,6 +243,7 @@ class _Fuser:
     def _use(self, group: Group, edge: Edge, walk: Walk) -> Use:
         use = Use(group, edge.source, walk, edge.dtype, needs_memory=edge.dtype is not edge.source.dtype)
         group.uses.append(use)
+        group.loads += edge.source.op.kind not in (Kind.MAP, Kind.SOURCE)
         self.uses[edge.source].append(use)
         return use
 

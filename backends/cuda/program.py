@@ -7,6 +7,7 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import attrgetter
+from typing import NamedTuple
 
 from lazyt.backends.counters import counters
 from lazyt.backends.cuda import driver, kernels
@@ -27,6 +28,12 @@ _CODES = {dtypes.float32: "f4x", dtypes.float64: "d"}  # every parameter takes o
 _address = attrgetter("address")
 
 
+class _Loaded(NamedTuple):
+    function: driver.Function
+    parameters: tuple[str, ...]
+    layout: struct.Struct
+
+
 class Gpu(Backend):
     is_asynchronous = True
 
@@ -34,14 +41,22 @@ class Gpu(Backend):
         self.context = driver.context(index)
         self.target = for_capability(self.context.capability[0])
         self.pool = Pool(self._allocate)
-        self.function = lru_cache(maxsize=4096)(self._load)
+        self.loaded = lru_cache(maxsize=4096)(self._load)
 
     def _allocate(self, nbytes: int) -> Block:
         allocation = self.context.allocate(nbytes)
         return allocation.address, allocation
 
-    def _load(self, signature: Signature, shared_bytes: int) -> driver.Function:
-        return self.context.load(kernels.ptx(signature, self.target), signature.name, shared_bytes)
+    def _load(self, signature: Signature, shared_bytes: int) -> _Loaded:
+        types = signature.parameters()
+        if len(types) * driver.WORD_BYTES > MAX_PARAMETER_BYTES:
+            raise ShapeError(
+                f"a kernel over {signature.schema.rank} dimensions needs {len(types)} parameters, which is "
+                "more than a GPU takes. Realize some of its operands first."
+            )
+        function = self.context.load(kernels.ptx(signature, self.target), signature.name, shared_bytes)
+        layout = struct.Struct("".join("Q" if type == U64 else "q" for type in types.values()))
+        return _Loaded(function, tuple(types), layout)
 
     def upload(self, address: int, host_address: int, nbytes: int) -> None:
         self.context.upload(address, host_address, nbytes)
@@ -98,13 +113,12 @@ def _slots(kernel: Kernel, table: Table) -> dict[str, int]:
 class _Step:
     """One launch of a kernel, with its parameters."""
 
-    def __init__(
-        self, call: driver.Call, signature: Signature, fixed: dict[str, int], slots: dict[str, int]
-    ) -> None:
-        self.call, types = call, signature.parameters()
-        self._layout = struct.Struct("".join("Q" if type == U64 else "q" for type in types.values()))
-        self._values = [fixed[name] for name in types]
-        self._moving = [(n, slots[name], fixed[name]) for n, name in enumerate(types) if name in slots]
+    def __init__(self, kernel: _Loaded, tiling: Tiling, fixed: dict[str, int], slots: dict[str, int]) -> None:
+        function, names, self._layout = kernel
+        blocks = tiling.phases[fixed["phase"]]
+        self.call = driver.Call(function, blocks, tiling.threads, tiling.shared_bytes, len(names))
+        self._values = [fixed[name] for name in names]
+        self._moving = [(n, slots[name], fixed[name]) for n, name in enumerate(names) if name in slots]
         self.slots = frozenset(slots.values())
 
     def fill(self, table: Sequence[int]) -> None:
@@ -122,27 +136,15 @@ class _Bound:
         self._steps: list[_Step] = []
         for work, (_, slots) in zip(works, plan.kernels, strict=True):
             signature, tiling = kernels.choose(work, plan.gpu.target)
-            self._add_steps(
-                signature, tiling, fixed_parameters(work, tiling) | {"workspace": arena_bytes}, slots
-            )
+            kernel, fixed = plan.gpu.loaded(signature, tiling.shared_bytes), fixed_parameters(work, tiling)
+            for phase in range(len(tiling.phases)):
+                self._steps.append(
+                    _Step(kernel, tiling, fixed | {"workspace": arena_bytes, "phase": phase}, slots)
+                )
             self.arena_bytes = max(self.arena_bytes, arena_bytes + tiling.workspace_bytes)
         self._calls = [step.call for step in self._steps]
         self._graph: driver.Graph | None = None
         self._graph_table: Sequence[int | None] = ()  # what the graph's nodes were last filled from
-
-    def _add_steps(
-        self, signature: Signature, tiling: Tiling, fixed: dict[str, int], slots: dict[str, int]
-    ) -> None:
-        words = len(signature.parameters())
-        if words * driver.WORD_BYTES > MAX_PARAMETER_BYTES:
-            raise ShapeError(
-                f"a kernel over {signature.schema.rank} dimensions needs {words} parameters, more than "
-                "a GPU takes. Realize some of its operands first."
-            )
-        function = self.plan.gpu.function(signature, tiling.shared_bytes)
-        for phase, blocks in enumerate(tiling.phases):
-            call = driver.Call(function, blocks, tiling.threads, tiling.shared_bytes, words)
-            self._steps.append(_Step(call, signature, fixed | {"phase": phase}, slots))
 
     def launch(self, buffers: list[Memory], scalars: Sequence[float], is_replay: bool = False) -> _Launch:
         arena = self.plan.gpu.allocate(self.arena_bytes) if self.arena_bytes else None

@@ -11,6 +11,7 @@ from lazyt._core.recording import is_tracing, read, record, thread
 from lazyt._core.tensor_base import TensorBase
 from lazyt.backends.counters import counters
 from lazyt.backends.devices import backends
+from lazyt.backends.memory import Buffer
 from lazyt.ir import layout, ops
 from lazyt.ir.device import CPU, Device
 from lazyt.ir.errors import LazytError
@@ -59,4 +60,7 @@ def moved(x: Tensor, device: Device) -> Tensor:
         else:
             evaluation.compute([read(x)])
             node = evaluation.uploaded(read(x), stored, device, start)
+            if not isinstance(read(x).data, Buffer):  # another library's may be pinned, and so be read later
+                counters.host_syncs += 1
+                backends[device].synchronize()
     return record(node, result, ())
