@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from time import perf_counter
+from typing import NamedTuple
 
 
 @dataclass(slots=True)
@@ -13,9 +16,25 @@ class Counters:
     kernels_launched: int = 0
     host_syncs: int = 0
 
-    def note_kernel(self, was_cached: bool) -> None:
-        self.disk_hits += was_cached
-        self.kernels_compiled += not was_cached
-
 
 counters = Counters()
+
+
+class Load(NamedTuple):
+    """A kernel that has just become ready to run. Times are `perf_counter`'s."""
+
+    key: str
+    description: str
+    was_cached: bool
+    start: float
+    stop: float
+
+
+load_listeners: list[Callable[[Load], None]] = []
+
+
+def note_load(key: str, description: str, was_cached: bool, start: float) -> None:
+    counters.disk_hits += was_cached
+    counters.kernels_compiled += not was_cached
+    for listener in load_listeners:
+        listener(Load(key, description, was_cached, start, perf_counter()))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from time import perf_counter
 from typing import NamedTuple, Protocol
 
 from lazyt.backends import cache
-from lazyt.backends.counters import counters
+from lazyt.backends.counters import note_load
 from lazyt.backends.cpu import column_scans, columns, gemm, maps, row_scans, rows, scatters, toolchain
 from lazyt.backends.cpu.frame import Frame, Tiling
 from lazyt.backends.cpu.target import CpuTarget, host
@@ -56,6 +57,7 @@ class Loaded(NamedTuple):
 # Each library takes two of the process's memory maps, of which there are some 65,000.
 @lru_cache(maxsize=4096)
 def loaded(schema: Schema) -> Loaded:
-    library, was_cached = load(schema_text(schema), lambda: source(schema, host()), ["kernel"])
-    counters.note_kernel(was_cached)
+    start, description = perf_counter(), schema_text(schema)
+    library, was_cached = load(description, lambda: source(schema, host()), ["kernel"])
+    note_load(cache.key(description, host()), description, was_cached, start)
     return Loaded(library.address("kernel"), library)

@@ -40,7 +40,7 @@ def initialise() -> ModuleType:
     try:
         cuda = importlib.import_module("cuda.bindings.driver")
     except ImportError as error:
-        raise DeviceError('the cuda extra is missing; run pip install cuda-bindings') from error
+        raise DeviceError("the cuda extra is missing; run pip install cuda-bindings") from error
     try:
         status, version = cuda.cuDriverGetVersion()
     except RuntimeError as error:  # the first call is the one that looks for the library

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
+from time import perf_counter
 from typing import Any
 
 from lazyt.backends import cache as disk
-from lazyt.backends.counters import counters
+from lazyt.backends.counters import note_load
 from lazyt.backends.cuda import gemm, maps, rows, scans, scatters
+from lazyt.backends.cuda.driver import Context, Function
 from lazyt.backends.cuda.frame import Frame, Signature
 from lazyt.backends.cuda.target import TRIPLE, GpuTarget
 from lazyt.backends.cuda.tiling import Tiling, Work
@@ -82,9 +84,12 @@ def description(signature: Signature) -> str:
     return f"{design!r}, {64 if is_wide else 32}-bit counters\n{schema_text(schema)}"
 
 
-def ptx(signature: Signature, target: GpuTarget) -> bytes:
-    code, was_cached = disk.fetch(
-        description(signature), target, lambda: compile_ptx(source(signature, target), target).encode()
+def load(signature: Signature, target: GpuTarget, context: Context, shared_bytes: int) -> Function:
+    """The kernel on a GPU, from the cache's PTX if it is there."""
+    start, text = perf_counter(), description(signature)
+    ptx, was_cached = disk.fetch(
+        text, target, lambda: compile_ptx(source(signature, target), target).encode()
     )
-    counters.note_kernel(was_cached)
-    return code
+    function = context.load(ptx, signature.name, shared_bytes)
+    note_load(disk.key(text, target), text, was_cached, start)
+    return function

@@ -54,7 +54,7 @@ class Gpu(Backend):
                 f"a kernel over {signature.schema.rank} dimensions needs {len(types)} parameters, which is "
                 "more than a GPU takes. Realize some of its operands first."
             )
-        function = self.context.load(kernels.ptx(signature, self.target), signature.name, shared_bytes)
+        function = kernels.load(signature, self.target, self.context, shared_bytes)
         layout = struct.Struct("".join("Q" if type == U64 else "q" for type in types.values()))
         return _Loaded(function, tuple(types), layout)
 

@@ -270,7 +270,7 @@ def test_a_missing_extra_or_driver():
     script = r"""
         import ctypes
         bindings, sys.modules["cuda.bindings.driver"] = sys.modules["cuda.bindings.driver"], None
-        assert_unavailable(r'pip install "lazyt\[cuda\]"')
+        assert_unavailable("extra is missing; run pip install cuda-bindings")
         sys.modules["cuda.bindings.driver"] = bindings
         try:
             ctypes.CDLL("libcuda.so.1")
