@@ -68,23 +68,10 @@ def folds(schema: Schema) -> list[Fold]:
     ]
 
 
-def row_stores(schema: Schema) -> list[int]:
-    """The stores of one value for each row."""
-    loops = schema.loops()
-    return [index for index in schema.find(ops.STORE) if max(loops[index], default=-1) < schema.outer_rank]
-
-
 def passes(schema: Schema) -> list[Pass]:
     """The last pass folds nothing, and may store nothing."""
-    depths = schema.stages()
-    result = [
-        Pass([fold for fold in folds(schema) if depths[fold.instruction] == d + 1], [])
-        for d in range(max(depths) + 1)
-    ]
-    for index in sorted(set(schema.find(ops.STORE)) - set(row_stores(schema))):
-        # What is written in place must wait until no pass reads the old values.
-        result[depths[index] if schema.body[index].is_fresh else -1].stores.append(index)
-    return result
+    by_instruction = {fold.instruction: fold for fold in folds(schema)}
+    return [Pass([by_instruction[index] for index in found], stores) for found, stores in schema.passes()]
 
 
 def per_element(schema: Schema, targets: list[int]) -> set[int]:

@@ -99,3 +99,6 @@ class Launch(Protocol):
         """Whether `run` has done its work, or handed it to the device. Ctrl-C cannot split that."""
 
     def run(self) -> None: ...
+
+    def run_timed(self) -> list[float]:
+        """As `run`, but it waits for the device, and gives each kernel's seconds."""

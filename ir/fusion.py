@@ -75,11 +75,7 @@ class Group:
         None  # a matrix product, scan, compaction or indexed write, which needs the loops to itself
     )
     order: Walk | None = None  # of a scan, its position, which must rise from one iteration to the next
-
-
-class Fused(NamedTuple):
-    groups: list[Group]
-    refusals: dict[Value, str]  # why a value got a kernel of its own
+    refusal: str = ""  # why the anchor is not computed inside its readers
 
 
 class Cone(NamedTuple):
@@ -90,7 +86,7 @@ class Cone(NamedTuple):
     folded: int = 0  # the elements that the nearest reduction folds, or 0
 
 
-def fuse(program: Program) -> Fused:
+def fuse(program: Program) -> list[Group]:
     return _Fuser(program).run()
 
 
@@ -136,9 +132,9 @@ class _Fuser:
         self.cones = _cones(program)
         self.uses: defaultdict[Value, list[Use]] = defaultdict(list)
         self.first_write: dict[Value, Value] = {}  # among the values visited
-        self.result = Fused([], {})
+        self.groups: list[Group] = []
 
-    def run(self) -> Fused:
+    def run(self) -> list[Group]:
         for value in reversed(self.program):
             uses = self.uses.pop(value, [])
             if value.op.kind is Kind.WRITE:
@@ -147,8 +143,8 @@ class _Fuser:
                 self._start_compaction(value)
             elif value.op.kind is not Kind.BUFFER:
                 self._place(value, uses)
-        self.result.groups.reverse()
-        return self.result
+        self.groups.reverse()
+        return self.groups
 
     def _place(self, value: Value, uses: list[Use]) -> None:
         places: defaultdict[object, list[Use]] = defaultdict(list)
@@ -161,10 +157,9 @@ class _Fuser:
             for twins in places.values():
                 self._inline(value, twins)
             if is_needed_whole:
-                self._start(value)
+                self._start(value).refusal = _why_in_memory(uses)
         elif not self._store_in_first_reader(value, uses):
-            self.result.refusals[value] = refusal or "it is needed in memory"
-            self._start(value)
+            self._start(value).refusal = refusal or _why_in_memory(uses)
 
     # Which values fuse
 
@@ -247,12 +242,13 @@ class _Fuser:
         self.uses[edge.source].append(use)
         return use
 
-    def _start(self, value: Value) -> None:
+    def _start(self, value: Value) -> Group:
         group = Group(value, Nest(tuple([size for size in value.shape if size != 1])))
-        self.result.groups.append(group)
+        self.groups.append(group)
         place = Use(group, value, group.nest.counting(list(range(len(group.nest.sizes)))), value.dtype)
         self._inline(value, [place])
         group.stores.append(Store(place, place))
+        return group
 
     def _start_write(self, value: Value) -> None:
         base, *others = value.operands
@@ -268,7 +264,10 @@ class _Fuser:
         """A group whose loops follow its operands, and whose one store is `value`'s own operation."""
         nest = Nest(region.shape)
         group = Group(value, nest, driver=None if value.op is ops.WRITE else value.op)
-        self.result.groups.append(group)
+        group.refusal = (
+            "a selection is packed in memory" if value.op is ops.COMPACT else "it writes into a tensor"
+        )
+        self.groups.append(group)
         place = Use(group, value, nest.walk(list(region.strides), region.offset), operands[0].dtype)
         if group.driver:
             nest.fold(nest.repeating(place.walk))
@@ -336,6 +335,17 @@ class _Fuser:
         outer = _located(nest, walk, value.shape)
         steps = [first + second for first, second in zip(outer.steps, inner.steps, strict=True)]
         return Coordinates(outer.start + inner.start, steps)
+
+
+def _why_in_memory(uses: list[Use]) -> str:
+    use = next((use for use in uses if use.needs_memory), None)
+    if use is None:
+        return "it is a result"
+    if use.dtype is not use.value.dtype:
+        return "it is viewed as another dtype"
+    anchor = use.group.anchor
+    is_base = anchor.op.kind is Kind.WRITE and anchor.operands[0].source is use.value
+    return "a write changes a part of it" if is_base else "its reader picks elements by an index or a mask"
 
 
 def _located(nest: Nest, walk: Walk, shape: Shape) -> Coordinates:

@@ -118,6 +118,7 @@ class Node:
         "inputs",
         "readers",
         "serial",
+        "site",
         "spec",
         "was_fused",
     )
@@ -130,6 +131,7 @@ class Node:
         self.data = data  # a buffer's memory, or a scalar's number
         self.device: Device = inputs[0].device if inputs else device
         self.serial = next_serial()  # creation order, which is topological
+        self.site: Any = None  # where the user called its operation
         self.checks = NO_CHECKS  # the data checks on which the value depends
         self.due = NEVER  # when to count the work that is pending behind this node
         self.readers: list[weakref.ref[Node]] | None = None  # of a large node, those much smaller than it

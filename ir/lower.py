@@ -34,6 +34,10 @@ class Kernel(NamedTuple):
     schema: Schema
     sizes: Shape
     arguments: tuple[Argument, ...]  # in the order of the instructions that have one
+    # For reports: the value that started it, all that it computes, and why it is not part of its readers.
+    anchor: Value
+    values: tuple[Value, ...]
+    refusal: str
 
 
 def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
@@ -62,7 +66,9 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
     outer_rank = len(merged) - folded_rank
     is_cut = _has_few_long_rows(form, merged[:outer_rank], prod(merged[outer_rank:]))
     schema = Schema(form, outer_rank, folded_rank, tuple(body.instructions), is_cut)
-    return Kernel(schema, merged, tuple([arguments[index] for index in sorted(arguments)]))
+    values = tuple(dict.fromkeys([group.anchor, *[term.value for term in group.terms]]))
+    ordered = tuple([arguments[index] for index in sorted(arguments)])
+    return Kernel(schema, merged, ordered, group.anchor, values, group.refusal)
 
 
 def _has_few_long_rows(form: Form, outer: Shape, length: int) -> bool:

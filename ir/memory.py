@@ -136,7 +136,11 @@ class _Planner:
 
 
 def _copying(source: Value, twin: Value) -> Group:
-    group = Group(twin, Nest((source.size,)))
+    group = Group(
+        twin,
+        Nest((source.size,)),
+        refusal="it copies what a write changes, since the old values are still needed",
+    )
     walk = group.nest.counting([0])
     group.stores.append(Store(Use(group, twin, walk, twin.dtype), Use(group, source, walk, source.dtype)))
     return group

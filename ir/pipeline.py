@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from lazyt.ir.fusion import fuse
+from lazyt.ir.fusion import Group, fuse
 from lazyt.ir.memory import Schedule, plan_memory
 from lazyt.ir.program import Program
 from lazyt.ir.simplify import simplify
 
 
+def stages(program: Program) -> tuple[Program, list[Group], Schedule]:
+    """What each pass gives. The memory planner lowers each group once it has placed its values."""
+    simplified = simplify(program)
+    groups = fuse(simplified)
+    return simplified, groups, plan_memory(program, groups)
+
+
 def schedule(program: Program) -> Schedule:
-    return plan_memory(program, fuse(simplify(program)).groups)
+    return stages(program)[-1]

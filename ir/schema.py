@@ -90,6 +90,23 @@ class Schema(NamedTuple):
                 result.append(own.union(*[result[operand] for operand in operands]))
         return result
 
+    def row_stores(self) -> list[int]:
+        """The stores of one value for each iteration of the outer loops."""
+        loops = self.loops()
+        return [index for index in self.find(ops.STORE) if max(loops[index], default=-1) < self.outer_rank]
+
+    def passes(self) -> list[tuple[list[int], list[int]]]:
+        """For each walk through the folded loops, its reductions and stores. The last has no reduction."""
+        stages, elsewhere = self.stages(), self.row_stores()
+        result: list[tuple[list[int], list[int]]] = [([], []) for _ in range(max(stages) + 1)]
+        for index, instruction in enumerate(self.body):
+            if instruction.op.kind is Kind.REDUCE:
+                result[stages[index] - 1][0].append(index)
+            elif instruction.op in ops.STORES and index not in elsewhere:
+                # What is written in place must wait until no pass reads the old values.
+                result[stages[index] if instruction.is_fresh else -1][1].append(index)
+        return result
+
     def stages(self) -> list[int]:
         """For each instruction, the passes over the folded loops that must end before its value is known."""
         result: list[int] = []

@@ -75,7 +75,7 @@ def verify_schedule(program: Program, schedule: Schedule) -> None:
     flow = networkx.DiGraph()
     writers: dict[Value, int] = {}
     holds: dict[Block, Value] = {}
-    for step, (schema, sizes, arguments) in enumerate(schedule.kernels):
+    for step, (schema, sizes, arguments, *_) in enumerate(schedule.kernels):
         flow.add_node(step)
         instructions = [instruction for instruction in schema.body if instruction.has_argument]
         for instruction, (value, dtype, offset, strides) in zip(instructions, arguments, strict=True):

@@ -1,7 +1,6 @@
 """A lazy, graph-compiled tensor engine with PyTorch's API."""
 
 from lazyt import backends, cuda, nn
-from lazyt._core.dump import dump
 from lazyt._core.jit import jit
 from lazyt._core.realize import realize
 from lazyt._core.sharing import from_dlpack, from_numpy
@@ -9,6 +8,10 @@ from lazyt._core.stats import reset_stats, stats
 from lazyt._core.tensor_base import Size, TensorBase
 from lazyt._core.threads import get_num_threads, set_num_threads
 from lazyt._core.writes import overlap
+from lazyt._inspect import log as _log
+from lazyt._inspect.dump import dump
+from lazyt._inspect.explain import explain
+from lazyt._inspect.profile import profile
 from lazyt._ops.activations import relu
 from lazyt._ops.arguments import MemoryFormat as memory_format
 from lazyt._ops.arithmetic import (
@@ -184,6 +187,8 @@ from lazyt.ir.errors import DeviceError, DTypeError, LazytError, OutOfMemoryErro
 
 __version__ = "0.1.0"
 
+_log.start()
+
 short = int16
 int = int32
 long = int64
@@ -281,6 +286,7 @@ __all__ = [
     "erfc",
     "exp",
     "exp2",
+    "explain",
     "expm1",
     "eye",
     "flatten",
@@ -371,6 +377,7 @@ __all__ = [
     "pow",
     "preserve_format",
     "prod",
+    "profile",
     "promote_types",
     "rand",
     "randn",

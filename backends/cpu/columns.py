@@ -18,7 +18,7 @@ from lazyt.backends.cpu.stages import Stage
 from lazyt.backends.cpu.streams import streams
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value
-from lazyt.backends.folds import TOTAL_BYTES, Fold, folds, row_stores
+from lazyt.backends.folds import TOTAL_BYTES, Fold, folds
 from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.layout import Shape
@@ -151,7 +151,7 @@ def generate(frame: Frame) -> None:
             point = point.supplying({f.instruction: strip.supplier(f, f.wide, f.narrow) for f in stage.folds})
         if last.stores:
             _pass(strip, point, last, start, stop, {})
-        if stores := row_stores(schema):
+        if stores := schema.row_stores():
             if schema.is_cut:
                 leave.unless(chunk.eq(0))
             strip.sweep(point, stores, lambda each: each.store(stores))

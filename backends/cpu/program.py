@@ -120,3 +120,12 @@ class _Launch:
     def run(self) -> None:
         counters.kernels_launched += len(self._bound.plan.code)
         runtime().run(self._bound.script, self._table, self._flag)
+
+    def run_timed(self) -> list[float]:
+        words, scripts = memoryview(self._bound.script).cast("q"), []
+        position = 1
+        while position < len(words):
+            scripts.append(struct.pack("q", 1) + words[position : position + words[position]].tobytes())
+            position += words[position]
+        counters.kernels_launched += len(scripts)
+        return runtime().time(scripts or [self._bound.script], self._table, self._flag)[: len(scripts)]

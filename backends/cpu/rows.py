@@ -14,7 +14,7 @@ from lazyt.backends.cpu.stages import Stage
 from lazyt.backends.cpu.streams import prefetch_streams
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value, Variable
-from lazyt.backends.folds import TOTAL_BYTES, Fold, folds, row_stores
+from lazyt.backends.folds import TOTAL_BYTES, Fold, folds
 from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema
 from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
@@ -72,7 +72,7 @@ def generate(frame: Frame) -> None:
             run_pass(frame, point.supplying(last.supplied()), last, start, stop, {})
         if schema.is_cut:
             leave.unless(chunk.eq(0))
-        point.store(row_stores(schema))
+        point.store(schema.row_stores())
 
 
 @contextmanager

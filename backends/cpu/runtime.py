@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import repeat
+from time import perf_counter
 
 from lazyt.backends.cpu import kernels, pool
 from lazyt.backends.cpu.frame import SCRATCH_BYTES
@@ -94,6 +96,15 @@ class Runtime:
         if self._count != threads.count:
             self._resize(threads.count)
         self._run(self._address, script, table, has_finished)
+
+    def time(self, scripts: Sequence[bytes], table: bytes, has_finished: object) -> list[float]:
+        """Run scripts as if they were one, and give each one's seconds."""
+        self._resize(threads.count)
+        flags = [*[(ctypes.c_int64 * 1)()] * (len(scripts) - 1), has_finished]
+        runs = map(self._run, repeat(self._address), scripts, repeat(table), flags)
+        # No Python code runs inside this statement, so Ctrl-C cannot leave a plan's writes half done.
+        stamps = list(zip(iter(perf_counter, None), runs, iter(perf_counter, None), strict=False))
+        return [stop - start for start, _, stop in stamps]
 
 
 runtime = cache(Runtime)

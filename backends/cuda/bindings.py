@@ -12,7 +12,8 @@ from typing import Any
 from lazyt.ir.errors import DeviceError
 
 # The driver compiles PTX up to its own release, and lazyt's ISA 8.1 came with CUDA 12.1. Bindings newer
-# than the driver do no harm: they ask for each function by its own version, and all of ours are in 12.0.
+# than the driver do no harm: they ask for each function by its own version, and all of ours are in 12.0,
+# but for the profiler's clock, which bindings 13 take from 12.8.
 OLDEST_DRIVER = 12010
 OLDEST_CAPABILITY = (7, 5)
 UPDATE_DRIVER = "install NVIDIA's driver 530 or newer (CUDA 12.1)"

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import operator
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from itertools import starmap
+from itertools import pairwise, starmap
 from types import ModuleType
 from typing import Any
 
@@ -163,6 +165,24 @@ class Context(Gpu):
         arguments = [(*call.configuration, self._stream, call.parameters, 0) for call in calls]
         with self as cuda:
             _issue(cuda.cuLaunchKernel, arguments, receipts, lambda number: calls[number].function.name)
+
+    def time(self, kernels: Sequence[Sequence[Call]], receipts: list[Any]) -> list[float]:
+        """As `launch` for all the calls, but it waits, and gives the seconds that each list of them took."""
+        with self as cuda, contextlib.ExitStack() as cleanup:
+            events = []
+            for _ in range(len(kernels) + 1):
+                events.append(checked(cuda.cuEventCreate, 0))
+                cleanup.callback(cuda.cuEventDestroy, events[-1])
+            queue: list[tuple[Any, ...]] = [(cuda.cuEventRecord, events[0], self._stream)]
+            for calls, event in zip(kernels, events[1:], strict=True):
+                queue += [
+                    (cuda.cuLaunchKernel, *call.configuration, self._stream, call.parameters, 0)
+                    for call in calls
+                ]
+                queue.append((cuda.cuEventRecord, event, self._stream))
+            _issue(operator.call, queue, receipts, lambda number: queue[number][0].__name__)
+            self.synchronize()
+            return [checked(cuda.cuEventElapsedTime, *pair) / 1000 for pair in pairwise(events)]
 
 
 class Allocation:

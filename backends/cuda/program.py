@@ -6,6 +6,7 @@ import ctypes
 import struct
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -134,9 +135,11 @@ class _Bound:
     def __init__(self, plan: _Plan, works: list[Work], arena_bytes: int, made_bytes: Sequence[int]) -> None:
         self.plan, self.made_bytes, self.arena_bytes = plan, made_bytes, arena_bytes
         self._steps: list[_Step] = []
+        self._phases: list[int] = []  # how many steps each kernel has
         for work, (_, slots) in zip(works, plan.kernels, strict=True):
             signature, tiling = kernels.choose(work, plan.gpu.target)
             kernel, fixed = plan.gpu.loaded(signature, tiling.shared_bytes), fixed_parameters(work, tiling)
+            self._phases.append(len(tiling.phases))
             for phase in range(len(tiling.phases)):
                 self._steps.append(
                     _Step(kernel, tiling, fixed | {"workspace": arena_bytes, "phase": phase}, slots)
@@ -155,6 +158,12 @@ class _Bound:
         for step in self._steps:
             step.fill(table)
         self.plan.gpu.context.launch(self._calls, receipts)
+
+    def issue_timed(self, table: Sequence[int], receipts: list[object]) -> list[float]:
+        for step in self._steps:
+            step.fill(table)
+        calls = iter(self._calls)
+        return self.plan.gpu.context.time([list(islice(calls, count)) for count in self._phases], receipts)
 
     def issue_graph(self, table: Sequence[int], receipts: list[object]) -> None:
         """Buffers tend to come back from the pool at the same addresses, so few nodes need an update."""
@@ -191,3 +200,7 @@ class _Launch:
     def run(self) -> None:
         counters.kernels_launched += len(self._bound.plan.kernels)
         (self._bound.issue_graph if self._is_graph else self._bound.issue)(self._table, self._receipts)
+
+    def run_timed(self) -> list[float]:
+        counters.kernels_launched += len(self._bound.plan.kernels)
+        return self._bound.issue_timed(self._table, self._receipts)

@@ -31,7 +31,7 @@ from lazyt.backends.cuda.tiling import (
     words,
 )
 from lazyt.backends.emit import U8, Value, Variable
-from lazyt.backends.folds import TOTAL_BYTES, Fold, Pass, folds, passes, per_element, row_stores
+from lazyt.backends.folds import TOTAL_BYTES, Fold, Pass, folds, passes, per_element
 from lazyt.ir import ops
 from lazyt.ir.schema import Form, Schema
 from lazyt.ir.symbolic import ceil_div, round_up
@@ -115,7 +115,7 @@ def _pairwise(fold: Fold, values: list[Value]) -> Value:
 
 
 def _store_rows(frame: Frame, rows: Pack, is_leader: Value) -> None:
-    stores = row_stores(frame.schema)
+    stores = frame.schema.row_stores()
     if not all(frame.schema.body[index].is_fresh for index in stores):
         intrinsics.warp_barrier(frame.emit)  # other members may have read the old values
     with frame.emit.when(is_leader):

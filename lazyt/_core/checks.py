@@ -6,14 +6,12 @@ On a GPU nothing waits for those values. A check that would have raised there is
 from __future__ import annotations
 
 import copy
-import os
-import sys
 from collections.abc import Callable, Iterable
-from types import FrameType
 from typing import Any
 
 import numpy as np
 
+from lazyt._core.sites import line_of, user_site
 from lazyt.backends.counters import counters
 from lazyt.backends.devices import backends
 from lazyt.ir import dtypes, ops
@@ -25,15 +23,6 @@ from lazyt.ir.layout import Layout
 
 MAX_CHECKS = 256  # behind one value, or owed
 MAX_FAILURES = 16  # kept for later reads, once there are more checks than that
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-
-
-def user_frame() -> tuple[FrameType, int]:
-    """The innermost frame outside lazyt, and its `stacklevel` as seen from the caller."""
-    frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    return frame, level
 
 
 class Check:
@@ -42,8 +31,7 @@ class Check:
     def __init__(self, facts: list[Node], dtypes: list[DType], error: Callable[..., Exception]) -> None:
         self.facts, self._dtypes, self._error = facts, dtypes, error
         self.device = facts[0].device
-        frame, _ = user_frame()
-        self._site = frame.f_code, frame.f_lasti  # a line number is slow to find
+        self._site = user_site()
         self.serial = next_serial()
         self.is_cleared = False  # it passed, or it was to raise once and has
         self.has_failed = False  # as far as the host knows
@@ -86,9 +74,8 @@ class Check:
 
     def _exception(self, details: list[Any]) -> Exception:
         error = self._error(*details)
-        code, instruction = self._site
-        line = next(line for start, end, line in code.co_lines() if start <= instruction < end)
-        error.args = (f"{error} (called at {code.co_filename}:{line})",)
+        line = line_of(self._site)
+        error.args = (f"{error} (called at {line.path}:{line.number})",)
         return error
 
 

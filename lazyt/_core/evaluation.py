@@ -7,8 +7,10 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from sys import getrefcount
 
-from lazyt._core import plans
+from lazyt._core import plans, watching
 from lazyt._core.checks import Check, outstanding
+from lazyt._core.sites import user_site
+from lazyt._core.watching import Snapshot, watchers
 from lazyt.backends.devices import backends
 from lazyt.backends.interface import Launch, Plan
 from lazyt.backends.memory import Memory
@@ -66,11 +68,12 @@ def settle(checks: Sequence[Check], roots: Sequence[Node] = ()) -> list[Check]:
 def _evaluate(roots: list[Node], device: Device) -> None:
     graph, roles = survey(roots)
     backend, nodes = backends[device], graph.nodes
-    bound = plans.bind(graph, roles, backend)
+    snapshot = Snapshot.of(graph, roles, device) if watchers else None
+    bound = plans.bind(graph, roles, backend, snapshot)
     plan = bound.plan
     buffers = [*[nodes[position].data for position in plan.sources], *map(backend.allocate, bound.made_bytes)]
     launch = bound.launch(buffers, [nodes[position].data for position in plan.scalars])
-    run(launch, lambda: _adopt(plan, buffers, nodes))
+    run(launch, lambda: _adopt(plan, buffers, nodes), snapshot)
 
 
 def uploaded(source: Node, stored: Spec, device: Device, start: int = 0) -> Node:
@@ -93,7 +96,9 @@ def with_facts(roots: Iterable[Node], checks: Iterable[Check]) -> list[Node]:
 def overwrite(target: Node, write: Spec, operands: Sequence[Node]) -> None:
     """Write into the very buffer of `target`, which outside code shares."""
     # Nothing else refers to this second node on the buffer, so the plan reuses its memory.
-    compute([Node(write, (Node(target.spec, (), target.data), *operands))])
+    change = Node(write, (Node(target.spec, (), target.data), *operands))
+    change.site = user_site()
+    compute([change])
 
 
 def survey(roots: list[Node]) -> tuple[Graph, list[Role]]:
@@ -129,11 +134,14 @@ def _adopt(plan: Plan, buffers: list[Memory], nodes: list[Node]) -> None:
         nodes[position].was_fused = True
 
 
-def run(launch: Launch, commit: Callable[[], None]) -> None:
+def run(launch: Launch, commit: Callable[[], None], snapshot: Snapshot | None) -> None:
     """Run a plan and then `commit`, even if Ctrl-C arrives in between. `commit` must bear repeating."""
     _uncommitted.append((launch, commit))
     try:
-        launch.run()
+        if watchers and snapshot:
+            watching.run(launch, snapshot)
+        else:
+            launch.run()
     finally:
         finish_commit()
 

@@ -8,9 +8,11 @@ import weakref
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from lazyt._core import recording, writes
+from lazyt._core import recording, switches, writes
 from lazyt._core.nesting import Outline, put_together, take_apart
 from lazyt._core.replay import Call, Replay, Result, writes_behind_alias
+from lazyt._core.retraces import History
+from lazyt._core.sites import line_of
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
 from lazyt.backends.cuda import matmul
@@ -21,6 +23,8 @@ from lazyt.ir.errors import LazytError
 MAX_SIGNATURES = 1024  # for each function
 MAX_PLACEMENTS = 64  # for each signature
 FULL_COLLECTIONS = 3  # for each function
+_ATTRIBUTE = "_lazyt_jitted"
+_SETTINGS = ("overlap('copy')", "allow_tf32", "the default device", "the current GPU")
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -34,33 +38,39 @@ def jit(fn: Callable[P, R]) -> Callable[P, R]:
     """
     if not callable(fn):
         raise TypeError(f"jit: expected a function, but got {type(fn).__name__}")
-    jitted = _Jitted(fn)
+    jitted = Jitted(fn)
 
     @functools.wraps(fn, updated=())
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        return fn(*args, **kwargs) if recording.is_tracing() else jitted.call(args, kwargs)
+        if recording.thread.trace is not None or switches.is_eager:
+            return fn(*args, **kwargs)
+        return jitted.call(args, kwargs)  # type: ignore[no-any-return]
 
+    vars(call)[_ATTRIBUTE] = jitted
     return call
 
 
-class _Jitted:
+def jitted_behind(function: object) -> Jitted | None:
+    """The state of what `jit` returned, or of a method or wrapper made from that."""
+    found = getattr(function, _ATTRIBUTE, None) if callable(function) else None
+    return found if isinstance(found, Jitted) else None
+
+
+class Jitted:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._replays = functools.lru_cache(MAX_SIGNATURES)(lambda *signature: list[tuple[Replay, Outline]]())
         self._collections = 0
+        self.calls, self.history = 0, History(function)
+        self.latest: Replay | None = None
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call([], [], [])
         outline = take_apart((args, kwargs), call.tensors)
+        settings = writes.overlap_copies(), matmul.allow_tf32, choices.default, choices.gpu
+        self.calls += 1
         try:
-            replays = self._replays(
-                outline,
-                writes.overlap_copies(),
-                matmul.allow_tf32,
-                choices.default,
-                choices.gpu,
-                *_describe(call),
-            )
+            replays = self._replays(outline, settings, *_describe(call))
         except TypeError as error:
             raise TypeError(
                 f"jit: an argument has an {error}. "
@@ -70,12 +80,15 @@ class _Jitted:
             if found[0].suits(call):
                 break
         else:
+            self.latest = None
+            self.history.note(self.calls, outline, call.tensors, dict(zip(_SETTINGS, settings, strict=True)))
             traced, returned = self._trace(call, outline)
             if traced is None:
                 return returned
             found = traced
             replays[:] = [found, *replays[: MAX_PLACEMENTS - 1]]
         replay, returned_outline = found
+        self.latest = replay
         results = replay.run(call)
         return (
             self._function(*args, **kwargs)
@@ -98,6 +111,7 @@ class _Jitted:
         exposed = {*trace.written, *[result.storage for result in results]}
         if not trace.survivors() and not trace.borrowed & exposed:
             return (Replay(trace, call, results), returned_outline), None
+        self.history.loss = _loss(trace)
         if writes_behind_alias(trace.written, trace.placeholders):
             args, kwargs = put_together(outline, iter(call.tensors))
             return None, self._function(*args, **kwargs)
@@ -135,6 +149,13 @@ class _Jitted:
             Result(trace.resolve(each._storage), each._access, given.get(id(each))) for each in tensors
         ]
         return returned_outline, results, list(map(weakref.ref, tensors))
+
+
+def _loss(trace: Trace) -> str:
+    for tensor in trace.survivors():
+        site = tensor._storage.node.site
+        return f"a tensor{f' from {line_of(site)}' if site else ''} stayed alive outside the results"
+    return "it writes to or returns a tensor that it made with from_numpy"
 
 
 def _describe(call: Call) -> list[object]:

@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
+from time import perf_counter
 
+from lazyt._core.watching import Snapshot, watchers
 from lazyt.backends.counters import counters
 from lazyt.backends.interface import Backend, Bound, Plan
 from lazyt.ir import pipeline, program
@@ -24,19 +26,39 @@ MAX_VARIANTS = 16
 _spec, _structure, _variables = attrgetter("spec"), attrgetter("structure"), attrgetter("variables")
 
 
-def bind(graph: Graph, roles: Sequence[Role], backend: Backend) -> Bound:
-    return _bound(tuple(map(_spec, graph.nodes)), tuple(graph.wiring), bytes(roles), backend, backend.setting)
+def bind(graph: Graph, roles: Sequence[Role], backend: Backend, snapshot: Snapshot | None) -> Bound:
+    """`snapshot` is for the watchers, if there are any."""
+    key = tuple(map(_spec, graph.nodes)), tuple(graph.wiring), bytes(roles), backend, backend.setting
+    found = _bound(*key)
+    if not found:
+        start = perf_counter()
+        found.append(_bind(*key, snapshot))
+        for watcher in watchers:
+            watcher.prepared(start, perf_counter())
+    return found[0]
 
 
 @lru_cache(maxsize=512)
-def _bound(
-    specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes, backend: Backend, setting: int
+def _bound(*key: object) -> list[Bound]:
+    return []
+
+
+def _bind(
+    specs: tuple[Spec, ...],
+    wiring: tuple[int, ...],
+    roles: bytes,
+    backend: Backend,
+    setting: int,
+    snapshot: Snapshot | None,
 ) -> Bound:
     variants = _variants(tuple(map(_structure, specs)), wiring, roles, backend, setting)
     numbers = tuple(chain.from_iterable(map(_variables, specs)))
     for plan in variants:
         if bound := plan.bind(numbers):
             return bound
+    if snapshot:
+        for watcher in watchers:
+            watcher.planning(snapshot)
     plan = make_plan(specs, wiring, list(map(Role, roles)), Tape(numbers), backend)
     variants[:] = [plan, *variants[: MAX_VARIANTS - 1]]
     if bound := plan.bind(numbers):

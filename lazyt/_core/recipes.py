@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from lazyt._core import evaluation, plans
 from lazyt._core.checks import Check
+from lazyt._core.watching import Snapshot
 from lazyt.backends.devices import backends
 from lazyt.backends.interface import Backend, Bound, Launch
 from lazyt.backends.memory import Memory
@@ -19,6 +20,7 @@ from lazyt.ir.program import Role
 class Recipe(NamedTuple):
     """Buffers go by their places in the plan's table, and inputs and outputs by their numbers."""
 
+    snapshot: Snapshot
     device: Device
     backend: Backend
     bound: Bound
@@ -89,7 +91,8 @@ class Part:
         ]
         for root in self._roots.values():
             roles[graph.positions[id(root)]] = Role.WANTED
-        bound = plans.bind(graph, roles, backend)
+        snapshot = Snapshot.of(graph, roles, self._device)
+        bound = plans.bind(graph, roles, backend, snapshot)
         plan, kept = bound.plan, dict(bound.plan.results)
         places = {node: kept[graph.positions[id(root)]] for node, root in self._roots.items()}
 
@@ -101,6 +104,7 @@ class Part:
         made = list(enumerate(bound.made_bytes, len(sources)))
         lasting = [None if place in renewed else backend.allocate(nbytes) for place, nbytes in made]
         return Recipe(
+            snapshot,
             self._device,
             backend,
             bound,

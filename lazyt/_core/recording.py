@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import lazyt
-from lazyt._core import budget, evaluation
-from lazyt._core.checks import MAX_CHECKS, MAX_FAILURES, outstanding, wait_for_checks
+from lazyt._core import budget, evaluation, switches
+from lazyt._core.checks import MAX_CHECKS, MAX_FAILURES, outstanding, raise_first, wait_for_checks
+from lazyt._core.sites import user_site
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import DeviceError
@@ -125,6 +126,8 @@ def new_tensor(storage: Storage, access: Access, base: TensorBase | None = None)
 
 def record(node: Node, access: Access, operands: Iterable[TensorBase]) -> Tensor:
     """The tensor that holds an operation's result."""
+    if node.site is None:
+        node.site = user_site(3)
     if thread.trace is None:
         for operand in operands:
             if operand._storage.outside and operand._storage.is_shared:
@@ -135,6 +138,8 @@ def record(node: Node, access: Access, operands: Iterable[TensorBase]) -> Tensor
 
 def rebind(tensor: TensorBase, node: Node) -> None:
     """Give a tensor's storage, and so all its views, a new value."""
+    if node.site is None:
+        node.site = user_site(3)
     if thread.trace is None:
         tensor._storage.node = node
         _bound_pending_work(node)
@@ -143,6 +148,9 @@ def rebind(tensor: TensorBase, node: Node) -> None:
 
 
 def _bound_pending_work(node: Node) -> None:
+    if switches.is_eager and node.spec.op is not ops.EMPTY:
+        with evaluation.lock:
+            raise_first(wait_for_checks(evaluation.compute([node])))
     budget.enforce(node)
     if len(node.checks) > MAX_CHECKS:
         node.checks = outstanding(node.checks)

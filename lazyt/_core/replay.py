@@ -15,6 +15,7 @@ from lazyt._core.recipes import Part, Recipe
 from lazyt._core.recording import BEING_WRITTEN, new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
+from lazyt._core.watching import Snapshot
 from lazyt.backends.devices import backends
 from lazyt.backends.memory import Memory
 from lazyt.ir import ops
@@ -86,6 +87,10 @@ class Replay:
             for device in sorted(devices, key=lambda device: device is not CPU)
         ]
         self._recipes: dict[object, list[Recipe]] = {}
+
+    def snapshots(self) -> list[Snapshot]:
+        """Of the plans that it made last."""
+        return [recipe.snapshot for recipe in next(reversed(self._recipes.values()), [])]
 
     def suits(self, call: Call) -> bool:
         """Whether arguments with this replay's signature also lie where it needs them."""
@@ -170,7 +175,7 @@ class Replay:
                 if placeholder.device is recipe.device:
                     target, source = inputs[len(storages) + n], nodes[len(self._outputs) + n].data
                     recipe.backend.upload(target.address, source.address, placeholder.spec.nbytes)
-            evaluation.run(launch, partial(self._commit, recipe, storages, nodes))
+            evaluation.run(launch, partial(self._commit, recipe, storages, nodes), recipe.snapshot)
             if recipe.checks:
                 doubts |= recipe.doubts(buffers)
         return nodes, doubts

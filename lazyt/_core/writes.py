@@ -11,10 +11,11 @@ from functools import lru_cache, reduce
 from typing import TYPE_CHECKING, Literal
 
 from lazyt._core import evaluation, primitives
-from lazyt._core.checks import Check, outstanding, raise_first, user_frame
+from lazyt._core.checks import Check, outstanding, raise_first
 from lazyt._core.primitives import Operand
 from lazyt._core.promotion import POINT, describe
 from lazyt._core.recording import add_node, is_outside_memory, new_tensor, read, rebind, thread, true_storage
+from lazyt._core.sites import user_frame
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir import overlap as exact
@@ -237,15 +238,18 @@ def _write_spec(op: Op, whole: Spec, region: Access, *operands: Access) -> Spec:
     return spec(op, whole.dtype, whole.shape, tuple(accesses))
 
 
-def write(name: str, destination: Tensor, value: Tensor) -> None:
-    """Replace `destination`'s elements with `value`, cast and broadcast. The caller has made the checks."""
+def write(name: str, destination: Tensor, value: Tensor, keeps_old: bool = True) -> None:
+    """Replace `destination`'s elements with `value`, cast and broadcast. The caller has made the checks.
+
+    If a data check on `value` fails, it `keeps_old` values. Uninitialised memory has none.
+    """
     region, value = destination._access, beside(name, destination, value)
     if 0 in region.layout.shape:
         return
     with evaluation.lock:
         _check_writable(name, destination)
         value = primitives.cast(value, region.dtype)
-        failed, deferred = _failure(value)
+        failed, deferred = _failure(value) if keeps_old else (None, frozenset())
         if failed is not None:
             value = primitives.elementwise(ops.WHERE, failed, destination, value)
         is_whole = region.layout.size * region.dtype.itemsize == read(destination).spec.nbytes

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from lazyt._core import primitives, promotion
-from lazyt._core.checks import user_frame
 from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand
+from lazyt._core.sites import user_frame
 from lazyt._core.tensor_base import TensorBase
 from lazyt.backends import devices
 from lazyt.ir import dtypes, layout, ops

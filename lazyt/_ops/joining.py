@@ -51,7 +51,7 @@ def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
     check_size(name, shape)
     result = primitives.uninitialised(suggested_layout(shape, *tensors), dtype, tensors[0].device)
     for region, piece in zip(views.split(result, lengths, dim), pieces, strict=True):
-        writes.write(name, region, piece)
+        writes.write(name, region, piece, keeps_old=False)
     return forms.keep_failures(result, [piece for piece in pieces if piece.numel()])
 
 

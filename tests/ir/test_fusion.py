@@ -159,8 +159,8 @@ def test_each_refusal_is_recorded_with_its_reason():
     result = (x.exp() @ x).softmax(1)
     graph, roles = evaluation.survey([recording.read(result)])
     values = from_graph([node.spec for node in graph.nodes], graph.wiring, roles)
-    assert {value.op.name: reason for value, reason in fusion.fuse(simplify(values)).refusals.items()} == {
+    assert {group.anchor.op.name: group.refusal for group in fusion.fuse(simplify(values))} == {
         "exp": "a matrix product reads it many times",
         "dot": "it needs loops of its own shape",
-        "mul": "it is needed in memory",
+        "mul": "it is a result",
     }

@@ -28,12 +28,15 @@ def test_graph_and_kernels():
         return %3
         """)
     assert lazyt.dump(result, stage="kernels") == dedent("""\
-        kernel 0: columns for i0 < 2, r0 < 2:
-          v0: float32 = %0[i0 + 3*r0 + 1]
+        kernel 0: columns
           v1: float32 = %1
-          v2: float32 = mul(v0, v1)
-          v3: float32 = sum(v2) over r0
-          %3[i0] = v3
+          for i0 in range(2):
+            v3: float32 = 0
+            for r0 in range(2):
+              v0: float32 = %0[i0 + 3*r0 + 1]
+              v2: float32 = mul(v0, v1)
+              v3 += v2
+            %3[i0] = v3
         """)
 
 

@@ -263,6 +263,7 @@ def test_a_replay_is_one_graph_launch_and_follows_its_arguments(gpu):
     same(total, expected.sum((0, 1)))
 
 
+@pytest.mark.filterwarnings("ignore:jit.*has been traced")
 def test_a_replay_takes_arguments_at_any_alignment_and_tells_the_zeros_apart():
     a = normal(100)
     x, scaled = cuda(a), lazyt.jit(lambda x, factor: (x * factor, (x * factor).flip(0)))

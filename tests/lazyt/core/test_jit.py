@@ -31,6 +31,7 @@ def test_a_replay_runs_kernels_but_not_the_function_and_keeps_earlier_results():
         same(result, (x * y).softmax(-1).numpy())
 
 
+@pytest.mark.filterwarnings("ignore:jit.*has been traced")
 def test_what_is_in_the_signature():
     f = traced(lambda x, y, scale=1: (x + y) * scale)
     x, y = lazyt.ones(2, 2), lazyt.ones(2, 2)

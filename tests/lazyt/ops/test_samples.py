@@ -161,7 +161,18 @@ def test_operator_forms(row, each_device):
 def test_every_exported_operation_has_a_row():
     covered = {row.name + suffix for row in TABLE for suffix in ("", "_")}
     # These are no operations on values, and have tests of their own.
-    engine = {"realize", "jit", "dump", "stats", "reset_stats", "overlap", "from_numpy", "numpy"}
+    engine = {
+        "realize",
+        "jit",
+        "dump",
+        "explain",
+        "profile",
+        "stats",
+        "reset_stats",
+        "overlap",
+        "from_numpy",
+        "numpy",
+    }
     engine |= {
         "from_dlpack",
         "storage_offset",

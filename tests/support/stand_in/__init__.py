@@ -8,7 +8,7 @@ import subprocess
 import sys
 from functools import cache
 
-from stand_in import abi, contexts, graphs, kernels, library, memory
+from stand_in import abi, contexts, events, graphs, kernels, library, memory
 from stand_in.state import StandIn
 
 __all__ = ["StandIn", "ensure", "install"]
@@ -21,7 +21,7 @@ _PROBE = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0) != 
 def install(**settings):
     """Makes a `StandIn(**settings)` the driver of this process, which must not have loaded one yet."""
     stand_in = StandIn(**settings)
-    resolver = abi.Resolver(stand_in, [contexts, memory, kernels, graphs])
+    resolver = abi.Resolver(stand_in, [contexts, memory, kernels, graphs, events])
     library.load("libcuda.so.1", "cuGetProcAddress_v2", resolver.address)
     _installed.append(resolver)  # the bindings keep bare pointers to its callbacks
     return stand_in

@@ -1,0 +1,42 @@
+"""The least work that a kernel must do, against which its speed can be judged."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from math import prod
+
+from lazyt.ir import ops
+from lazyt.ir.lower import Kernel
+from lazyt.ir.ops import Kind, Promotion
+from lazyt.ir.program import Value
+
+
+def _iterations(kernel: Kernel, loops: Iterable[int]) -> int:
+    return prod(kernel.sizes[loop] for loop in loops)
+
+
+def bytes_moved(kernel: Kernel) -> int:
+    """Each element that it reads or writes counts once. A mask's selection counts as its bound."""
+    schema, loops = kernel.schema, kernel.schema.loops()
+    indices = [index for index, instruction in enumerate(schema.body) if instruction.has_argument]
+    moved: Counter[tuple[Value, bool]] = Counter()
+    for index, (value, dtype, _, _) in zip(indices, kernel.arguments, strict=True):
+        op = schema.body[index].op
+        if op.kind is not Kind.SOURCE:
+            nbytes = _iterations(kernel, loops[index]) * dtype.itemsize
+            moved[value, op in ops.STORES] += nbytes
+            moved[value, False] += nbytes * (op is ops.PUT_ADD)
+    return sum(min(nbytes, value.nbytes) for (value, _), nbytes in moved.items())
+
+
+def flops(kernel: Kernel) -> int:
+    """One for each floating-point operation or function, and two for a multiply-add. Selections are free."""
+    total = 0
+    for (op, dtype, *_), loops in zip(kernel.schema.body, kernel.schema.loops(), strict=True):
+        if dtype.category in ops.FIELDS:
+            if op.combine or op is ops.PUT_ADD:
+                total += prod(kernel.sizes) * (2 if op is ops.DOT else 1)
+            elif op.promotion in (Promotion.COMMON, Promotion.FLOAT):
+                total += _iterations(kernel, loops)
+    return total

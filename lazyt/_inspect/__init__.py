@@ -1,0 +1,1 @@
+"""Views of what lazyt does: dumps, explanations, profiles and the debug log."""

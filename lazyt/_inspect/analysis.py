@@ -1,0 +1,91 @@
+"""Takes a snapshot through the passes again, with its actual sizes, and relates the kernels to the source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from lazyt._core.sites import SourceLine, line_of
+from lazyt._core.watching import Snapshot
+from lazyt.backends import cache, listings
+from lazyt.ir import costs, pipeline, program
+from lazyt.ir.device import Device
+from lazyt.ir.graph import Spec
+from lazyt.ir.lower import Kernel
+from lazyt.ir.memory import Schedule
+from lazyt.ir.ops import Kind
+from lazyt.ir.program import Program, Role
+
+
+def title(form: str, sizes: Sequence[int], operations: Sequence[str]) -> str:
+    return f"{form} over {' x '.join(map(str, sizes)) or 1} ({', '.join(operations)})"
+
+
+class Facts(NamedTuple):
+    """Of one kernel."""
+
+    kernel: Kernel
+    description: str  # as the compile cache has it
+    key: str
+    bytes: int
+    flops: int
+
+    @property
+    def form(self) -> str:
+        return self.kernel.schema.form.name.lower().replace("_", " ")
+
+    @property
+    def title(self) -> str:
+        return title(self.form, self.kernel.sizes, self.operations)
+
+    @property
+    def operations(self) -> list[str]:
+        """The distinct primitives that do its work."""
+        body = self.kernel.schema.body
+        names = [each.op.name for each in body if each.op.kind not in (Kind.SOURCE, Kind.ACCESS)]
+        return list(dict.fromkeys(names)) or ["copy"]
+
+
+class Analysis(NamedTuple):
+    program: Program
+    schedule: Schedule
+    target: listings.Target
+    kernels: list[Facts]
+
+
+def program_of(snapshot: Snapshot) -> Program:
+    return program.from_graph(snapshot.specs, snapshot.wiring, list(map(Role, snapshot.roles)))
+
+
+def analyse(snapshot: Snapshot) -> Analysis:
+    return _analyse(snapshot.device, snapshot.specs, snapshot.wiring, snapshot.roles)
+
+
+@lru_cache(maxsize=64)  # a profile meets the same few again and again
+def _analyse(device: Device, specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes) -> Analysis:
+    values = program.from_graph(specs, wiring, list(map(Role, roles)))
+    schedule, target = pipeline.schedule(values), listings.own_target(device)
+    kernels = [
+        Facts(kernel, text, cache.key(text, target), costs.bytes_moved(kernel), costs.flops(kernel))
+        for kernel, text in zip(schedule.kernels, listings.descriptions(schedule, target), strict=True)
+    ]
+    return Analysis(values, schedule, target, kernels)
+
+
+def source_lines(snapshot: Snapshot, values: Program) -> list[SourceLine | None]:
+    """By position. A cast that an operation put in has that operation's line."""
+    sites = list(snapshot.sites)
+    for value in reversed(values):
+        for edge in value.operands:
+            if edge.source.op.kind is not Kind.BUFFER:
+                sites[edge.source.position] = sites[edge.source.position] or sites[value.position]
+    return [site and line_of(site) for site in sites]
+
+
+def lines_of(kernel: Kernel, lines: list[SourceLine | None]) -> tuple[SourceLine, ...]:
+    """Those of the values that a kernel computes, in program order."""
+    positions = sorted(value.position for value in kernel.values if value.operands)
+    return tuple(
+        dict.fromkeys(filter(None, [lines[position] for position in positions or [kernel.anchor.position]]))
+    )

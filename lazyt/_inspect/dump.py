@@ -1,0 +1,44 @@
+"""Shows work as text, without running any of it."""
+
+from __future__ import annotations
+
+from lazyt._core.watching import Snapshot
+from lazyt._inspect import subjects
+from lazyt._inspect.analysis import program_of
+from lazyt._inspect.subjects import Subject
+from lazyt.backends import listings
+from lazyt.ir import nests, pipeline, printer, verify
+from lazyt.ir.device import CPU
+from lazyt.ir.simplify import simplify
+
+STAGES = ("graph", "optimized", "kernels", "llvm", "asm", "ptx", "dot")
+
+
+def dump(*tensors: Subject, stage: str = "graph", target: str | None = None) -> str:
+    """The work that is pending for these tensors, or one jitted function's latest plan, at some stage.
+
+    `stage` is "graph", "optimized", "kernels", "llvm", "asm", "ptx" or "dot". Code is for the tensors'
+    device, or for a `target`: "x86-64-v2", "avx2", "avx512", "aarch64", "sm_75", "sm_80" or "sm_90".
+    """
+    if stage not in STAGES:
+        raise ValueError(f"dump: unknown stage {stage!r}: expected one of {', '.join(STAGES)}")
+    listings.choose_target(stage, target, CPU)  # a wrong name is refused even if nothing is pending
+    snapshots = subjects.snapshots("dump", tensors)
+    if not snapshots:
+        return subjects.nothing(tensors) + "\n"
+    texts = [_text(snapshot, stage, target) for snapshot in snapshots]
+    if stage in ("graph", "optimized", "kernels") and len(snapshots) > 1:
+        texts = [f"on {each.device}:\n{text}" for each, text in zip(snapshots, texts, strict=True)]
+    return "\n".join(texts)
+
+
+def _text(snapshot: Snapshot, stage: str, target: str | None) -> str:
+    values = program_of(snapshot)
+    verify.verify_program(values)
+    if stage in ("graph", "optimized"):
+        return printer.program_text(values if stage == "graph" else simplify(values), snapshot.numbers) + "\n"
+    schedule = pipeline.schedule(values)
+    if stage == "kernels":
+        return nests.schedule_text(schedule) + "\n"
+    chosen = listings.choose_target(stage, target, snapshot.device)
+    return "\n".join(listings.modules(schedule, chosen, is_compiled=stage != "llvm"))

@@ -1,0 +1,51 @@
+"""`LAZYT_DEBUG`: at 1 a line on stderr for each kernel that compiles or runs, and at 2 each pass's IR too."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from lazyt._core import switches, watching
+from lazyt._core.sites import brief
+from lazyt._core.watching import Snapshot, Watcher
+from lazyt._inspect.analysis import analyse, lines_of, program_of, source_lines
+from lazyt._inspect.units import duration
+from lazyt.backends.counters import Load
+from lazyt.ir import nests, pipeline, printer
+
+
+def _say(text: str) -> None:
+    print(f"lazyt: {text}", file=sys.stderr, flush=True)
+
+
+class _Log(Watcher):
+    def planning(self, snapshot: Snapshot) -> None:
+        if switches.debug_level < 2:
+            return
+        values = program_of(snapshot)
+        simplified, groups, schedule = pipeline.stages(values)
+        for title, text in {
+            f"a new graph on {snapshot.device}": printer.program_text(values, snapshot.numbers),
+            "after simplify": printer.program_text(simplified, snapshot.numbers),
+            "after fusion": printer.groups_text(groups),
+            "after memory": printer.blocks_text(schedule),
+            "after lower": nests.schedule_text(schedule),
+        }.items():
+            _say(f"{title}\n{textwrap.indent(text, '    ')}")
+
+    def loaded(self, load: Load) -> None:
+        action = "loaded" if load.was_cached else "compiled"
+        _say(f"{action:8} {load.key[:8]} {duration(load.stop - load.start):>8}")
+
+    def ran(self, snapshot: Snapshot, start: float, durations: Sequence[float]) -> None:
+        analysis = analyse(snapshot)
+        lines = source_lines(snapshot, analysis.program)
+        for facts, seconds in zip(analysis.kernels, durations, strict=True):
+            where = brief(lines_of(facts.kernel, lines))
+            _say(f"ran      {facts.key[:8]} {duration(seconds):>8}  {snapshot.device} {facts.title}  {where}")
+
+
+def start() -> None:
+    if switches.debug_level:
+        watching.attach(_Log())
