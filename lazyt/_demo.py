@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import lazyt
-from lazyt.backends import cache
+from lazyt.backends.cache import files, settings
 
 TOLERANCE = 1e-5
 
@@ -56,10 +56,10 @@ def run() -> int:
 
     other = classify(lazyt, *map(lazyt.tensor, (x[:300, :200], weight[:200, :70], bias[:70])))
     _section("5. Other sizes need no new plan or kernel.", _realize(other))
-    entries = cache.entries()
-    kilobytes = sum(entry.stat().st_size for entry in entries) / 1000
+    entries = files.scan(settings.folder())
+    kilobytes = sum(entry.nbytes for entry in entries) / 1000
     _section(
         "6. The cache serves the next process.",
-        f"{len(entries)} entries, {kilobytes:.0f} kB, in {cache.folder()}",
+        f"{len(entries)} entries, {kilobytes:.0f} kB, in {settings.folder()}",
     )
     return 0 if error < TOLERANCE else 1

@@ -45,8 +45,11 @@ def source(schema: Schema, target: CpuTarget) -> str:
 
 def load(description: str, generate: Callable[[], str], names: list[str]) -> tuple[toolchain.Library, bool]:
     """Code for this machine, from the cache if it is there, and whether it was."""
-    code, was_cached = cache.fetch(description, host(), lambda: toolchain.compile_object(generate(), host()))
-    return toolchain.Library(code, names), was_cached
+    identity = cache.identify(description, host())
+    code, was_cached = cache.fetch(identity, generate, lambda text: toolchain.compile_object(text, host()))
+    library = toolchain.Library(code, names)
+    cache.note_alive(library, identity)
+    return library, was_cached
 
 
 class Loaded(NamedTuple):

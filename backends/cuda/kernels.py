@@ -86,10 +86,11 @@ def description(signature: Signature) -> str:
 
 def load(signature: Signature, target: GpuTarget, context: Context, shared_bytes: int) -> Function:
     """The kernel on a GPU, from the cache's PTX if it is there."""
-    start, text = perf_counter(), description(signature)
+    start, identity = perf_counter(), disk.identify(description(signature), target)
     ptx, was_cached = disk.fetch(
-        text, target, lambda: compile_ptx(source(signature, target), target).encode()
+        identity, lambda: source(signature, target), lambda text: compile_ptx(text, target).encode()
     )
     function = context.load(ptx, signature.name, shared_bytes)
-    note_load(disk.key(text, target), text, was_cached, start)
+    disk.note_alive(function, identity)
+    note_load(identity.key, identity.description, was_cached, start)
     return function
