@@ -68,6 +68,11 @@ def test_a_new_tensor_that_failed_raises_at_every_read(make):
     assert x.tolist() == [1, 1, 1]
 
 
+def test_a_piece_with_a_check_is_joined_without_reading_the_new_memory():
+    x = lazyt.arange(3)
+    assert lazyt.cat([x, x[lazyt.tensor([2, 0])]]).tolist() == [0, 1, 2, 2, 0]
+
+
 @pytest.mark.parametrize("name", WRITES)
 def test_overlap(name):
     x, positions = lazyt.tensor([1, 2, 0]), lazyt.tensor([1, 2])
