@@ -104,6 +104,15 @@ def _transposes(value: Value) -> bool:
     return value.op is ops.COPY and any(each[-1] not in (0, 1) and 1 in each for each in strides if each)
 
 
+def _widens(value: Value) -> bool:
+    """Whether it is a plain cast whose source is no larger, and so no dearer to read again and again."""
+    return (
+        value.op is ops.CAST
+        and len(value.shape) <= 1
+        and value.operands[0].dtype.itemsize <= value.dtype.itemsize
+    )
+
+
 def _cones(program: Program) -> dict[Value, Cone]:
     cones: dict[Value, Cone] = {}
     for value in program:
@@ -202,7 +211,7 @@ class _Fuser:
         """Why `value` should not be computed there."""
         use, cone = twins[0], self.cones[value]
         nest = use.group.nest
-        if any(twin.is_factor for twin in twins) and (value.op is not ops.CAST or len(value.shape) > 1):
+        if any(twin.is_factor for twin in twins) and not _widens(value):
             return "a matrix product reads it many times"
         if (
             use.group.driver in (ops.EXPAND, ops.COMPACT)

@@ -91,7 +91,8 @@ class Part:
         ]
         for root in self._roots.values():
             roles[graph.positions[id(root)]] = Role.WANTED
-        snapshot = Snapshot.of(graph, roles, self._device)
+        facts = [self._roots[fact] for fact in evaluation.with_facts((), self._checks)]
+        snapshot = Snapshot.of(graph, roles, self._device, facts)
         bound = plans.bind(graph, roles, backend, snapshot)
         plan, kept = bound.plan, dict(bound.plan.results)
         places = {node: kept[graph.positions[id(root)]] for node, root in self._roots.items()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from lazyt._core.sites import Site
 from lazyt.backends.counters import Load, load_listeners
 from lazyt.backends.interface import Launch
 from lazyt.ir.device import Device
-from lazyt.ir.graph import Graph, Spec
+from lazyt.ir.graph import Graph, Node, Spec
 from lazyt.ir.program import Role
 
 
@@ -23,13 +23,15 @@ class Snapshot(NamedTuple):
     roles: bytes
     sites: tuple[Site | None, ...]
     numbers: tuple[Any, ...]  # the scalars' values, by position
+    facts: frozenset[int]  # the positions that are wanted for data checks
 
     @staticmethod
-    def of(graph: Graph, roles: Sequence[Role], device: Device) -> Snapshot:
+    def of(graph: Graph, roles: Sequence[Role], device: Device, facts: Iterable[Node] = ()) -> Snapshot:
         nodes = graph.nodes
         specs, sites = tuple([node.spec for node in nodes]), tuple([node.site for node in nodes])
         numbers = tuple([node.data if isinstance(node.data, int | float) else None for node in nodes])
-        return Snapshot(device, specs, tuple(graph.wiring), bytes(roles), sites, numbers)
+        checked = frozenset([graph.positions[id(fact)] for fact in facts if id(fact) in graph.positions])
+        return Snapshot(device, specs, tuple(graph.wiring), bytes(roles), sites, numbers, checked)
 
 
 class Watcher:

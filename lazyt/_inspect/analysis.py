@@ -83,6 +83,11 @@ def source_lines(snapshot: Snapshot, values: Program) -> list[SourceLine | None]
     return [site and line_of(site) for site in sites]
 
 
+def reason_for(kernel: Kernel, snapshot: Snapshot) -> str:
+    """Why it is a kernel of its own."""
+    return "it decides a data check" if kernel.anchor.position in snapshot.facts else kernel.refusal
+
+
 def lines_of(kernel: Kernel, lines: list[SourceLine | None]) -> tuple[SourceLine, ...]:
     """Those of the values that a kernel computes, in program order."""
     positions = sorted(value.position for value in kernel.values if value.operands)

@@ -10,7 +10,7 @@ from lazyt._core.retraces import Retrace
 from lazyt._core.sites import SourceLine
 from lazyt._core.watching import Snapshot
 from lazyt._inspect import subjects
-from lazyt._inspect.analysis import analyse, lines_of, source_lines, title
+from lazyt._inspect.analysis import analyse, lines_of, reason_for, source_lines, title
 from lazyt._inspect.subjects import Subject
 from lazyt._inspect.units import counted, scaled
 from lazyt.backends import cache
@@ -90,7 +90,7 @@ def _explain(snapshot: Snapshot, first_number: int) -> Iterator[ExplainedKernel]
             facts.bytes,
             facts.flops,
             tuple([first_number + reader for reader in readers[number]]),
-            facts.kernel.refusal,
+            reason_for(facts.kernel, snapshot),
             facts.key,
             standing.state != "missing",
             _cache_note(standing),

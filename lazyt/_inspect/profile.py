@@ -243,7 +243,8 @@ def _details(subject: _Run | Load | None) -> dict[str, Any]:
         name = "read from the cache" if subject.was_cached else "compile"
         return {"cat": "compiling", "name": name, "args": {"key": subject.key, "schema": subject.description}}
     label, sizes, nbytes, flops = subject
-    source = [f"{line.path}:{line.number}" for line in label.lines]
+    # Stray bytes in a path would be lone surrogates, which are not valid in JSON.
+    source = [f"{line.path}:{line.number}".encode(errors="backslashreplace").decode() for line in label.lines]
     facts = {
         "key": label.key,
         "device": label.device,

@@ -31,10 +31,12 @@ def snapshots(name: str, subjects: tuple[Subject, ...]) -> list[Snapshot]:
         tensors += subject._parts
     with evaluation.lock:
         roots = list(map(read, tensors))
-        pending = evaluation.with_facts(roots, evaluation.checks_behind(roots))
-        pending = [node for node in pending if node.spec.op is not ops.BUFFER]
+        facts = evaluation.with_facts((), evaluation.checks_behind(roots))
+        pending = [node for node in roots + facts if node.spec.op is not ops.BUFFER]
         return [
-            Snapshot.of(*evaluation.survey([node for node in pending if node.device is device]), device)
+            Snapshot.of(
+                *evaluation.survey([node for node in pending if node.device is device]), device, facts
+            )
             for device in dict.fromkeys(node.device for node in pending)
         ]
 

@@ -173,7 +173,7 @@ def test_batches_of_sliced_and_broadcast_matrices(precision):
     x, y = (lazyt.tensor(each).to(dtype).realize() for each in (a, b))
     same((x[..., 16:32] @ y).relu().float(), np.maximum(a[..., 16:32] @ b, 0))
     same((x[..., :3, 1:5] @ y[:, :4, :5]).float(), a[..., :3, 1:5] @ b[:, :4, :5])
-    same((lazyt.tensor(a).view(-1, 16).to(dtype) @ y[0]).float(), a.reshape(-1, 16) @ b[0])
+    same((lazyt.tensor(a.astype(np.int8)).view(-1, 16).to(dtype) @ y[0]).float(), a.reshape(-1, 16) @ b[0])
 
 
 def test_tiles_run_in_groups_of_rows():

@@ -86,6 +86,11 @@ def test_products_use_the_units_that_they_may(target, precision, gpu, monkeypatc
         assert not count(code, r"LDG\b")
 
 
+def test_factors_that_are_cast_to_halves_are_stored_for_the_pipeline():
+    x = data(2048, 64)
+    assert count(machine_code(x.exp().bfloat16() @ x.t().bfloat16(), "sm_80"), r"LDGSTS.*\.128") >= 32
+
+
 WORKLOADS = {
     "map": lambda x: gelu(x + x[0]),
     "unaligned map": lambda x: x.view(-1)[1:] * 2,

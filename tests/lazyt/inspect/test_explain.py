@@ -1,0 +1,207 @@
+import inspect
+import re
+import types
+import warnings
+from collections import namedtuple
+
+import numpy as np
+import pytest
+
+import lazyt
+from engine import counting, kernels, normal, run_python
+
+
+def here():
+    return inspect.currentframe().f_back.f_lineno
+
+
+def data(*shape):
+    return lazyt.tensor(normal(*shape))
+
+
+def test_each_kernel_has_its_lines_costs_readers_and_reason(each_device):
+    x, weight, first = data(30, 20), data(20, 10), here()
+    hidden = x.exp()
+    scores = hidden @ weight
+    scores = scores + 1
+    result = scores.softmax(1)
+    with counting() as grown:
+        report = lazyt.explain(result)
+    assert (grown.kernels_launched, grown.kernels_compiled, result.is_realized) == (0, 0, False)
+    found = [
+        (each.form, [line.number - first for line in each.lines], each.bytes, each.flops, each.readers)
+        for each in report.kernels
+    ]
+    assert found == [
+        ("map", [1], 4 * 2 * 600, 600, (1,)),
+        ("contraction", [2], 4 * (600 + 200 + 300), 2 * 6000, (2,)),
+        ("rows", [3, 4], 4 * 2 * 300, 6 * 300 + 30, ()),
+    ]
+    assert {line.path for each in report.kernels for line in each.lines} == {__file__}
+    assert f"test_explain.py:{first + 1}  hidden = x.exp()\n" in str(report)
+    assert "not fused with kernel 1: a matrix product reads it many times" in str(report)
+    assert kernels(result) == 3
+
+
+def partial_write(x):
+    before = x.clone()
+    x[0] = 1
+    return x, before
+
+
+@pytest.mark.parametrize(
+    ("program", "reasons"),
+    [
+        (lambda x: [x.sum(0).sum()], ["its reader folds other dimensions", "it is a result"]),
+        (lambda x: [x.exp().view(lazyt.int32) + 1], ["it is viewed as another dtype", "it is a result"]),
+        (lambda x: [x[x > 0]], ["a selection is packed in memory", "it is a result"]),
+        (
+            lambda x: [x.exp()[[1]]],
+            ["its reader picks elements by an index or a mask", "it decides a data check"],
+        ),
+        (lambda x: partial_write(x.exp())[:1], ["a write changes a part of it", "it writes into a tensor"]),
+        (partial_write, ["it copies what a write changes, since the old values are still needed"]),
+    ],
+)
+def test_reasons(program, reasons):
+    report = lazyt.explain(*program(data(8, 8)))
+    assert [each.reason for each in report.kernels][: len(reasons)] == reasons
+    assert report.kernels[0].readers or "selection" in reasons[0]
+
+
+def test_bytes_count_only_what_is_touched():
+    x = data(1000, 50)
+    assert lazyt.explain(x[:10] * x[0]).kernels[-1].bytes == 4 * (500 + 50 + 500)
+    assert lazyt.explain(x[[4, 5]]).kernels[-1].bytes == 4 * (100 + 100) + 2 * 8
+    x[3] = 0
+    assert [each.bytes for each in lazyt.explain(x).kernels] == [4 * 50]
+
+
+def test_a_miss_names_the_nearest_kernel_and_what_differs(tmp_path):
+    script = """
+        import lazyt
+        x = lazyt.tensor([[1.0, 2.0], [3.0, 4.0]])
+        note = lambda y: print(lazyt.explain(y).kernels[0].is_cached, lazyt.explain(y).kernels[0].cache_note)
+        note(x.tanh() + 1)
+        print(lazyt.explain(x.tanh() + 1).kernels[0].key[:8])
+        (x.tanh() + 1).realize()
+        wide = lazyt.tensor([1.0, 2.0], dtype=lazyt.float64)
+        for y in (x.tanh() + 5, wide.tanh() + 1, x[:, 0].tanh() + 1, x.sinh() + 1):
+            note(y)
+    """
+    cold, key, warm, *misses = run_python(script, LAZYT_CACHE_DIR=tmp_path).splitlines()
+    assert (cold, warm) == ("False not cached", "True loaded")
+    for miss, field in zip(
+        misses, ["dtype.*float64.*float32", "strides", "operations.*sinh.*tanh"], strict=True
+    ):
+        assert re.match(f"False not cached. The nearest is {key}, which differs in {field}", miss)
+    assert run_python(script, LAZYT_CACHE_DIR=tmp_path).startswith("True cached on disk\n")
+
+
+def test_repeated_layers_share_a_paragraph():
+    x, weight = data(4, 4), data(4, 4)
+    for _ in range(10):
+        x = (x @ weight).tanh()
+    report = lazyt.explain(x)
+    assert len(report.kernels) == 10
+    assert str(report).count("\nkernel ") == 2
+    assert "runs again as kernels 1, 2, 3, 4, 5, 6 and 2 more" in str(report)
+
+
+def test_nothing_pending_and_bad_arguments():
+    assert (str(lazyt.explain(data(2))), lazyt.explain().kernels) == ("nothing is pending", ())
+    with pytest.raises(
+        TypeError, match="explain: expected lazyt tensors or one jitted function, but got list"
+    ):
+        lazyt.explain([data(2)])
+
+
+def test_source_without_a_file_and_names_with_control_characters():
+    scope = {"x": data(2)}
+    exec(compile("\ny = x + 1", "/nowhere/a\x1b[2J\udcff.py", "exec"), scope)
+    assert "    a\\x1b[2J\\udcff.py:2\n" in str(lazyt.explain(scope["y"]))
+
+
+Pair = namedtuple("Pair", "keys values")
+ONE = np.ones(3, np.float32)
+
+
+class Opaque:
+    def __repr__(self):
+        return "Opaque()"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        (lambda t: [t(ONE)], lambda t: [t(ONE[:2])], "the shape of x changed from (3,) to (2,)"),
+        (lambda t: [t(ONE)], lambda t: [t(ONE).long()], "the dtype of x changed from float32 to int64"),
+        (lambda t: [t(ONE)[:2]], lambda t: [t(ONE)[::2]], "the strides of x changed from (1,) to (2,)"),
+        (lambda t: [1, 0.0], lambda t: [1, -0.0], "the value of y changed from 0.0 to -0.0"),
+        (lambda t: [1, 2, 3], lambda t: [1, 2, t(ONE)], "the type of args[2] changed from int to Tensor"),
+        (
+            lambda t: [t(ONE), t(ONE)],
+            lambda t: [t(ONE)] * 2,
+            "the aliasing of y changed from none to being x",
+        ),
+        (lambda t: [{"a": [1]}], lambda t: [{"a": [1, 2]}], "the length of x['a'] changed from 1 to 2"),
+        (lambda t: [Pair(1, "a")], lambda t: [Pair(1, "b")], "the value of x.values changed from 'a' to 'b'"),
+        (lambda t: [Opaque()], lambda t: [Opaque()], "x is another object, though it prints the same"),
+        (lambda t: [1], lambda t: [1, 2], "y is new"),
+    ],
+)
+def test_a_retrace_names_the_argument_that_changed(first, second, reason):
+    function = lazyt.jit(lambda x, y=None, *rest: lazyt.ones(1))
+    for arguments in (first(lazyt.tensor), second(lazyt.tensor)):
+        _, line = (function(*arguments), function(*arguments)), here()
+    traces = lazyt.explain(function).traces
+    assert [(each.call, each.line.number) for each in traces] == [(1, line), (3, line)]
+    assert [each.reason.partition(";")[0] for each in traces] == ["it is the first call", reason]
+
+
+def test_a_retrace_is_compared_with_the_nearest_trace_and_can_blame_a_setting_or_a_place():
+    class Model:
+        @lazyt.jit
+        def step(self, x, factor):
+            x.mul_(factor)
+
+    model, x = Model(), lazyt.ones(2, 3)
+    for view, factor in [(x[0], 1), (x, 2), (x[0], 3), (x[1], 3)]:
+        model.step(view, factor=factor)
+    with lazyt.overlap("copy"):
+        model.step(x, factor=2)
+    report = lazyt.explain(model.step)
+    assert [each.reason for each in report.traces[2:]] == [
+        "the value of factor changed from 1 to 3",
+        "the offset of x changed from 0 to 3",
+        "overlap('copy') changed from False to True",
+    ]
+    assert str(report).startswith("Model.step was traced 5 times in 5 calls\n")
+    assert report.kernels[0].lines[0].text == "x.mul_(factor)"
+
+
+def test_a_function_that_keeps_retracing_warns_once_and_says_what_to_do():
+    state = types.SimpleNamespace(total=lazyt.zeros(2))
+
+    def accumulate(x):
+        state.total = state.total + x
+
+    cases = [
+        (lambda x: x * 2, lazyt.ones, "the shape of x changed .* without jit"),
+        (lambda x: lazyt.ones(2) * x, float, "the value of x changed from 7.0 to 8.0. Pass a number"),
+        (accumulate, lambda n: lazyt.ones(2), f"test_explain.py:{here() - 5} stayed alive .* in place"),
+    ]
+    for function, argument, advice in cases:
+        jitted = lazyt.jit(function)
+        with pytest.warns(UserWarning, match=f"traced 8 times in 8 calls.*{advice}") as caught:
+            for n in range(1, 20):
+                jitted(argument(n))
+        assert [each.filename for each in caught] == [__file__]
+
+
+def test_a_few_shapes_among_many_calls_earn_no_warning():
+    double = lazyt.jit(lambda x: x * 2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        results = [double(lazyt.ones(1 + call // 10)) for call in range(120)]
+    assert len(lazyt.explain(double).traces) == len(results[-1]) == 12
