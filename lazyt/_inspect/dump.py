@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Literal, overload
+
 from lazyt._core.watching import Snapshot
 from lazyt._inspect import subjects
 from lazyt._inspect.analysis import program_of
@@ -11,19 +13,31 @@ from lazyt.ir import nests, pipeline, printer, verify
 from lazyt.ir.device import CPU
 from lazyt.ir.simplify import simplify
 
+if TYPE_CHECKING:
+    from lazyt._inspect.pictures import Picture
+
 STAGES = ("graph", "optimized", "kernels", "llvm", "asm", "ptx", "dot")
 
 
+@overload
+def dump(*tensors: Subject, stage: Literal["dot"], target: str | None = None) -> Picture: ...
+@overload
+def dump(*tensors: Subject, stage: str = "graph", target: str | None = None) -> str: ...
 def dump(*tensors: Subject, stage: str = "graph", target: str | None = None) -> str:
     """The work that is pending for these tensors, or one jitted function's latest plan, at some stage.
 
     `stage` is "graph", "optimized", "kernels", "llvm", "asm", "ptx" or "dot". Code is for the tensors'
     device, or for a `target`: "x86-64-v2", "avx2", "avx512", "aarch64", "sm_75", "sm_80" or "sm_90".
+    A notebook shows the text of "dot" as a picture, and its `save("graph.svg")` draws into a file.
     """
     if stage not in STAGES:
         raise ValueError(f"dump: unknown stage {stage!r}: expected one of {', '.join(STAGES)}")
     listings.choose_target(stage, target, CPU)  # a wrong name is refused even if nothing is pending
     snapshots = subjects.snapshots("dump", tensors)
+    if stage == "dot":
+        from lazyt._inspect.pictures import picture_of  # few programs need its imports
+
+        return picture_of(snapshots, "" if snapshots else subjects.nothing(tensors))
     if not snapshots:
         return subjects.nothing(tensors) + "\n"
     texts = [_text(snapshot, stage, target) for snapshot in snapshots]
