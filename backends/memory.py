@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from lazyt.ir.errors import OutOfMemoryError
 from lazyt.ir.memory import ALIGNMENT
 
-POOL_LIMIT = 512 << 20
-
 Block = tuple[int, object]  # an aligned address, and the object that owns the memory
 
 
@@ -31,8 +29,8 @@ usage = Usage()
 class Pool:
     """One device's blocks, and the addresses of the idle ones by capacity."""
 
-    def __init__(self, allocate: Callable[[int], Block]) -> None:
-        self._allocate = allocate
+    def __init__(self, allocate: Callable[[int], Block], idle_limit: int) -> None:
+        self._allocate, self._idle_limit = allocate, idle_limit
         # Not in the buffers: the collector would finalise the owner of one in a cycle before it came back.
         self._owners: dict[int, object] = {}
         self._idle: defaultdict[int, list[int]] = defaultdict(list)
@@ -64,10 +62,10 @@ class Pool:
 
     def give(self, capacity: int, address: int) -> None:
         self._usage.live -= capacity
-        if capacity > POOL_LIMIT:
+        if capacity > self._idle_limit:
             del self._owners[address]
             return
-        if self._idle_bytes + capacity > POOL_LIMIT:
+        if self._idle_bytes + capacity > self._idle_limit:
             self.clear()  # the sizes in use now will soon refill it
         self._idle[capacity].append(address)
         self._idle_bytes += capacity

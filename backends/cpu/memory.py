@@ -11,6 +11,7 @@ from lazyt.ir.layout import Layout
 from lazyt.ir.memory import ALIGNMENT
 
 HUGE_PAGE = 2 << 20
+IDLE_LIMIT = 512 << 20
 
 
 def allocate(nbytes: int) -> Block:
@@ -20,7 +21,7 @@ def allocate(nbytes: int) -> Block:
     return -(-memory.ctypes.data // alignment) * alignment, memory
 
 
-pool = Pool(allocate)
+pool = Pool(allocate, IDLE_LIMIT)
 
 
 def as_array(

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import isqrt
 
 from lazyt.backends.cuda import intrinsics, packs, rows, tensor_cores
+from lazyt.backends.cuda.intrinsics import WARP
 from lazyt.backends.cuda.packs import Pack
 from lazyt.backends.cuda.products import THREADS, Factor, Product, Tile, product_of
 from lazyt.backends.cuda.target import GpuTarget
@@ -17,25 +19,21 @@ from lazyt.ir.symbolic import ceil_div, round_up
 TINY_MATRIX = 256  # results. Up to here most of a tile would be padding, so each result is a dot product.
 ENOUGH_TILES = 96  # to keep most of a large GPU's multiprocessors busy
 MIN_CHUNK = 512
-MAX_CHUNKS = 32
 _DOWN, _ACROSS = 8, 16  # the threads along each side of a tile
 
 
 def tile(work: Work, target: GpuTarget) -> Tiling:
     schema = work.schema
     *batch, row_loop, column_loop, depth_loop = range(schema.rank)
-    if work.sizes[row_loop] * work.sizes[column_loop] <= TINY_MATRIX:
-        return rows.tile_across(work)
-    index, dtype = product_of(schema)
+    (index, dtype), (height, width, depth) = product_of(schema), work.sizes[row_loop:]
+    if min(height * width, min(height, width) * depth * 4) <= TINY_MATRIX:
+        is_deep = all(each[-1:] in ((), (0,), (1,)) for each in work.strides)
+        return rows.tile(work, target) if is_deep and depth >= WARP else rows.tile_across(work)
     on_tensor_cores = tensor_cores.factors(schema) if target.has_tensor_cores else None
     vector = ACCESS_BYTES // dtype.itemsize
 
     def tiles(side: int) -> int:
-        return (
-            work.volume(batch)
-            * ceil_div(work.sizes[row_loop], side)
-            * ceil_div(work.sizes[column_loop], side)
-        )
+        return work.volume(batch) * ceil_div(height, side) * ceil_div(width, side)
 
     def factor(value: int, loop: int) -> Factor:
         is_deep = not any(work.strides[each][loop : loop + 1] == (1,) for each in schema.behind([value]))
@@ -48,10 +46,11 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
     if on_tensor_cores and schema.body[first.value].dtype is dtype:
         is_plain = is_plain and first.is_deep  # `ldmatrix` cannot transpose TF32
     side = 2 * _ACROSS * vector
-    if not is_plain or tiles(side) < ENOUGH_TILES or min(work.sizes[row_loop : column_loop + 1]) <= side // 2:
+    if not is_plain or tiles(side) < ENOUGH_TILES or min(height, width) <= side // 2:
         side //= 2
-    blocks, depth = tiles(side), work.sizes[depth_loop]
-    wanted = max(1, min(2 * ENOUGH_TILES // blocks, depth // MIN_CHUNK, MAX_CHUNKS))
+    blocks = tiles(side)
+    # The second launch adds the chunks one by one, so they must be far fewer than they are long.
+    wanted = max(1, min(2 * ENOUGH_TILES // blocks, depth // MIN_CHUNK, isqrt(depth) // 4))
     chunk = round_up(ceil_div(depth, wanted), 64)
     chunks = ceil_div(depth, chunk)
 

@@ -21,7 +21,7 @@ from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.schema import Schema
 
-THREADS = 128  # leaves each thread 255 registers, with two blocks on a multiprocessor
+THREADS = 128  # leaves each thread 255 registers, even with two blocks on a multiprocessor
 GROUP = 8  # rows of tiles that run together, so that the L2 cache serves both factors
 
 

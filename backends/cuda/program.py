@@ -41,7 +41,8 @@ class Gpu(Backend):
     def __init__(self, index: int) -> None:
         self.context = driver.context(index)
         self.target = for_capability(self.context.capability[0])
-        self.pool = Pool(self._allocate)
+        # A step should find its buffers where they were, or its graph needs updates.
+        self.pool = Pool(self._allocate, self.context.total_bytes // 2)
         self.loaded = lru_cache(maxsize=4096)(self._load)
 
     def _allocate(self, nbytes: int) -> Block:

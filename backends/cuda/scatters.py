@@ -48,7 +48,8 @@ class Scatter(Design):
         _, offsets, permit = schema.body[put].operands
         blocks, owners = frame.parameters
         owner, block = frame.divide(frame.block, blocks)
-        line, lane = frame.divide(block * THREADS + frame.thread, self.lanes)
+        line, lane = frame.divide(frame.thread, self.lanes)
+        line += block * (THREADS // self.lanes)  # counting threads could overflow
         length = frame.volume(schema.folded)
 
         with emit.when((line < frame.volume(schema.outer)) & frame.origin.value(permit)):

@@ -6,7 +6,8 @@ On a GPU nothing waits for those values. A check that would have raised there is
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,16 @@ from lazyt._core.sites import line_of, user_site
 from lazyt.backends.counters import counters
 from lazyt.backends.devices import backends
 from lazyt.ir import dtypes, ops
-from lazyt.ir.device import Device
+from lazyt.ir.device import CPU, Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import LazytError
-from lazyt.ir.graph import Access, Node, literal, next_serial, spec
+from lazyt.ir.graph import Access, Node, next_serial, spec
 from lazyt.ir.layout import Layout
 
 MAX_CHECKS = 256  # behind one value, or owed
 MAX_FAILURES = 16  # kept for later reads, once there are more checks than that
+
+_Place = tuple[int, DType]  # facts of one position and dtype can share a value
 
 
 class Check:
@@ -54,15 +57,6 @@ class Check:
         twin.facts = facts
         return twin
 
-    def settle(self) -> None:
-        """Look at the facts, which have been computed."""
-        if self.is_cleared or self.has_failed:
-            return
-        if backends[self.device].read(self.facts[0].data, 1) == b"\0":
-            self.is_cleared, self.facts = True, []
-        else:
-            self.has_failed = True
-
     def _read(self, fact: int) -> object:
         dtype = self._dtypes[fact]
         return np.frombuffer(
@@ -80,32 +74,40 @@ class Check:
 
 
 class Merged(Check):
-    """Stands for several checks on one device, with only the facts of the first that fails.
+    """Stands for several checks on one GPU, with only the facts of the first that fails.
 
-    A replay on a GPU then leaves one flag to be read, however many checks it has.
+    So a replay leaves one flag to be read, and a loop guards each step's writes with the same few flags.
     """
 
     def __init__(self, checks: Iterable[Check]) -> None:
-        self._members = list({check.facts[0]: check for check in sorted(checks)}.values())
-        device = self._members[0].device
-        # Each member's facts, after its own number. Those of one position and dtype share a place.
-        chosen: dict[tuple[int, DType], Node] = {}
-        for number, check in reversed(list(enumerate(self._members))):
-            name = Node(spec(ops.LITERAL, dtypes.int64, (), (), literal(number)), device=device)
-            for place, fact in zip(_places(check), [check.facts[0], name, *check.facts[1:]], strict=True):
+        members = list({check.facts[0]: check for check in sorted(checks)}.values())
+        self._originals: dict[int, Check] = {}  # by serial
+        chosen: dict[_Place, Node] = {}
+        for check in reversed(members):
+            for place, fact in self._adopt(check).items():
                 reads = tuple([Access(Layout((), ()), each) for each in (dtypes.bool, place[1], place[1])])
                 choice = spec(ops.WHERE, place[1], (), reads)
                 chosen[place] = Node(choice, (check.facts[0], fact, chosen.get(place, fact)))
         self._places = list(chosen)
         super().__init__(list(chosen.values()), [dtype for _, dtype in chosen], LazytError)
+        self.serial = members[0].serial
+
+    def _adopt(self, check: Check) -> dict[_Place, Node]:
+        """A member's facts by place: whether it failed, its serial, and its details."""
+        if isinstance(check, Merged):
+            self._originals |= check._originals
+            return dict(zip(check._places, check.facts, strict=True))
+        self._originals[check.serial] = check
+        serial = Node(spec(ops.SCALAR, dtypes.int64, ()), (), check.serial, check.device)
+        return dict(zip(_places(check), [check.facts[0], serial, *check.facts[1:]], strict=True))
 
     def _exception(self, details: list[Any]) -> Exception:
-        member: Check = self._members[details[0]]
+        original: Check = self._originals[details[0]]
         found = dict(zip(self._places[1:], details, strict=True))
-        return member._exception([found[place] for place in _places(member)[2:]])
+        return original._exception([found[place] for place in _places(original)[2:]])
 
 
-def _places(check: Check) -> list[tuple[int, DType]]:
+def _places(check: Check) -> list[_Place]:
     return list(enumerate([dtypes.bool, dtypes.int64, *check._dtypes[1:]]))
 
 
@@ -113,38 +115,77 @@ def outstanding(checks: Iterable[Check]) -> frozenset[Check]:
     return frozenset([check for check in checks if not check.is_cleared])
 
 
-_owed: set[Check] = set()
+def condensed(checks: Iterable[Check], device: Device) -> frozenset[Check]:
+    """The outstanding checks of a value on a GPU, with one in place of the unread ones that spoil it."""
+    checks = outstanding(checks)
+    unread = [each for each in checks if each.device is device and not (each.raises_once or each.has_failed)]
+    return checks.difference(unread) | {Merged(unread)} if len(unread) > 1 else checks
+
+
+def read_flags(checks: Iterable[Check]) -> list[Check]:
+    """Find out which of these computed checks failed, and return those in program order."""
+    verdicts: dict[Node, bool] = {}  # twins share a flag
+    failures = []
+    for check in outstanding(checks):
+        flag = check.facts[0]
+        if not check.has_failed and flag not in verdicts:
+            verdicts[flag] = backends[check.device].read(flag.data, 1) != b"\0"
+        if check.has_failed or verdicts[flag]:
+            check.has_failed = True
+            failures.append(check)
+        else:
+            check.is_cleared, check.facts = True, []
+    return sorted(failures)
+
+
+def wait_for_checks(checks: Collection[Check]) -> list[Check]:
+    """`read_flags`, where that is a wait of its own."""
+    counters.host_syncs += any(check.device is not CPU and not check.has_failed for check in checks)
+    return read_flags(checks)
+
+
+class _Debts(threading.local):
+    """An error belongs to the thread that asked for the work."""
+
+    def __init__(self) -> None:
+        self.by_flag: dict[Node, set[Check]] = {}
+
+
+_debts = _Debts()
+
+
+def _owe(checks: Iterable[Check]) -> None:
+    for check in checks:
+        _debts.by_flag.setdefault(check.facts[0], set()).add(check)
+
+
+def _take_debts(device: Device | None = None) -> list[Check]:
+    owed = _debts.by_flag
+    flags = [flag for flag in owed if device is None or flag.device is device]
+    return [check for flag in flags for check in owed.pop(flag)]
 
 
 def raise_first(checks: Iterable[Check]) -> None:
-    """Raise the first known failure among computed checks, in program order. Without one, they are owed."""
+    """Raise the first failure among computed checks, if any is known to have failed. Else they are owed."""
     checks = outstanding(checks)
-    failures = sorted([check for check in checks if check.has_failed])
-    if failures:
-        _owed.difference_update(failures)
-        # Several writes behind this read may stem from the one failure, and all of them are now reported.
-        for check in failures:
-            if check.raises_once and check.serial == failures[0].serial:
-                check.is_cleared = True
-        raise failures[0].exception()
-    _owed.update(checks)
-    if len(_owed) > MAX_CHECKS:
-        failures = wait_for_checks(sorted(_owed))
-        _owed.intersection_update(failures[:MAX_FAILURES])
-
-
-def wait_for_checks(checks: list[Check]) -> list[Check]:
-    """Those that failed, among computed checks. This waits for a GPU, so it is only for when they pile up."""
-    counters.host_syncs += any(backends[check.device].is_asynchronous for check in checks)
-    for check in checks:
-        check.settle()
-    return [check for check in checks if not check.is_cleared]
+    if not any(check.has_failed for check in checks):
+        _owe(checks)
+        if len(_debts.by_flag) > MAX_CHECKS:
+            _owe(wait_for_checks(_take_debts())[:MAX_FAILURES])
+        return
+    failures = wait_for_checks(checks)
+    first, error = failures[0], failures[0].exception()
+    # Several writes behind this read may stem from the one failure, and all of them are now reported.
+    for check in failures:
+        _debts.by_flag.pop(check.facts[0], None)
+        if check.raises_once and (
+            check.serial == first.serial
+            or (isinstance(check, Merged) and check.exception().args == error.args)
+        ):
+            check.is_cleared = True
+    raise error
 
 
 def collect(device: Device) -> None:
-    """Raise the first error that is owed by a device that has finished its work."""
-    due = [check for check in _owed if check.device is device]
-    for check in due:
-        check.settle()
-    _owed.difference_update(due)
-    raise_first(due)
+    """Raise the first error that a device owes to this thread, now that it has finished its work."""
+    raise_first(read_flags(_take_debts(device)))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from sys import getrefcount
 
 from lazyt._core import plans, watching
-from lazyt._core.checks import Check, outstanding
+from lazyt._core.checks import Check, outstanding, read_flags
 from lazyt._core.sites import user_site
 from lazyt._core.watching import Snapshot, watchers
 from lazyt.backends.devices import backends
@@ -59,9 +59,8 @@ def settle(checks: Sequence[Check], roots: Sequence[Node] = ()) -> list[Check]:
             device = pending[0].device
             _evaluate([node for node in pending if node.device is device], device)
             pending = [node for node in pending if node.device is not device]
-        for check in checks:
-            if check.device is CPU:
-                check.settle()
+        if checks:
+            read_flags([check for check in checks if check.device is CPU])
         return [check for check in checks if not check.is_cleared]
 
 

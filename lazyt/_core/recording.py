@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 import lazyt
 from lazyt._core import budget, evaluation, switches
-from lazyt._core.checks import MAX_CHECKS, MAX_FAILURES, outstanding, raise_first, wait_for_checks
+from lazyt._core.checks import MAX_CHECKS, MAX_FAILURES, condensed, outstanding, raise_first, wait_for_checks
 from lazyt._core.sites import user_site
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import dtypes, ops
+from lazyt.ir.device import CPU
 from lazyt.ir.errors import DeviceError
 from lazyt.ir.graph import NEVER, Access, Node, Spec, spec
 from lazyt.ir.ops import Kind
@@ -89,8 +90,11 @@ def add_node(spec: Spec, inputs: tuple[Node, ...]) -> Node:
         if source.was_fused:
             node.was_fused = True
         if source.checks and source.checks is not node.checks:
-            if not source.inputs:
+            if not source.inputs and source.device is CPU:
                 source.checks = outstanding(source.checks)
+            elif not source.inputs:
+                with evaluation.lock:
+                    source.checks = condensed(source.checks, source.device)
             if not source.checks <= node.checks:
                 node.checks = node.checks | source.checks if node.checks else source.checks
         if (

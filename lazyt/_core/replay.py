@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum, auto
-from functools import cache, partial
-from itertools import chain
+from functools import partial
 from sys import getrefcount
 from typing import Any, NamedTuple
 
 from lazyt._core import evaluation
-from lazyt._core.checks import Check, Merged, raise_first
+from lazyt._core.checks import Check, Merged, raise_first, wait_for_checks
 from lazyt._core.recipes import Part, Recipe
 from lazyt._core.recording import BEING_WRITTEN, new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
@@ -21,7 +20,7 @@ from lazyt.backends.memory import Memory
 from lazyt.ir import ops
 from lazyt.ir.device import CPU
 from lazyt.ir.errors import LazytError
-from lazyt.ir.graph import Access, Node, next_serial
+from lazyt.ir.graph import NO_CHECKS, Access, Node, next_serial
 
 _cpu = backends[CPU]
 
@@ -80,7 +79,7 @@ class Replay:
         placeholders |= {node: number for number, node in enumerate(trace.uploads, len(inputs))}
         outputs = self._outputs + list(trace.uploads.values())
         self._empty = [(number, node) for number, node in enumerate(outputs) if not node.spec.size]
-        checks, self._spoilers = _merge_checks(outputs)
+        checks = _run_checks(outputs)
         devices = dict.fromkeys(node.device for node in evaluation.with_facts(outputs, checks))
         self._parts = [
             Part(device, outputs, checks, placeholders)
@@ -111,11 +110,10 @@ class Replay:
         storages = call.storages + self._captured
         with evaluation.lock:
             evaluation.finish_commit()
-            unread: dict[int, frozenset[Check]] = {}
+            unread = NO_CHECKS
             for storage in storages:
                 if storage.node.spec.op is not ops.BUFFER or storage.node.checks:
-                    raise_first(evaluation.compute([storage.node for storage in storages]))
-                    unread = {n: each.node.checks for n, each in enumerate(storages) if each.node.checks}
+                    unread = self._settle_inputs(storages)
                     break
             if writes_behind_alias([storages[number] for number in self._written], storages):
                 return None
@@ -131,8 +129,7 @@ class Replay:
                     if storage.node is BEING_WRITTEN:
                         storage.node = node
             if doubts or unread:
-                read = [unread.get(number, ()) for recipe in recipes for _, number in recipe.inputs]
-                self._report(doubts, frozenset().union(*read), nodes)
+                self._report(doubts, unread, nodes)
         for node, refusal in zip(nodes[len(self._written) :], self._write_refusals, strict=False):
             storages.append(Storage(node))
             storages[-1].write_refusal = refusal
@@ -180,19 +177,30 @@ class Replay:
                 doubts |= recipe.doubts(buffers)
         return nodes, doubts
 
-    def _report(
-        self, doubts: dict[Check, list[Node]], inherited: frozenset[Check], nodes: list[Node]
-    ) -> None:
-        """Raise what the CPU found. A GPU's checks are owed, and stay with the values that they may spoil."""
-        serials = {check.serial: next_serial() for check in sorted(doubts)}
-        twins = {check: check.about(facts) for check, facts in doubts.items()}
-        for twin in twins.values():
-            twin.serial, twin.has_failed = serials[twin.serial], twin.device is CPU
-        lasting = frozenset([check for check in inherited if not check.raises_once])
-        for spoilers, node in zip(self._spoilers, nodes, strict=True):
-            if node.device is not CPU:
-                node.checks = lasting.union([twins[check] for check in spoilers if check in twins])
-        raise_first(twins.values())
+    def _settle_inputs(self, storages: list[Storage]) -> frozenset[Check]:
+        """Compute the inputs, and return their checks that a GPU has yet to answer."""
+        doubts = evaluation.compute([storage.node for storage in storages])
+        # The trace could not guard its writes against an input that turns out to have failed.
+        if self._written and not all(check.raises_once for check in doubts):
+            doubts = wait_for_checks(doubts)
+        raise_first(doubts)
+        return frozenset(doubts)
+
+    def _report(self, doubts: dict[Check, list[Node]], unread: frozenset[Check], nodes: list[Node]) -> None:
+        """Raise what the CPU found. A GPU's failure spoils all results, and written tensors report it once."""
+        own = [check.about(facts) for check, facts in doubts.items()]
+        for check in own:
+            check.serial, check.has_failed, check.raises_once = next_serial(), check.device is CPU, False
+        lasting = frozenset([check for check in (*own, *unread) if not check.raises_once])
+        once = unread.union([check.once() for check in own])
+        for device in {node.device for node in nodes} - {CPU}:
+            kept = [
+                frozenset([check for check in each if check.device is device]) for each in (once, lasting)
+            ]
+            for number, node in enumerate(nodes):
+                if node.device is device:
+                    node.checks = kept[number >= len(self._written)]
+        raise_first(once.union(own))
 
     def _commit(self, recipe: Recipe, storages: list[Storage], nodes: list[Node]) -> None:
         for number, node in zip(self._written, nodes, strict=False):
@@ -219,21 +227,12 @@ class Replay:
         return new_tensor(storages[number], access)
 
 
-def _merge_checks(outputs: list[Node]) -> tuple[list[Check], list[list[Check]]]:
-    """The checks that a run makes, in order, and for each output those whose failure would spoil it."""
-    merge = cache(Merged)
-
-    def merged(checks: list[Check]) -> list[Check]:
-        gpus = dict.fromkeys(check.device for check in checks if check.device is not CPU)
-        groups = [frozenset([check for check in checks if check.device is gpu]) for gpu in gpus]
-        return [check for check in checks if check.device is CPU] + list(map(merge, groups))
-
-    everything = merged(evaluation.checks_behind(outputs))
-    spoilers = [
-        merged([check for check in evaluation.checks_behind([node]) if not check.raises_once])
-        for node in outputs
-    ]
-    return list(dict.fromkeys(chain(everything, *spoilers))), spoilers
+def _run_checks(outputs: list[Node]) -> list[Check]:
+    """The CPU's checks in order, and one for each GPU."""
+    checks = evaluation.checks_behind(outputs)
+    gpus = dict.fromkeys(check.device for check in checks if check.device is not CPU)
+    merged = [Merged([check for check in checks if check.device is gpu]) for gpu in gpus]
+    return [check for check in checks if check.device is CPU] + merged
 
 
 def writes_behind_alias(written: Iterable[Storage], storages: Collection[Storage]) -> bool:

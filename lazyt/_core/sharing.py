@@ -44,10 +44,12 @@ def peek(tensor: Tensor) -> Array:
     """The values, to be consumed at once. bfloat16 comes as float32."""
     if tensor.dtype is dtypes.bfloat16:
         tensor = primitives.cast(tensor, dtypes.float32)
+    transfers.refuse_tracing()
+    is_copy = tensor.device is not CPU and tensor.numel()
+    if is_copy:
+        tensor = primitives.moved(tensor, CPU)
     with evaluation.lock:
-        if tensor.device is not CPU and tensor.numel():
-            tensor = primitives.moved(tensor, CPU)
-        else:
+        if not is_copy:
             transfers.wait_for(tensor)
         node = tensor._storage.node  # while the array holds it, no write takes its buffer
         array: Array = as_array(node.data, tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], node)

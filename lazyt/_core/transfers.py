@@ -23,13 +23,17 @@ if TYPE_CHECKING:
 
 def wait_for(tensor: TensorBase) -> None:
     """Compute a tensor whose values the host is about to read."""
+    refuse_tracing()
+    realize(tensor)
+    synchronize(tensor.device)
+
+
+def refuse_tracing() -> None:
     if is_tracing():
         raise LazytError(
             "jit: a tensor's values cannot be read during a trace, since a replay would not read them again. "
             "Return the tensor, or use lazyt.where in place of an if."
         )
-    realize(tensor)
-    synchronize(tensor.device)
 
 
 def synchronize(device: Device) -> None:
@@ -50,9 +54,15 @@ def moved(x: Tensor, device: Device) -> Tensor:
     result = Access(layout.preserved(view), dtype)
     stored = spec(ops.BUFFER, dtype, view.permute(view.memory_order()).shape)
     start = view.offset * dtype.itemsize
+    if device is CPU:
+        if is_tracing():
+            raise LazytError(
+                f"jit: a trace cannot copy a tensor from {x.device}. Return it, and move it then."
+            )
+        wait_for(x)  # without the lock, so that other threads can work meanwhile
     with evaluation.lock:
         if device is CPU:
-            wait_for(x)
+            realize(x)  # one of them may have written to it
             node = Node(stored, (), backends[CPU].allocate(stored.nbytes))
             backends[x.device].download(node.data.address, read(x).data.address + start, stored.nbytes)
         elif thread.trace is not None and (read(x).data is None or read(x).spec.op is not ops.BUFFER):

@@ -19,9 +19,8 @@ def test_buffers_are_aligned_and_come_back_from_the_pool():
 
 
 def test_the_pool_keeps_a_bounded_amount(monkeypatch):
-    monkeypatch.setattr(memory, "POOL_LIMIT", 1000)
     monkeypatch.setattr(memory, "usage", memory.Usage())
-    pool = memory.Pool(allocate)
+    pool = memory.Pool(allocate, 1000)
     for capacity, block in [(capacity, pool.take(capacity)) for capacity in (640, 640, 2048)]:
         pool.give(capacity, block)
     assert (memory.usage.live, memory.usage.peak, pool._idle_bytes) == (0, 3328, 640)

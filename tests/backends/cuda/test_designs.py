@@ -1,6 +1,7 @@
 """Each design of GPU kernel, at the sizes where its loops change: tails, teams, tiles and chunks."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -176,8 +177,21 @@ def test_batches_of_sliced_and_broadcast_matrices(precision):
     same((lazyt.tensor(a.astype(np.int8)).view(-1, 16).to(dtype) @ y[0]).float(), a.reshape(-1, 16) @ b[0])
 
 
+def test_thin_products_take_no_tiles(designs):
+    a, b = whole(3000, 3), whole(5, 9, 64)
+    same(lazyt.tensor(a) @ lazyt.tensor(a[:3]), a @ a[:3])
+    same(lazyt.tensor(b) @ lazyt.tensor(b).mT, b @ b.mT)
+    assert [each.is_across for each in designs] == [True, False]
+
+
+def test_an_indexed_write_counts_its_lines_and_not_its_threads():
+    x = lazyt.zeros(300, 2).realize().index_add_(1, lazyt.zeros(16).long(), lazyt.ones(300, 16))
+    assert "mul i32 %v" in (text := lazyt.dump(x, stage="llvm").split("@lazyt_Scatter")[1])
+    assert not re.search(r"mul i32 %v\d+, 256", text)  # which would overflow from 2**26 lines on
+
+
 def test_tiles_run_in_groups_of_rows():
-    a, b = whole(11 * 64 - 3, 2), whole(2, 130)
+    a, b = whole(11 * 64 - 3, 3), whole(3, 130)
     same(lazyt.tensor(a) @ lazyt.tensor(b), a @ b)
 
 

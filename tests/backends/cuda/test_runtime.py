@@ -56,6 +56,9 @@ def test_two_gpus():
         lazyt.cuda.set_device(1)
         lazyt.realize(x, y, lazyt.ones(2) + 1)
         print(lazyt.cuda.device_count(), lazyt.ones(1, device="cuda").device, (y.cuda() + x).tolist())
+        both = lazyt.jit(lambda a, b: (a * 2, b * 3))
+        for _ in range(2):
+            x += both(y[lazyt.tensor([1], device=0)], x)[1] * 0
         for refused in (lambda: x + y, lambda: x + y[0], lambda: x.to("cuda:2")):
             try:
                 refused()
@@ -232,7 +235,7 @@ def test_a_loop_that_never_waits_owes_a_bounded_number_of_checks_and_keeps_its_f
     with counting() as grown:
         for index in range(80):
             pick(cuda([index]))
-            assert len(checks._owed) <= 20
+            assert len(checks._debts.by_flag) <= 20
     assert grown.host_syncs < 20
     with pytest.raises(IndexError, match="index 30 "):
         lazyt.cuda.synchronize()
@@ -291,8 +294,93 @@ def test_a_trace_may_work_on_the_cpu_and_upload_the_results(is_kept):
 
 
 def test_a_trace_cannot_download():
-    with pytest.raises(lazyt.LazytError, match="cannot be read during a trace"):
+    with pytest.raises(lazyt.LazytError, match="a trace cannot copy a tensor from cuda:0"):
         lazyt.jit(lambda x: x.cpu())(cuda([1]))
+    with pytest.raises(lazyt.LazytError, match="cannot be read during a trace"):
+        lazyt.jit(lambda x: x.item())(cuda([1]))
+
+
+def test_a_loop_that_feeds_on_its_checked_results_settles_into_one_plan(gpu):
+    table, log = cuda(np.roll(np.eye(8, dtype="f"), 1, 1)), lazyt.zeros(40, 8, device="cuda").realize()
+
+    def steps(token, positions):
+        for position in positions:
+            row = table[token]
+            log[position] = row[0]
+            token = row.argmax(1) + (99 if position == 30 else 0)
+            lazyt.realize(token, log)
+        return token
+
+    token = steps(cuda([0]), range(2, 8))
+    with counting() as grown:
+        token = steps(token, range(8, 40))
+    assert (grown.kernels_compiled, grown.plans_built, grown.host_syncs) == (0, 0, 0)
+    with pytest.raises(IndexError, match="index 104 "):
+        log.tolist()
+    assert log.sum(1).tolist() == [0] * 2 + [1] * 29 + [0] * 9
+    with pytest.raises(IndexError, match="index 104 "):
+        token.item()
+
+
+def test_many_writes_that_share_a_check_share_its_flag(gpu):
+    parameters = [lazyt.zeros(2, device="cuda").realize() for _ in range(300)]
+    gradient = lazyt.ones(3, 2, device="cuda")[cuda([1])].sum(0).realize()
+    before = gpu and gpu.calls["cuMemcpyDtoHAsync"]
+    with counting() as grown:
+        for parameter in parameters:
+            parameter.sub_(gradient).realize()
+    lazyt.cuda.synchronize()
+    assert grown.host_syncs == 0
+    assert gpu is None or gpu.calls["cuMemcpyDtoHAsync"] == before + 1
+
+
+def test_a_failed_argument_leaves_jitted_state_as_it_was():
+    x, state = cuda([1.0, 2.0]), cuda([0.0])
+    step = lazyt.jit(lambda batch: state.add_(batch.sum()))
+    step(x[cuda([1])])
+    with pytest.raises(IndexError):
+        step(x[cuda([7])])
+    assert state.tolist() == [2]
+
+
+def test_each_failed_jitted_write_is_reported_and_errors_come_in_program_order():
+    first, second = cuda([1, 2]), cuda([3, 4])
+    write = lazyt.jit(lambda x, index: x.index_fill_(0, index, 0))
+    write(first, cuda([7])), write(second, cuda([9])), write(second, cuda([0]))
+    for x, index in ((first, 7), (second, 9)):
+        with pytest.raises(IndexError, match=f"index {index} "):
+            x.tolist()
+    assert (first.tolist(), second.tolist()) == ([1, 2], [0, 4])
+    early, late = first[cuda([7])], first[cuda([9])]
+    for x, index in ((late, 9), (early + late, 7)):
+        with pytest.raises(IndexError, match=f"index {index} "):
+            x.tolist()
+
+
+def test_an_error_goes_to_the_thread_that_caused_it():
+    x, results = cuda([1, 2]), []
+    x[cuda([5])] = 0
+    x.realize()
+    other = threading.Thread(target=lambda: results.append(cuda([3]).item()))
+    other.start()
+    other.join()
+    with pytest.raises(IndexError):
+        lazyt.cuda.synchronize()
+    assert results == [3]
+
+
+def test_other_threads_work_while_one_waits(monkeypatch):
+    results, wait = [], driver.Context.synchronize
+
+    def waiting(context):
+        other = threading.Thread(target=lambda: results.append((lazyt.ones(1) + 1).item()))
+        if not results:
+            other.start()
+            other.join(20)
+        wait(context)
+
+    monkeypatch.setattr(driver.Context, "synchronize", waiting)
+    assert (cuda([3]).item(), results) == (3, [2])
 
 
 def test_a_replay_reports_its_errors_later_and_spoils_what_follows_from_them():
