@@ -11,7 +11,7 @@ from lazyt._inspect.flow import Arrow, Cluster, Flow, Step
 from lazyt._inspect.units import counted, scaled
 from lazyt.ir.device import CPU
 
-OVERVIEW_KERNELS = 400
+_OVERVIEW_KERNELS = 400
 _LONGEST_ARROW = 16  # in kernels passed. Graphviz routes an arrow past each, which could take quadratic time.
 _LABEL_LINES, _TOOLTIP_LINES = 4, 16
 _LABEL_WIDTH, _TOOLTIP_WIDTH = 48, 120  # characters of source code
@@ -44,7 +44,8 @@ def in_full(flow: Flow, caption: str = "") -> str:
 
 
 def overview(flow: Flow) -> str:
-    shown = flow.clusters[:OVERVIEW_KERNELS]
+    """Of bounded size, however large the flow is."""
+    shown = flow.clusters[:_OVERVIEW_KERNELS]
     reads: defaultdict[int | None, dict[Step, None]] = defaultdict(dict)
     for arrow in flow.arrows:
         if arrow.source.kernel != arrow.reader.kernel:
@@ -78,7 +79,7 @@ def _cluster(cluster: Cluster) -> list[str]:
         f"  graph [{_label(_title(cluster))} {details} {_KERNEL}]",
         *[f"  {step.name} [{_label(step.text)} {_about(step)}]" for step in cluster.steps],
         f"  {notes} [{_label(*_notes(cluster))} {details} {_NOTES}]",
-        f"  {notes} -> {cluster.steps[0].name} [style=invis minlen=0]",
+        f"  {notes} -> {cluster.steps[0].name} [style=invis]",  # with minlen=0, Graphviz 14 can abort
         "}",
     ]
 
@@ -111,6 +112,8 @@ def _arrow(arrow: Arrow) -> str:
         _tooltip(details),
     ]
     attributes += [_MEMORY] * (source.kernel != reader.kernel) + [_VIEW] * bool(view)
+    if source.kernel not in (None, reader.kernel):
+        attributes.append("minlen=2")  # room for the reader's notes, so that kernels stack up
     return f"{source.name} -> {reader.name} [{' '.join(attributes)}]"
 
 

@@ -10,7 +10,7 @@ from lazyt._core.sites import printable
 from lazyt._core.watching import Snapshot
 from lazyt._inspect import subjects
 from lazyt._inspect.analysis import Facts, analyse, source_lines
-from lazyt._inspect.flow import constant_of, copied_writes
+from lazyt._inspect.origins import constant_of, copied_writes
 from lazyt._inspect.subjects import Subject
 from lazyt.ir.program import Role
 

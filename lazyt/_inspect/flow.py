@@ -7,12 +7,12 @@ gives the shapes.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from lazyt._core.sites import SourceLine
 from lazyt._core.watching import Snapshot
 from lazyt._inspect.analysis import Facts, analyse, lines_of, reason_for, source_lines
+from lazyt._inspect.origins import constant_of, copied_writes
 from lazyt.ir import layout, ops, printer
 from lazyt.ir.device import Device
 from lazyt.ir.layout import Layout
@@ -61,28 +61,6 @@ def flow_of(snapshots: Sequence[Snapshot]) -> Flow:
     for snapshot in snapshots:
         _Follower(snapshot, flow).run()
     return flow
-
-
-def constant_of(snapshot: Snapshot, value: Value) -> str | None:
-    """The text of a scalar or a literal."""
-    if value.op is ops.SCALAR:
-        number = snapshot.numbers[value.position]
-        return "scalar" if number is None else repr(number)
-    return value.literal.text if value.op is ops.LITERAL and value.literal else None
-
-
-def copied_writes(kernels: Sequence[Facts]) -> dict[int, Value]:
-    """By index, the kernels that only copy what the next one changes, each with that write.
-
-    Such a copy is no node of the graph, and borrows the position of its source.
-    """
-    return {
-        index: write
-        for index, (anchor, write) in enumerate(pairwise(facts.kernel.anchor for facts in kernels))
-        if write.op.kind is Kind.WRITE
-        and (base := write.operands[0].source) is not anchor
-        and base.position == anchor.position
-    }
 
 
 class _Follower:

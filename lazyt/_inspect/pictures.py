@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from lazyt._core.watching import Snapshot
 from lazyt._inspect import dot
@@ -16,11 +17,11 @@ from lazyt._inspect.flow import flow_of
 from lazyt.ir.errors import LazytError
 
 _FULL_ARROWS = 300  # beyond which nobody can follow a picture of every operation
-_SECONDS = 10  # for one layout
+_FULL_SECONDS, _OVERVIEW_SECONDS = 5, 20  # limits: most layouts take a fraction of a second
 _FORMATS = (".svg", ".png", ".pdf")
 _INSTALL = "drawing needs Graphviz: pip install 'pygraphviz>=2'"
 
-# Graphviz cannot be interrupted, and it reports to stderr, so it gets a process of its own.
+# Graphviz cannot be interrupted, and aborts on some graphs, so it gets a process of its own.
 _DRAW = """
 import sys, pygraphviz
 graph = pygraphviz.AGraph().from_string(sys.stdin.buffer.read())
@@ -35,6 +36,7 @@ class Picture(str):
     """
 
     _drawable: list[str]  # the DOT texts to try, the most detailed first
+    _excuse = ""  # why the notebook got no picture
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Draw into a file whose name ends in .svg, .png or .pdf."""
@@ -44,21 +46,25 @@ class Picture(str):
         Path(path).write_bytes(self._draw(suffix[1:]))
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        text = self._drawable[0]
+        self._excuse = ""
         try:
-            return {"image/svg+xml": self._draw("svg").decode(), "text/plain": text}
+            return {"image/svg+xml": self._draw("svg").decode()}
         except (ImportError, LazytError) as error:
-            return {"text/plain": f"// {error}\n{text}"}
+            self._excuse = f"// {error}\n"
+            return {}
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """IPython asks for this next. From a subclass of str it takes no plain text in the bundle."""
+        printer.text(self._excuse + self._drawable[0])
 
     def _draw(self, format: str) -> bytes:
         if importlib.util.find_spec("pygraphviz") is None:
             raise ModuleNotFoundError(_INSTALL, name="pygraphviz")
-        for text in self._drawable:
-            with suppress(subprocess.TimeoutExpired):
-                return _graphviz(text, format)
-        raise LazytError(
-            f"Graphviz found no layout in {_SECONDS} s: dump an earlier tensor, with less behind it"
-        )
+        *detailed, overview = self._drawable
+        for text in detailed:
+            with suppress(LazytError):
+                return _graphviz(text, format, _FULL_SECONDS)
+        return _graphviz(overview, format, _OVERVIEW_SECONDS)
 
 
 def picture_of(snapshots: Sequence[Snapshot], caption: str = "") -> Picture:
@@ -69,9 +75,12 @@ def picture_of(snapshots: Sequence[Snapshot], caption: str = "") -> Picture:
     return picture
 
 
-def _graphviz(text: str, format: str) -> bytes:
+def _graphviz(text: str, format: str, seconds: float) -> bytes:
     command = [sys.executable, "-P", "-c", _DRAW, format]  # -P: no module comes from the current folder
-    done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=_SECONDS)
+    try:
+        done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise LazytError(f"Graphviz found no layout in {seconds} s: dump less work at a time") from None
     if done.returncode != 0:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise LazytError(f"Graphviz failed with status {done.returncode}: {last_words}")

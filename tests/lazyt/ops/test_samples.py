@@ -167,6 +167,7 @@ def test_every_exported_operation_has_a_row():
         "dump",
         "explain",
         "profile",
+        "to_networkx",
         "stats",
         "reset_stats",
         "overlap",
