@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import lazyt
-from lazyt.backends.cache import files, settings
+from lazyt._inspect.units import counted
+from lazyt.backends.cache.settings import size_text
 
 TOLERANCE = 1e-5
 
@@ -39,6 +40,7 @@ def _realize(result: lazyt.Tensor) -> str:
 
 
 def run() -> int:
+    """Follow a small computation from graph to machine code."""
     random = np.random.default_rng(0)
     x, weight, bias = (
         random.standard_normal(shape, np.float32) for shape in ((512, 256), (256, 100), (100,))
@@ -56,10 +58,7 @@ def run() -> int:
 
     other = classify(lazyt, *map(lazyt.tensor, (x[:300, :200], weight[:200, :70], bias[:70])))
     _section("5. Other sizes need no new plan or kernel.", _realize(other))
-    entries = files.scan(settings.folder())
-    kilobytes = sum(entry.nbytes for entry in entries) / 1000
-    _section(
-        "6. The cache serves the next process.",
-        f"{len(entries)} entries, {kilobytes:.0f} kB, in {settings.folder()}",
-    )
+    cache = lazyt.cache.info()
+    kept = f"{counted(cache.kernels, 'kernel')}, {size_text(cache.bytes)}, in {cache.folder}"
+    _section("6. The cache serves the next process.", cache.problem or f"{kept}; see `lazyt cache list`")
     return 0 if error < TOLERANCE else 1

@@ -41,6 +41,16 @@ def operations(description: str) -> Counter[str]:
     return Counter(name or "literal" for name in named if name != "cast")
 
 
+def summary(description: str) -> str:
+    """One line for a listing, such as `map float32: mul tanh`."""
+    _, form, _, steps = outline(description)
+    if not steps:
+        return description
+    dtypes = dict.fromkeys(step.dtype for step in steps if step.op == "load") or [steps[-1].dtype]
+    work = dict.fromkeys(step.op for step in steps if step.op not in ("load", "store", "scalar", "literal"))
+    return f"{form} {','.join(dtypes)}: {' '.join(work) or 'copy'}"
+
+
 def outline(description: str) -> Outline:
     heading, *body = description.split("\n  ")
     design, _, loops = heading.rpartition("\n")

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
+import sys
 import zlib
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,7 +23,7 @@ _Field = TypeVar("_Field")
 
 class Contents(NamedTuple):
     identity: Identity
-    compile_us: int
+    compile_ms: float
     code: bytes  # an object file, or PTX
     packed_source: bytes
 
@@ -34,13 +36,13 @@ class Contents(NamedTuple):
             return ""
 
 
-def encode(identity: Identity, compile_us: int, code: bytes, source: str) -> bytes:
+def encode(identity: Identity, compile_ms: float, code: bytes, source: str) -> bytes:
     header = {
         "schema": identity.description,
         "target": identity.target,
         "lazyt": identity.lazyt_version,
         "llvm": identity.llvm_version,
-        "compile_us": compile_us,
+        "compile_ms": compile_ms,
         "code_bytes": len(code),
     }
     # Level 1 takes 0.3 ms. The default takes three times that, to save a quarter.
@@ -56,7 +58,8 @@ def decode(key: str, entry: bytes) -> Contents | None:
     line, _, payload = rest.partition(b"\n")
     header = _header(line)
     end = _field(header, "code_bytes", len(payload))
-    return Contents(_identity(header), _field(header, "compile_us", 0), payload[:end], payload[end:])
+    compile_ms = recorded if math.isfinite(recorded := _field(header, "compile_ms", 0.0)) else 0.0
+    return Contents(_identity(header), compile_ms, payload[:end], payload[end:])
 
 
 def identity_in(line: bytes) -> Identity:
@@ -82,6 +85,7 @@ def _field(header: dict[str, Any], name: str, default: _Field) -> _Field:
 
 
 def _identity(header: dict[str, Any]) -> Identity:
-    target = tuple(map(str, _field(header, "target", list[str]())))
+    # Thousands of entries name the same kilobyte of CPU features.
+    target = tuple(sys.intern(str(part)) for part in _field(header, "target", list[object]()))
     versions = _field(header, "lazyt", "unknown"), _field(header, "llvm", "unknown")
     return Identity(_field(header, "schema", ""), target, *versions)

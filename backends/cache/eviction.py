@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import time
 from collections.abc import Iterable
 from operator import attrgetter
@@ -35,9 +36,13 @@ def note_growth(folder: Path, nbytes: int, limit: int) -> None:
             tally.truncate(_marks(kept_bytes) + meanwhile)
 
 
-def forget_tally(folder: Path) -> None:
-    """The next writer counts afresh."""
-    files.remove(f"{folder}/{TALLY}")
+def remove(folder: Path, doomed: Iterable[File], draft_seconds: float = ABANDONED_SECONDS) -> None:
+    """Removes entries at a user's wish. The tally goes too, so that the next writer counts afresh."""
+    for file in doomed:
+        files.remove(file.path)
+    _remove_drafts(folder, draft_seconds)
+    for tally in files.scan(folder, re.escape(TALLY)):
+        files.remove(tally.path)
 
 
 def overflow(present: Iterable[File], limit: int) -> list[File]:
@@ -50,7 +55,7 @@ def overflow(present: Iterable[File], limit: int) -> list[File]:
     return excess
 
 
-def remove_drafts(folder: Path, older_than: float = ABANDONED_SECONDS) -> None:
+def _remove_drafts(folder: Path, older_than: float) -> None:
     for draft in files.scan(folder, files.DRAFT_NAME):
         if time.time() - draft.last_used >= older_than:
             files.remove(draft.path)
@@ -58,7 +63,7 @@ def remove_drafts(folder: Path, older_than: float = ABANDONED_SECONDS) -> None:
 
 def _evict(folder: Path, limit: int) -> int:
     """Returns the bytes that remain."""
-    remove_drafts(folder)
+    _remove_drafts(folder, ABANDONED_SECONDS)
     present = files.scan(folder)
     excess = overflow(present, int(KEPT_SHARE * limit)) if _total(present) > limit else []
     for file in excess:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
+import re
+import time
 import weakref
 from collections import defaultdict
 from functools import lru_cache
@@ -12,6 +15,8 @@ from typing import Literal, NamedTuple
 
 from lazyt.backends.cache import entries, files, store
 from lazyt.backends.cache.keys import Identity, identify
+
+_TICK_SECONDS = 0.02  # two changes within a tick of the clock give a folder the same time
 
 
 class Standing(NamedTuple):
@@ -92,24 +97,24 @@ def _own_candidate(identity: Identity) -> _Candidate:
 def _on_disk() -> dict[str, _Candidate]:
     try:
         folder = store.trusted_folder()
-        return _survey(folder, folder.stat().st_mtime_ns)
+        changed_at, now = folder.stat().st_mtime, time.time()
+        return _survey(folder, changed_at if abs(now - changed_at) > _TICK_SECONDS else now)
     except OSError:
         return {}
 
 
 @lru_cache(maxsize=1)
-def _survey(folder: Path, changed_at: int) -> dict[str, _Candidate]:
-    """One scan serves until an entry comes or goes."""
-    found = {}
-    for file in files.scan(folder):
-        with contextlib.suppress(OSError):
-            found[file.key] = _stored_candidate(file.path, file.key, file.nbytes)
-    return found
+def _survey(folder: Path, changed_at: float) -> dict[str, _Candidate]:
+    """One look at the folder serves until an entry comes or goes."""
+    found = (_stored_candidate(f"{folder}/{name}") for name in os.listdir(folder))
+    return {each.key: each for each in found if each}
 
 
 @lru_cache(maxsize=1 << 15)
-def _stored_candidate(path: str, key: str, nbytes: int) -> _Candidate:
-    """The size is here to tell a damaged entry from its replacement."""
-    with files.open_entry(path) as file:
-        file.seek(entries.CHECKSUM_BYTES)
-        return _candidate(key, entries.identity_in(file.readline(entries.MAX_BYTES)))
+def _stored_candidate(path: str) -> _Candidate | None:
+    if re.fullmatch(files.ENTRY_NAME, name := os.path.basename(path)):
+        with contextlib.suppress(OSError), files.open_entry(path) as file:
+            file.seek(entries.CHECKSUM_BYTES)
+            identity = entries.identity_in(file.readline(entries.MAX_BYTES))
+            return _candidate(name.removesuffix(files.SUFFIX), identity)
+    return None

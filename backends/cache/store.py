@@ -12,7 +12,6 @@ from time import perf_counter
 from lazyt.backends.cache import entries, eviction, files, settings, trust
 from lazyt.backends.cache.keys import Identity
 
-_ADVICE = "Set LAZYT_CACHE_DIR to a folder of your own, such as a new one inside it"
 _warned: set[str] = set()
 
 
@@ -32,7 +31,7 @@ def fetch(
     start = perf_counter()
     source = generate()
     code = compile(source)
-    _keep(key, entries.encode(identity, round(1e6 * (perf_counter() - start)), code, source))
+    _keep(key, entries.encode(identity, round(1e3 * (perf_counter() - start), 2), code, source))
     return code, False
 
 
@@ -50,8 +49,17 @@ def trusted_folder() -> Path:
     """Raises `FileNotFoundError` if there is none yet."""
     folder = settings.folder()
     if objection := trust.objection(folder):
-        raise UntrustedFolder(f"{folder} is not used, since it would hold executable code and {objection}")
+        raise UntrustedFolder(
+            f"the compile cache {folder} is not used, since {objection} and kernels are executable code. "
+            f"Set LAZYT_CACHE_DIR to a folder of your own, such as {folder}/{os.geteuid()}"
+        )
     return folder
+
+
+def check_folder() -> None:
+    """Raises if the folder exists and cannot be trusted."""
+    with contextlib.suppress(FileNotFoundError):
+        trusted_folder()
 
 
 def writable_folder() -> Path:
@@ -59,6 +67,19 @@ def writable_folder() -> Path:
         return trusted_folder()
     os.makedirs(os.path.realpath(settings.folder()), mode=0o700, exist_ok=True)
     return trusted_folder()  # somebody else may have made it first
+
+
+def problem() -> str | None:
+    """Why a write would fail, as far as that shows without one."""
+    try:
+        check_folder()
+    except OSError as error:
+        return str(error) if isinstance(error, UntrustedFolder) else _reason(error)
+    folder = settings.folder()
+    closest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not closest.is_dir():
+        return f"{closest} is not a folder"
+    return None if os.access(closest, os.W_OK | os.X_OK) else f"{closest} is read-only"
 
 
 def _keep(key: str, entry: bytes) -> None:
@@ -70,7 +91,7 @@ def _keep(key: str, entry: bytes) -> None:
             files.write(folder, key, entry)
             eviction.note_growth(folder, len(entry), limit)
     except UntrustedFolder as error:
-        _warn_once("LAZYT_CACHE_DIR", f"the compile cache {error}. {_ADVICE}.")
+        _warn_once("LAZYT_CACHE_DIR", str(error))
     except OSError as error:
         _warn_once(
             "LAZYT_CACHE_DIR",
