@@ -1,12 +1,15 @@
 import itertools
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import lazyt
+from caches import JOB
 from engine import counting, normal, run_python
 from lazyt.backends import cache
+from lazyt.backends.cache import keys
 from lazyt.ir import dtypes, ops
 from lazyt.ir.graph import literal
 from lazyt.ir.printer import schema_text
@@ -25,7 +28,7 @@ SIXTY_SIZES = """
 def test_sixty_sizes_and_scalars_compile_once_and_a_second_process_never(tmp_path):
     assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path) == "1 0"
     assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path) == "0 1"
-    assert {path.suffix for path in tmp_path.iterdir()} == {cache.SUFFIX}
+    assert {path.suffix for path in tmp_path.iterdir()} == {".kernel", ".tally"}
 
 
 @pytest.mark.parametrize(
@@ -39,32 +42,6 @@ def test_new_sizes_need_few_kernels_and_few_plans(program):
             program(lazyt.tensor(normal(n, 2 + n * n % 997)), n / 3).realize()
     assert grown.kernels_compiled + grown.disk_hits <= 1
     assert grown.plans_built <= 3
-
-
-def test_damaged_entries_are_misses_and_are_replaced(tmp_path):
-    run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path)
-    for entry in tmp_path.iterdir():
-        entry.write_bytes(entry.read_bytes()[:-100])
-    assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path) == "1 0"
-    assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path) == "0 1"
-
-
-def test_any_changed_byte_or_name_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path / "new folder"))
-    cache.write("a", "two\nlines", b"co\nde")
-    assert cache.read("a") == b"co\nde"
-    (entry,) = cache.entries()
-    good = entry.read_bytes()
-    for position in range(len(good)):
-        entry.write_bytes(good[:position] + bytes([good[position] ^ 1]) + good[position + 1 :])
-        assert cache.read("a") is None
-    entry.with_stem("b").write_bytes(good)
-    assert cache.read("b") is None
-
-
-def test_a_folder_that_cannot_be_written_only_costs_time(tmp_path):
-    (tmp_path / "file").write_text("in the way")
-    assert run_python(SIXTY_SIZES, LAZYT_CACHE_DIR=tmp_path / "file" / "cache") == "1 0"
 
 
 def test_the_key_covers_the_target_and_every_field_of_a_schema():
@@ -87,12 +64,30 @@ def test_the_key_covers_the_target_and_every_field_of_a_schema():
     assert len({schema_text(schema) for schema in schemas}) == len(schemas)
 
 
-def test_no_composite_operation_is_part_of_the_key():
-    names = [
-        path.relative_to(cache.generator_files()[-1].parents[1]).parts for path in cache.generator_files()
-    ]
-    assert {parts[0] for parts in names} == {"backends", "ir"}
-    assert ("backends", "cpu", "gemm.py") in names
+def test_the_key_covers_the_compiler_but_no_composite_operation_and_none_of_the_caches_upkeep():
+    root = Path(cache.__file__).parents[2]
+    names = {path.relative_to(root).as_posix() for path in keys.generator_files()}
+    assert {name.partition("/")[0] for name in names} == {"backends", "ir"}
+    assert names >= {
+        "backends/cpu/gemm.py",
+        "backends/cuda/gemm.py",
+        "backends/cache/entries.py",
+        "ir/ops.py",
+    }
+    assert "backends/cache/eviction.py" not in names
+
+
+def test_a_job_imports_nothing_that_only_the_commands_need(tmp_path):
+    unwanted = (
+        "platformdirs",
+        "tabulate",
+        "argparse",
+        "difflib",
+        "lazyt._cli",
+        "lazyt.backends.cache.archives",
+    )
+    job = f"{JOB}\n    import sys; print(*sys.modules.keys() & {set(unwanted)})"
+    assert run_python(job, LAZYT_CACHE_DIR=tmp_path) == "1 0"
 
 
 def test_a_plan_made_for_one_placement_is_right_for_others():

@@ -14,6 +14,7 @@ import transformers
 
 import gpt2
 import lazyt
+from engine import run_python
 
 GPT2 = "openai-community/gpt2"
 DISTILGPT2 = "distilbert/distilgpt2"
@@ -142,6 +143,21 @@ def test_float16_weights_run_in_float32(each_device, tiny_model, weightless_mode
 def test_zero_tokens_print_only_the_prompt(tiny_model, capsys):
     assert gpt2.main(arguments(tiny_model, count=0)) == 0
     assert capsys.readouterr().out == PROMPT + "\n"
+
+
+def test_a_second_run_compiles_nothing(tiny_model, tmp_path):
+    def counts():
+        program = f"""
+            import runpy, sys, lazyt
+            sys.stderr = sys.stdout
+            assert runpy.run_path({gpt2.__file__!r})["main"]({arguments(tiny_model)}) == 0
+            print(lazyt.stats().kernels_compiled, lazyt.stats().disk_hits)
+        """
+        return tuple(map(int, run_python(program, LAZYT_CACHE_DIR=tmp_path).split()[-2:]))
+
+    compiled, loaded = counts()
+    assert (compiled > 0, loaded) == (True, 0)
+    assert counts() == (0, compiled)
 
 
 def test_a_growing_context_compiles_and_plans_nothing(tokenizer):
