@@ -1,6 +1,6 @@
 """A lazy, graph-compiled tensor engine with PyTorch's API."""
 
-from lazyt import backends, cuda, nn
+from lazyt import backends, cache, cuda, nn
 from lazyt._core.jit import jit
 from lazyt._core.realize import realize
 from lazyt._core.sharing import from_dlpack, from_numpy
@@ -11,6 +11,7 @@ from lazyt._core.writes import overlap
 from lazyt._inspect import log as _log
 from lazyt._inspect.dump import dump
 from lazyt._inspect.explain import explain
+from lazyt._inspect.export import to_networkx
 from lazyt._inspect.profile import profile
 from lazyt._ops.activations import relu
 from lazyt._ops.arguments import MemoryFormat as memory_format
@@ -247,6 +248,7 @@ __all__ = [
     "bmm",
     "bool",
     "broadcast_to",
+    "cache",
     "cat",
     "cdouble",
     "ceil",
@@ -419,6 +421,7 @@ __all__ = [
     "tan",
     "tanh",
     "tensor",
+    "to_networkx",
     "transpose",
     "tril",
     "triu",
