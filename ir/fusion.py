@@ -76,6 +76,7 @@ class Group:
     )
     order: Walk | None = None  # of a scan, its position, which must rise from one iteration to the next
     refusal: str = ""  # why the anchor is not computed inside its readers
+    copied_for: Value | None = None  # the write that needs a copy of its base, if that is all the group does
 
 
 class Cone(NamedTuple):

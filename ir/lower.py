@@ -38,6 +38,7 @@ class Kernel(NamedTuple):
     anchor: Value
     values: tuple[Value, ...]
     refusal: str
+    copied_for: Value | None
 
 
 def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
@@ -68,7 +69,7 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
     schema = Schema(form, outer_rank, folded_rank, tuple(body.instructions), is_cut)
     values = tuple(dict.fromkeys([group.anchor, *[term.value for term in group.terms]]))
     ordered = tuple([arguments[index] for index in sorted(arguments)])
-    return Kernel(schema, merged, ordered, group.anchor, values, group.refusal)
+    return Kernel(schema, merged, ordered, group.anchor, values, group.refusal, group.copied_for)
 
 
 def _has_few_long_rows(form: Form, outer: Shape, length: int) -> bool:

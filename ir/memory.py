@@ -111,7 +111,7 @@ class _Planner:
             return base
         self._block(base, step)
         twin = replace(base, op=ops.COPY)
-        self.kernels.append(lower(_copying(base, twin)))
+        self.kernels.append(lower(_copying(base, twin, group.anchor)))
         return twin
 
     def _donor(self, step: int, group: Group, store: Store, reused: list[Value]) -> Value | None:
@@ -135,12 +135,9 @@ class _Planner:
         return None
 
 
-def _copying(source: Value, twin: Value) -> Group:
-    group = Group(
-        twin,
-        Nest((source.size,)),
-        refusal="it copies what a write changes, since the old values are still needed",
-    )
+def _copying(source: Value, twin: Value, write: Value) -> Group:
+    refusal = "it copies what a write changes, since the old values are still needed"
+    group = Group(twin, Nest((source.size,)), refusal=refusal, copied_for=write)
     walk = group.nest.counting([0])
     group.stores.append(Store(Use(group, twin, walk, twin.dtype), Use(group, source, walk, source.dtype)))
     return group

@@ -38,10 +38,7 @@ class _Nest:
         self._counters = counters_of(kernel.schema)
         indices = [index for index, each in enumerate(kernel.schema.body) if each.has_argument]
         self._arguments = dict(zip(indices, kernel.arguments, strict=True))
-        # The copy that a write works on has its original's number.
-        original = kernel.arguments[0].value
-        is_copy = original is not kernel.anchor and original.position == kernel.anchor.position
-        self._twin = kernel.anchor if is_copy else None
+        self._twin = kernel.copied_for and kernel.anchor  # which has its original's number
         self._lines: list[str] = []
         self._known: set[int] = set()
 

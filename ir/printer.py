@@ -13,7 +13,7 @@ from lazyt.ir.program import Edge, Program, Role, Value
 from lazyt.ir.schema import Schema
 
 
-def _shapes(program: Program) -> dict[Value, list[str]]:
+def shapes_of(program: Program) -> dict[Value, list[str]]:
     """Each value's sizes. One that a mask decides reads `n0<=1024`, in the values that follow too."""
     shapes: dict[Value, list[str]] = {}
     compactions = itertools.count()
@@ -43,7 +43,7 @@ def _edge(edge: Edge) -> str:
 
 def program_text(program: Program, numbers: Sequence[object] = ()) -> str:
     """A line for each value, whose shape is in memory order. `numbers` gives the scalars by position."""
-    lines, shapes = [], _shapes(program)
+    lines, shapes = [], shapes_of(program)
     for value in program:
         operands = list(map(_edge, value.operands))
         if value.literal:

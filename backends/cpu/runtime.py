@@ -9,6 +9,7 @@ from functools import cache
 from itertools import repeat
 from time import perf_counter
 
+from lazyt.backends.cache.keys import THREAD_POOL
 from lazyt.backends.cpu import kernels, pool
 from lazyt.backends.cpu.frame import SCRATCH_BYTES
 from lazyt.backends.cpu.memory import allocate
@@ -50,7 +51,7 @@ class Runtime:
     """The thread pool. Only one script runs at a time: callers hold a lock."""
 
     def __init__(self) -> None:
-        self._library, _ = kernels.load("thread pool", lambda: pool.source(host()), ["run", "work"])
+        self._library, _ = kernels.load(THREAD_POOL, lambda: pool.source(host()), ["run", "work"])
         signature = ctypes.CFUNCTYPE(None, _Pointer, ctypes.c_char_p, ctypes.c_char_p, _Pointer)
         self._run: Callable[..., None] = signature(self._library.address("run"))
         self._memory: list[object] = []

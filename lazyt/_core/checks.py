@@ -176,11 +176,11 @@ def raise_first(checks: Iterable[Check]) -> None:
     failures = wait_for_checks(checks)
     first, error = failures[0], failures[0].exception()
     # Several writes behind this read may stem from the one failure, and all of them are now reported.
+    # Merged checks have serials of their own, so on a GPU the message tells.
     for check in failures:
         _debts.by_flag.pop(check.facts[0], None)
         if check.raises_once and (
-            check.serial == first.serial
-            or (isinstance(check, Merged) and check.exception().args == error.args)
+            check.serial == first.serial or (check.device is not CPU and check.exception().args == error.args)
         ):
             check.is_cleared = True
     raise error

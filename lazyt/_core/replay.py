@@ -187,7 +187,7 @@ class Replay:
         return frozenset(doubts)
 
     def _report(self, doubts: dict[Check, list[Node]], unread: frozenset[Check], nodes: list[Node]) -> None:
-        """Raise what the CPU found. A GPU's failure spoils all results, and written tensors report it once."""
+        """Raise what the CPU found. A GPU's failure spoils all results, and is left once in each write."""
         own = [check.about(facts) for check, facts in doubts.items()]
         for check in own:
             check.serial, check.has_failed, check.raises_once = next_serial(), check.device is CPU, False

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from lazyt._core.sites import SourceLine, line_of
 from lazyt._core.watching import Snapshot
 from lazyt.backends import cache, listings
-from lazyt.ir import costs, pipeline, program
+from lazyt.ir import costs, ops, pipeline, program
 from lazyt.ir.device import Device
 from lazyt.ir.graph import Spec
 from lazyt.ir.lower import Kernel
 from lazyt.ir.memory import Schedule
 from lazyt.ir.ops import Kind
-from lazyt.ir.program import Program, Role
+from lazyt.ir.program import Program, Role, Value
 
 
 def title(form: str, sizes: Sequence[int], operations: Sequence[str]) -> str:
@@ -85,12 +85,25 @@ def source_lines(snapshot: Snapshot, values: Program) -> list[SourceLine | None]
 
 def reason_for(kernel: Kernel, snapshot: Snapshot) -> str:
     """Why it is a kernel of its own."""
-    return "it decides a data check" if kernel.anchor.position in snapshot.facts else kernel.refusal
+    is_check = kernel.anchor.position in snapshot.facts and not kernel.copied_for
+    return "it decides a data check" if is_check else kernel.refusal
+
+
+def computed_by(kernel: Kernel) -> tuple[Value, ...]:
+    """A copy of what a write changes is no value of the graph, and counts as a part of that write."""
+    return (kernel.copied_for,) if kernel.copied_for else kernel.values
+
+
+def constant_of(snapshot: Snapshot, value: Value) -> str | None:
+    """The text of a scalar or a literal."""
+    if value.op is ops.SCALAR:
+        return repr(snapshot.numbers[value.position])
+    return value.literal.text if value.op is ops.LITERAL and value.literal else None
 
 
 def lines_of(kernel: Kernel, lines: list[SourceLine | None]) -> tuple[SourceLine, ...]:
     """Those of the values that a kernel computes, in program order."""
-    positions = sorted(value.position for value in kernel.values if value.operands)
+    positions = sorted(value.position for value in computed_by(kernel) if value.operands)
     return tuple(
         dict.fromkeys(filter(None, [lines[position] for position in positions or [kernel.anchor.position]]))
     )

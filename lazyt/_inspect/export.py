@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from lazyt._core.sites import printable
 from lazyt._core.watching import Snapshot
 from lazyt._inspect import subjects
-from lazyt._inspect.analysis import Facts, analyse, source_lines
-from lazyt._inspect.origins import constant_of, copied_writes
+from lazyt._inspect.analysis import Facts, analyse, computed_by, constant_of, source_lines
 from lazyt._inspect.subjects import Subject
 from lazyt.ir.program import Role
 
@@ -70,10 +69,9 @@ def _add(graph: networkx.MultiDiGraph, snapshot: Snapshot, first_kernel: int) ->
 
 
 def _kernel_numbers(kernels: Sequence[Facts], first: int) -> defaultdict[int, list[int]]:
-    """By position. A copy of what a write changes counts as a part of that write."""
+    """By position."""
     numbers: defaultdict[int, list[int]] = defaultdict(list)
-    writes = copied_writes(kernels)
     for index, facts in enumerate(kernels):
-        for value in [writes[index]] if index in writes else facts.kernel.values:
+        for value in computed_by(facts.kernel):
             numbers[value.position].append(first + index)
     return numbers

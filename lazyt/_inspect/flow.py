@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from lazyt._core.sites import SourceLine
 from lazyt._core.watching import Snapshot
-from lazyt._inspect.analysis import Facts, analyse, lines_of, reason_for, source_lines
-from lazyt._inspect.origins import constant_of, copied_writes
+from lazyt._inspect.analysis import Facts, analyse, constant_of, lines_of, reason_for, source_lines
 from lazyt.ir import layout, ops, printer
 from lazyt.ir.device import Device
 from lazyt.ir.layout import Layout
@@ -69,20 +68,19 @@ class _Follower:
     def __init__(self, snapshot: Snapshot, flow: Flow) -> None:
         self.snapshot, self.flow = snapshot, flow
         self.program, _, _, self.kernels = analyse(snapshot)
-        self.lines, self.shapes = source_lines(snapshot, self.program), printer._shapes(self.program)
+        self.lines, self.shapes = source_lines(snapshot, self.program), printer.shapes_of(self.program)
         self.stored: dict[Value, Step] = {}
         self.copies: dict[Value, Step] = {}  # of the values that these writes change
 
     def run(self) -> None:
-        writes = copied_writes(self.kernels)
-        for index, facts in enumerate(self.kernels):
+        for facts in self.kernels:
             kernel, number = facts.kernel, len(self.flow.clusters)
-            if index in writes:
-                steps, reason = [self._copy(writes[index], number)], kernel.refusal
-                lines = tuple(filter(None, [steps[0].line]))
-            else:
-                steps, reason = self._compute(kernel, number), reason_for(kernel, self.snapshot)
-                lines = lines_of(kernel, self.lines)
+            steps = (
+                [self._copy(kernel.copied_for, number)]
+                if kernel.copied_for
+                else self._compute(kernel, number)
+            )
+            lines, reason = lines_of(kernel, self.lines), reason_for(kernel, self.snapshot)
             self.flow.clusters.append(Cluster(number, self.snapshot.device, facts, lines, reason, steps))
         for value, step in self.stored.items():
             if value.role is Role.WANTED:

@@ -10,6 +10,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from lazyt.backends.cache import key as cache_key
+from lazyt.backends.cache import store
 from lazyt.backends.cuda import kernels
 from lazyt.backends.cuda.target import NAMED
 
@@ -40,7 +42,8 @@ def assemble(texts, architecture, disassembles=False):
     with tempfile.TemporaryDirectory() as folder:
         paths, binary = [Path(folder, f"{n}.ptx") for n in range(len(texts))], Path(folder, "all.cubin")
         for number, (path, text) in enumerate(zip(paths, texts, strict=True)):
-            path.write_text(text.replace("lazyt_", f"lazyt_{number}_"))
+            # The files share one namespace for their kernels and tables.
+            path.write_text(re.sub(r"\b(lazyt_|two_over_)", rf"\g<1>{number}_", text))
         report = _run(
             "ptxas", "--verbose", "--warning-as-error", f"-arch={architecture}", *paths, "-o", binary
         )
@@ -63,9 +66,14 @@ def check_everywhere(works, choose, claims):
             each for each in {choose(work, target)[0] for work in works} if _claim(claims, each, target)
         ]
         if signatures:
-            texts = [kernels.compile_ptx(kernels.source(each, target), target) for each in signatures]
+            texts = [_ptx(each, target) for each in signatures]
             spilled = [kernels.description(signatures[n]) for n in spilling(assemble(texts, target.name))]
             assert not spilled, f"{target.name} spills registers in " + "\n".join(spilled)
+
+
+def _ptx(signature, target):
+    cached = store.read(cache_key(kernels.description(signature), target))
+    return cached.decode() if cached else kernels.compile_ptx(kernels.source(signature, target), target)
 
 
 def _claim(folder, signature, target):

@@ -302,19 +302,15 @@ def test_a_trace_cannot_download():
 
 def test_a_loop_that_feeds_on_its_checked_results_settles_into_one_plan(gpu):
     table, log = cuda(np.roll(np.eye(8, dtype="f"), 1, 1)), lazyt.zeros(40, 8, device="cuda").realize()
-
-    def steps(token, positions):
-        for position in positions:
+    token, counts = cuda([0]), []
+    for position in range(2, 40):
+        with counting() as grown:
             row = table[token]
             log[position] = row[0]
             token = row.argmax(1) + (99 if position == 30 else 0)
             lazyt.realize(token, log)
-        return token
-
-    token = steps(cuda([0]), range(2, 8))
-    with counting() as grown:
-        token = steps(token, range(8, 40))
-    assert (grown.kernels_compiled, grown.plans_built, grown.host_syncs) == (0, 0, 0)
+        counts.append((grown.kernels_compiled, grown.plans_built, grown.host_syncs))
+    assert set(counts[8:]) == {(0, 0, 0)}
     with pytest.raises(IndexError, match="index 104 "):
         log.tolist()
     assert log.sum(1).tolist() == [0] * 2 + [1] * 29 + [0] * 9

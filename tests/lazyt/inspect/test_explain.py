@@ -69,6 +69,12 @@ def test_reasons(program, reasons):
     assert report.kernels[0].readers or "selection" in reasons[0]
 
 
+def test_the_copy_for_a_write_has_the_line_of_that_write():
+    written, _ = tensors = partial_write(data(8, 8))
+    assert [each.lines[0].text for each in lazyt.explain(*tensors).kernels] == ["x[0] = 1"] * 2
+    assert "%2_copy[i0] = v0" in lazyt.dump(written, stage="kernels")
+
+
 def test_bytes_count_only_what_is_touched():
     x = data(1000, 50)
     assert lazyt.explain(x[:10] * x[0]).kernels[-1].bytes == 4 * (500 + 50 + 500)
