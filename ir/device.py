@@ -28,6 +28,9 @@ class Device:
         object.__setattr__(self, "type", match[1])
         object.__setattr__(self, "index", int(match[2]) if match[2] else index)
 
+    def __hash__(self) -> int:
+        return self.index or 0  # every realize looks up a back end, and this beats hashing both fields
+
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"
 

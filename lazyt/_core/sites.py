@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import linecache
 import os
-import sys
 from collections.abc import Iterable
 from functools import lru_cache
+from sys import _getframe
 from types import CodeType, FrameType
 from typing import NamedTuple, TypeAlias
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# Every operation walks up through these, and a frame's globals are quicker to reach than its file.
+_PACKAGES = frozenset({"lazyt", "lazyt._core", "lazyt._inspect", "lazyt._ops", "lazyt.nn"})
 
 Site: TypeAlias = tuple[CodeType, int]  # and the offset of the calling instruction
 
 
 def user_frame() -> tuple[FrameType, int]:
     """The innermost frame outside lazyt, and its `stacklevel` as seen from the caller."""
-    frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    frame, level = _getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__package__") in _PACKAGES:
         frame, level = frame.f_back, level + 1
     return frame, level
 
 
 def user_site(skipped: int = 1) -> Site:
     """The `skipped` innermost frames, this function's first, must be lazyt's own."""
-    frame = sys._getframe(skipped)
-    while frame.f_code.co_filename.startswith(_PACKAGE) and (caller := frame.f_back):
+    frame = _getframe(skipped)
+    while frame.f_globals.get("__package__") in _PACKAGES and (caller := frame.f_back):
         frame = caller
     return frame.f_code, frame.f_lasti
 

@@ -1,4 +1,5 @@
 import inspect
+import pkgutil
 import re
 import types
 import warnings
@@ -9,6 +10,7 @@ import pytest
 
 import lazyt
 from engine import counting, kernels, normal, run_python
+from lazyt._core import sites
 
 
 def here():
@@ -73,6 +75,12 @@ def test_the_copy_for_a_write_has_the_line_of_that_write():
     written, _ = tensors = partial_write(data(8, 8))
     assert [each.lines[0].text for each in lazyt.explain(*tensors).kernels] == ["x[0] = 1"] * 2
     assert "%2_copy[i0] = v0" in lazyt.dump(written, stage="kernels")
+
+
+def test_no_package_of_operations_passes_for_the_users_code():
+    packages = {each.name for each in pkgutil.walk_packages(lazyt.__path__, "lazyt.") if each.ispkg}
+    below_tensors = {name for name in packages if name.startswith(("lazyt.ir", "lazyt.backends"))}
+    assert packages - below_tensors - sites._PACKAGES == {"lazyt._cli"}
 
 
 def test_bytes_count_only_what_is_touched():
