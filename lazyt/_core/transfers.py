@@ -15,7 +15,7 @@ from lazyt.backends.memory import Buffer
 from lazyt.ir import layout, ops
 from lazyt.ir.device import CPU, Device
 from lazyt.ir.errors import LazytError
-from lazyt.ir.graph import Access, Node, spec
+from lazyt.ir.graph import Access, Node, Spec, spec
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -54,23 +54,30 @@ def moved(x: Tensor, device: Device) -> Tensor:
     result = Access(layout.preserved(view), dtype)
     stored = spec(ops.BUFFER, dtype, view.permute(view.memory_order()).shape)
     start = view.offset * dtype.itemsize
-    if device is CPU:
-        if is_tracing():
-            raise LazytError(
-                f"jit: a trace cannot copy a tensor from {x.device}. Return it, and move it then."
-            )
-        wait_for(x)  # without the lock, so that other threads can work meanwhile
-    with evaluation.lock:
-        if device is CPU:
-            realize(x)  # one of them may have written to it
-            node = Node(stored, (), backends[CPU].allocate(stored.nbytes))
-            backends[x.device].download(node.data.address, read(x).data.address + start, stored.nbytes)
-        elif thread.trace is not None and (read(x).data is None or read(x).spec.op is not ops.BUFFER):
-            node = thread.trace.upload(read(x), stored, device)
-        else:
-            evaluation.compute([read(x)])
-            node = evaluation.uploaded(read(x), stored, device, start)
-            if not isinstance(read(x).data, Buffer):  # another library's may be pinned, and so be read later
-                counters.host_syncs += 1
-                backends[device].synchronize()
+    node = _download(x, stored, start) if device is CPU else _upload(x, stored, start, device)
     return record(node, result, ())
+
+
+def _download(x: Tensor, stored: Spec, start: int) -> Node:
+    if is_tracing():
+        raise LazytError(f"jit: a trace cannot copy a tensor from {x.device}. Return it, and move it then.")
+    wait_for(x)  # without the lock, so that other threads can work meanwhile
+    node = Node(stored, (), backends[CPU].allocate(stored.nbytes))
+    with evaluation.lock:
+        realize(x)  # one of them may have written to it
+        backends[x.device].download(node.data.address, read(x).data.address + start, stored.nbytes)
+    return node
+
+
+def _upload(x: Tensor, stored: Spec, start: int, device: Device) -> Node:
+    with evaluation.lock:
+        source = read(x)
+        is_constant = source.spec.op is ops.BUFFER and source.data is not None
+        if thread.trace is not None and not is_constant:
+            return thread.trace.upload(source, stored, device)
+        evaluation.compute([source])
+        node = evaluation.uploaded(source, stored, device, start)
+        if not isinstance(source.data, Buffer):  # another library's may be pinned, and so be read later
+            counters.host_syncs += 1
+            backends[device].synchronize()
+    return node
