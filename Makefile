@@ -1,13 +1,14 @@
 # Each target but gpu-check installs what it needs into .venv. ARGS goes to the tool:
 #   make test ARGS="-k softmax"
 #   make bench ARGS="softmax --engines lazyt torch"
+#   make conformance ARGS="softmax 'special.*' --verbose"
 #   make gpu-check ARGS="--steps tests memcheck" REPORT=report.md
 VENV := .venv
 BIN := $(VENV)/bin
 PYTHON ?= $(or $(wildcard $(BIN)/python),python3)
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test lint bench conformance gpu-check
 
 demo: $(VENV)/.has-lazyt
 	$(BIN)/lazyt demo
@@ -23,6 +24,9 @@ lint: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+conformance: $(VENV)/.has-dev
+	$(BIN)/python -m conformance $(ARGS)
 
 # It installs nothing: it needs a PyTorch built for CUDA, and a machine with a GPU may have no network.
 gpu-check:

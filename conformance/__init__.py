@@ -1,0 +1,1 @@
+"""PyTorch's own operator samples (OpInfo), run through lazyt. See `python -m conformance --help`."""

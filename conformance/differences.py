@@ -1,0 +1,53 @@
+"""Recognises the deliberate differences of docs/semantics.md, each by its subject in that page's table.
+
+A difference is never a pass. Each test is narrow all the same, so that no fault can hide behind one.
+"""
+
+import torch
+
+import lazyt
+from conformance.calls import Call
+from conformance.comparison import Mismatch
+
+RANDOM = "Random numbers"
+CONJ = "`conj`"
+OUT_OF_RANGE = "Comparing integers with a scalar or 0-dim tensor outside their range"
+OVERLAP = "Overlap"
+
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+CONJUGATIONS = ("conj", "H", "mH")
+
+
+def behind_mismatch(call: Call, mismatch: Mismatch, is_random: bool) -> str | None:
+    """`is_random` says that PyTorch drew random numbers, as it does for attention with dropout."""
+    if not mismatch.place.startswith("result"):
+        return None
+    if mismatch.aspect == "values" and is_random:
+        return RANDOM
+    if mismatch.aspect == "values" and call.name in COMPARISONS and _is_out_of_range(*call.args):
+        return OUT_OF_RANGE
+    if mismatch.aspect in ("aliasing", "strides") and call.name in CONJUGATIONS and call.args[0].is_complex():
+        return CONJ
+    return None
+
+
+def behind_error(call: Call, error: Exception) -> str | None:
+    if isinstance(error, lazyt.OverlapError) and _may_overlap(call):
+        return OVERLAP
+    return None
+
+
+def _is_out_of_range(left: torch.Tensor, right: torch.Tensor | complex) -> bool:
+    dtype = torch.result_type(left, right)
+    if dtype.is_floating_point or dtype.is_complex or dtype is torch.bool:
+        return False
+    limits = torch.iinfo(dtype)
+    scalars = [int(each) for each in map(torch.as_tensor, (left, right)) if each.ndim == 0]
+    return any(not limits.min <= scalar <= limits.max for scalar in scalars)
+
+
+def _may_overlap(call: Call) -> bool:
+    """Whether the sample itself brings an overlap, and not some step inside lazyt's operator."""
+    tensors = [each for each in (*call.args, *call.kwargs.values()) if isinstance(each, torch.Tensor)]
+    storages = {id(each.untyped_storage()) for each in tensors}
+    return len(storages) < len(tensors) or any(0 in each.stride() for each in tensors)

@@ -1,0 +1,79 @@
+"""Runs one sample through both libraries and gives the verdict."""
+
+import traceback
+from typing import Any
+
+import torch
+
+import lazyt
+from conformance import differences
+from conformance.calls import Call
+from conformance.comparison import Comparison, Mismatch
+from conformance.functions import counterpart, is_wrapper, rebound
+from conformance.operands import Operands
+from conformance.verdicts import Finding, Settings, Verdict
+
+
+class RefusedError(Exception):
+    """PyTorch cannot run its own sample."""
+
+
+def judge(call: Call, settings: Settings) -> Finding:
+    try:
+        return _compare(call, settings)
+    except RefusedError as error:
+        return Finding(Verdict.UNTESTED, f"PyTorch raises {error}")
+    except Exception as error:
+        return _from_error(call, error)
+
+
+def _compare(call: Call, settings: Settings) -> Finding:
+    operands = Operands(settings.device)
+    args, kwargs = operands.convert((call.args, call.kwargs))  # first, since PyTorch may write to them
+    theirs, is_random = _reference(call)
+    ours = counterpart(lazyt, call.name, call.function)(*args, **kwargs)
+    comparison = Comparison(operands, call.tolerance, settings.layouts)
+    mismatches = [*comparison.of_results(ours, theirs), *comparison.of_inputs()]
+    return _from_mismatches(call, mismatches, is_random)
+
+
+def _reference(call: Call) -> tuple[Any, bool]:
+    """PyTorch's result, and whether it drew random numbers."""
+    function = rebound(torch, call.function) if is_wrapper(call.function) else call.function
+    state = torch.get_rng_state()
+    try:
+        result = function(*call.args, **call.kwargs)
+    except (RuntimeError, IndexError, TypeError, ValueError) as error:
+        raise RefusedError(_first_line(error)) from error
+    return result, not torch.equal(state, torch.get_rng_state())
+
+
+def _from_mismatches(call: Call, mismatches: list[Mismatch], is_random: bool) -> Finding:
+    subject = None
+    detail = "\n".join(map(str, mismatches))
+    for mismatch in mismatches:
+        subject = differences.behind_mismatch(call, mismatch, is_random)
+        if subject is None:
+            return Finding(Verdict.WRONG, str(mismatch), detail)
+    return Finding(Verdict.DIFFERS, subject, detail) if subject else Finding(Verdict.PASSES)
+
+
+def _from_error(call: Call, error: Exception) -> Finding:
+    if _is_missing_name(error):
+        return Finding(Verdict.MISSING, _first_line(error))
+    if isinstance(error, NotImplementedError):
+        return Finding(Verdict.UNSUPPORTED, str(error))
+    if subject := differences.behind_error(call, error):
+        return Finding(Verdict.DIFFERS, subject, _first_line(error))
+    return Finding(Verdict.RAISES, _first_line(error), "".join(traceback.format_exception(error)))
+
+
+def _is_missing_name(error: Exception) -> bool:
+    """An AttributeError from looking the operator up. One from inside an operator is a fault."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    inside = [frame for frame in frames if frame.f_globals.get("__name__", "").partition(".")[0] == "lazyt"]
+    return isinstance(error, AttributeError) and (not inside or inside[0].f_code.co_name == "__getattr__")
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
