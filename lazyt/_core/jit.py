@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from lazyt._core import recording, switches, writes
 from lazyt._core.nesting import Outline, put_together, take_apart
+from lazyt._core.promotion import default_float
 from lazyt._core.replay import Call, Replay, Result, writes_behind_alias
 from lazyt._core.retraces import History
 from lazyt._core.sites import line_of
@@ -24,7 +25,7 @@ MAX_SIGNATURES = 1024  # for each function
 MAX_PLACEMENTS = 64  # for each signature
 FULL_COLLECTIONS = 3  # for each function
 _ATTRIBUTE = "_lazyt_jitted"
-_SETTINGS = ("overlap('copy')", "allow_tf32", "the default device", "the current GPU")
+_SETTINGS = ("overlap('copy')", "allow_tf32", "the default device", "the current GPU", "the default dtype")
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -67,7 +68,7 @@ class Jitted:
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call([], [], [])
         outline = take_apart((args, kwargs), call.tensors)
-        settings = writes.overlap_copies(), matmul.allow_tf32, choices.default, choices.gpu
+        settings = writes.overlap_copies(), matmul.allow_tf32, choices.default, choices.gpu, default_float()
         self.calls += 1
         try:
             replays = self._replays(outline, settings, *_describe(call))

@@ -16,16 +16,17 @@ from lazyt.ir.ops import Op, Promotion
 # An operand without its value: a tensor's access, a Python number's type, or a literal.
 Signature: TypeAlias = Access | type | Literal
 
-DEFAULT_FLOAT = dtypes.float32
+# The last two entries follow `set_default_float`.
 PYTHON_DTYPES: dict[type, DType] = {
     bool: dtypes.bool,
     int: dtypes.int64,
-    float: DEFAULT_FLOAT,
+    float: dtypes.float32,
     complex: dtypes.complex64,
 }
 POINT = Layout((), ())
 # Beside a half-precision tensor, these take a scalar in float32 and not rounded to half.
 _WIDE_SCALAR_OPS = (ops.MUL, ops.DIV)
+_remembered = lru_cache(maxsize=1 << 13)
 
 
 class Rule(NamedTuple):
@@ -34,6 +35,11 @@ class Rule(NamedTuple):
     categories: frozenset[Category]
     promotion: Promotion = Promotion.COMMON
     has_wide_scalar: bool = False  # as `_WIDE_SCALAR_OPS`
+
+
+def default_float() -> DType:
+    """The dtype of Python's floats, and of a floating-point result that no operand decides."""
+    return PYTHON_DTYPES[float]
 
 
 def check_size(name: str, shape: Shape) -> None:
@@ -53,7 +59,7 @@ def common_dtype(operands: tuple[Signature, ...]) -> DType:
         else:
             tier, dtype = 2, PYTHON_DTYPES[operand.kind if isinstance(operand, Literal) else operand]
         tiers[tier] = dtypes.promote(tiers[tier] or dtype, dtype)
-    return dtypes.promote_tiers(tiers[0], dtypes.promote_tiers(tiers[1], tiers[2])) or DEFAULT_FLOAT
+    return dtypes.promote_tiers(tiers[0], dtypes.promote_tiers(tiers[1], tiers[2])) or default_float()
 
 
 def describe(operand: Signature) -> str:
@@ -65,7 +71,7 @@ def describe(operand: Signature) -> str:
 def _accepted(name: str, rule: Op | Rule, common: DType, operands: tuple[Signature, ...]) -> DType:
     """The dtype in which `rule` computes on operands that promote to `common`."""
     if rule.promotion is Promotion.FLOAT and common.category < Category.FLOAT:
-        common = DEFAULT_FLOAT
+        common = default_float()
     if common.category not in rule.categories:
         listed = " and ".join(map(describe, operands))
         # Such functions have a meaning for complex numbers, unlike ordering and bits.
@@ -87,7 +93,7 @@ def _result_layout(name: str, operands: tuple[Signature, ...], targets: list[DTy
     return layout.elementwise(shape, counted)
 
 
-@lru_cache(maxsize=1 << 12)
+@_remembered
 def outcome(name: str, rule: Rule, *operands: Signature) -> tuple[DType, Access]:
     """Check an elementwise composite, and give its operands' common dtype and its result."""
     common = _accepted(name, rule, common_dtype(operands), operands)
@@ -105,7 +111,7 @@ class Recipe(NamedTuple):
     result: Access
 
 
-@lru_cache(maxsize=1 << 13)
+@_remembered
 def recipe(name: str, op: Op, dtype: DType | None, *operands: Signature) -> Recipe:
     """Check and plan `op`, computed in `dtype` or else in the operands' promoted dtype."""
     conditions = 1 if op is ops.WHERE else 0
@@ -143,3 +149,12 @@ def number_spec(number: type | Literal, dtype: DType) -> Spec:
     if isinstance(number, Literal):
         return spec(ops.LITERAL, dtype, (), (), number)
     return spec(ops.SCALAR, dtype, ())
+
+
+def set_default_float(dtype: DType) -> None:
+    """Change `default_float` for every thread, and forget the answers that were given under the old one."""
+    global outcome, recipe
+    if dtype is not default_float():
+        PYTHON_DTYPES.update({float: dtype, complex: dtypes.complex_of(dtype)})
+        # New memos, since another thread could put a stale answer into one that was only cleared.
+        outcome, recipe = _remembered(outcome.__wrapped__), _remembered(recipe.__wrapped__)

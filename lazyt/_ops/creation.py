@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, SupportsIndex, TypedDict, Unpack
 from lazyt._core import primitives, writes
 from lazyt._core.counted import Counted, lift
 from lazyt._core.primitives import cast, iota
-from lazyt._core.promotion import DEFAULT_FLOAT, PYTHON_DTYPES
+from lazyt._core.promotion import PYTHON_DTYPES, default_float
 from lazyt._core.tensor_base import MAX_ELEMENTS, TensorBase
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import Ints, MemoryFormat, layout_of, number, scalar
@@ -72,14 +72,14 @@ def zeros(
     *sizes: Ints, size: Ints | None = None, out: Tensor | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """A tensor of zeros."""
-    return _filled("zeros", _sized("zeros", sizes, size), ZERO, DEFAULT_FLOAT, options, out)
+    return _filled("zeros", _sized("zeros", sizes, size), ZERO, default_float(), options, out)
 
 
 def ones(
     *sizes: Ints, size: Ints | None = None, out: Tensor | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """A tensor of ones."""
-    return _filled("ones", _sized("ones", sizes, size), ONE, DEFAULT_FLOAT, options, out)
+    return _filled("ones", _sized("ones", sizes, size), ONE, default_float(), options, out)
 
 
 def empty(
@@ -91,7 +91,7 @@ def empty(
 ) -> Tensor:
     """A tensor whose values are unspecified."""
     target = arguments.formatted("empty", _sized("empty", sizes, size), memory_format)
-    return _filled("empty", target, ZERO, DEFAULT_FLOAT, options, out)
+    return _filled("empty", target, ZERO, default_float(), options, out)
 
 
 def full(
@@ -197,7 +197,7 @@ def arange(
     if not (math.isfinite(first) and math.isfinite(last) and gap and (last - first) * gap >= 0):
         raise ShapeError(f"{asked} make no range: the ends must be finite, and the step must lead to the end")
     is_whole = float not in (type(first), type(last), type(gap))
-    dtype = _ramp_dtype("arange", options, dtypes.int64 if is_whole else DEFAULT_FLOAT, out)
+    dtype = _ramp_dtype("arange", options, dtypes.int64 if is_whole else default_float(), out)
     if dtype is dtypes.int64 and not is_whole:  # PyTorch truncates the arguments before it counts
         if not 1 <= abs(gap) < math.inf:
             raise ValueError(f"{asked} make no range of int64: the step must be a nonzero integer")
@@ -219,7 +219,7 @@ def linspace(
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     first, last = number("linspace", "start", start), number("linspace", "end", end)
     (count,) = arguments.sizes("linspace", arguments.integer("linspace", "steps", steps))
-    dtype = _ramp_dtype("linspace", options, DEFAULT_FLOAT, out)
+    dtype = _ramp_dtype("linspace", options, default_float(), out)
     for limit in (first, last):
         arguments.fitting("linspace", limit, dtype)
     if not dtype.is_floating_point:
@@ -235,7 +235,7 @@ def eye(
     n: SupportsIndex, m: SupportsIndex | None = None, *, out: Tensor | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """An `n` by `m` matrix with ones on the diagonal and zeros elsewhere."""
-    dtype = chosen_dtype("eye", options, DEFAULT_FLOAT, out)
+    dtype = chosen_dtype("eye", options, default_float(), out)
     rows, columns = arguments.sizes("eye", n, n if m is None else m)
     is_diagonal = diagonal_numbers(rows, columns, chosen_device("eye", options, out)) == ZERO
     return writes.store_out("eye", out, forms.contiguous_result(is_diagonal, dtype))

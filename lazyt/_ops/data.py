@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from lazyt._core import primitives, sharing
-from lazyt._core.promotion import DEFAULT_FLOAT, PYTHON_DTYPES
+from lazyt._core.promotion import PYTHON_DTYPES, default_float
 from lazyt._core.tensor_base import MAX_RANK, TensorBase
 from lazyt._ops import arguments
 from lazyt._ops.creation import Options, chosen_device, chosen_dtype
@@ -127,7 +127,7 @@ def _from_sequences(name: str, data: Any, options: Options, device: Device) -> t
     else:
         pairs = [_item(name, item) for item in items]
         items, found = [value for value, _ in pairs], {dtype for _, dtype in pairs}
-    inferred = arguments.dtype_or(name, None, reduce(dtypes.promote, found) if found else DEFAULT_FLOAT)
+    inferred = arguments.dtype_or(name, None, reduce(dtypes.promote, found) if found else default_float())
     dtype = chosen_dtype(name, options, inferred)
     if not dtype.is_complex and dtype is not dtypes.bool and inferred.is_complex:
         raise TypeError(f"{name}: the data holds complex numbers, which {dtype.name} cannot")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, overload
 from lazyt._core import promotion, writes
 from lazyt._core.counted import lift
 from lazyt._core.primitives import Operand, as_operand, cast, elementwise
+from lazyt._core.promotion import default_float
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, complexes, forms, masks
 from lazyt._ops.forms import apply, apply_to_tensors, composite
@@ -96,7 +97,7 @@ def _is_finite(x: Tensor) -> Tensor:
 
 
 def _inexact(x: Tensor) -> Tensor:
-    return x if x.dtype.category > Category.INTEGER else cast(x, dtypes.float32)
+    return x if x.dtype.category > Category.INTEGER else cast(x, dtypes.widened(default_float()))
 
 
 def isclose(

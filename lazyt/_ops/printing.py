@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lazyt._core import primitives, sharing
-from lazyt._core.promotion import DEFAULT_FLOAT, PYTHON_DTYPES
+from lazyt._core.promotion import PYTHON_DTYPES, default_float
 from lazyt._core.realize import realize
 from lazyt._core.sharing import Array
 from lazyt._ops import arguments
@@ -79,7 +79,7 @@ def text(input: Tensor) -> str:
         body = _nested(values, is_cut, len(_PREFIX), _notation(values, options), options)
         needs_size, needs_dtype = not options.edgeitems, input.dtype not in PYTHON_DTYPES.values()
     else:
-        body, needs_size, needs_dtype = "[]", len(shape) != 1, input.dtype is not DEFAULT_FLOAT
+        body, needs_size, needs_dtype = "[]", len(shape) != 1, input.dtype is not default_float()
     suffixes = [f"device='{input.device}'"] * input.is_cuda
     suffixes += [f"size={shape}"] * needs_size + [f"dtype={input.dtype}"] * needs_dtype
     return _closed(_PREFIX + body, suffixes, options.linewidth)

@@ -16,7 +16,7 @@ import numpy as np
 
 from lazyt._core import evaluation, primitives, recording, writes
 from lazyt._core.primitives import cast
-from lazyt._core.promotion import DEFAULT_FLOAT
+from lazyt._core.promotion import default_float
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import Ints
 from lazyt._ops.creation import Options, chosen_device, chosen_dtype
@@ -140,7 +140,7 @@ def _draw(
 ) -> Tensor:
     """Each element has two words of the stream. One that `distribution` leaves unread is never computed."""
     shape = arguments.sizes(name, *arguments.varargs(name, "size", sizes, size))
-    dtype = chosen_dtype(name, options, DEFAULT_FLOAT, out)
+    dtype = chosen_dtype(name, options, default_float(), out)
     if not (dtype.is_floating_point or dtype.is_complex):
         raise DTypeError(f"{name}: expected a floating-point or complex dtype, but got {dtype.name}")
     elements = primitives.iota(math.prod(shape), chosen_device(name, options, out)).view(shape)

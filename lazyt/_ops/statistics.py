@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any, Unpack
 
 from lazyt._core.primitives import cast, elementwise
-from lazyt._core.promotion import DEFAULT_FLOAT
+from lazyt._core.promotion import default_float
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.folds import Aliases, Fold, checked_fold
@@ -87,7 +87,7 @@ def logsumexp(
     """`log(sum(exp(input)))` over `dim`, without overflow on the way."""
     fold = checked_fold("logsumexp", input, dim, keepdim, aliases)
     arguments.real_valued("logsumexp", input)
-    dtype = input.dtype if input.dtype.is_floating_point else DEFAULT_FLOAT
+    dtype = input.dtype if input.dtype.is_floating_point else default_float()
     x = cast(input, dtypes.widened(dtype))
     peak = fold(ops.AMAX, x, keepdim=True)
     shift = where(isinf(peak), ZERO, peak)  # an infinite peak less itself would be NaN
