@@ -15,6 +15,7 @@ from lazyt.backends.cpu.memory import as_array
 from lazyt.backends.memory import Memory
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.device import CPU
+from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import Access, Node, next_serial, spec
 
 if TYPE_CHECKING:
@@ -96,16 +97,25 @@ def from_numpy(ndarray: Array, /) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy: expected a NumPy array, but got {type(ndarray).__name__}")
     dtype = primitives.dtype_of_array(ndarray)
-    if not ndarray.size:
-        return primitives.from_array(ndarray, CPU)
+    if fault := obstacle(ndarray):
+        raise ValueError(f"from_numpy: cannot share an array with {fault}: copy it with lazyt.tensor")
+    return borrowed(ndarray, dtype)
+
+
+def obstacle(array: Array) -> str | None:
+    """What keeps a tensor from using the array's memory, if anything does."""
     faults = {
-        "negative strides": any(stride < 0 for stride in ndarray.strides),
-        "a byte order that is not the machine's": not ndarray.dtype.isnative,
-        "misaligned elements": not ndarray.flags.aligned or any(s % dtype.itemsize for s in ndarray.strides),
+        "negative strides": any(stride < 0 for stride in array.strides),
+        "a byte order that is not the machine's": not array.dtype.isnative,
+        "misaligned elements": not array.flags.aligned or any(s % array.itemsize for s in array.strides),
     }
-    for fault, is_present in faults.items():
-        if is_present:
-            raise ValueError(f"from_numpy: cannot share an array with {fault}: copy it with lazyt.tensor")
+    return next((fault for fault, is_present in faults.items() if is_present and array.size), None)
+
+
+def borrowed(ndarray: Array, dtype: DType) -> Tensor:
+    """The memory of an array without an `obstacle`, read as a dtype of the same width."""
+    if not ndarray.size:
+        return primitives.uninitialised(layout.contiguous(ndarray.shape), dtype, CPU)
     view = layout.Layout(ndarray.shape, tuple([stride // dtype.itemsize for stride in ndarray.strides]))
     lender = _Lender(ndarray)
     memory = Memory(ndarray.ctypes.data, lender, ndarray.flags.writeable)
