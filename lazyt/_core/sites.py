@@ -11,7 +11,9 @@ from types import CodeType, FrameType
 from typing import NamedTuple, TypeAlias
 
 # Every operation walks up through these, and a frame's globals are quicker to reach than its file.
-_PACKAGES = frozenset({"lazyt", "lazyt._core", "lazyt._inspect", "lazyt._ops", "lazyt.nn"})
+_PACKAGES = frozenset(
+    {"lazyt", "lazyt._checkpoints", "lazyt._core", "lazyt._inspect", "lazyt._ops", "lazyt.nn"}
+)
 
 Site: TypeAlias = tuple[CodeType, int]  # and the offset of the calling instruction
 
