@@ -13,12 +13,13 @@ Function = Callable[..., Any]
 def counterpart(library: ModuleType, name: str, function: Function) -> Function:
     """What `function`, the `op` of the OpInfo called `name`, is in `library`.
 
-    A name that the library lacks raises AttributeError at the call, as it does inside a wrapper.
+    A name that the library lacks raises AttributeError: here, or at the call of a wrapper.
     """
     if is_wrapper(function):
         return rebound(library, function)
     path = f"Tensor.{name}" if function is getattr(torch.Tensor, name, None) else name
-    return lambda *args, **kwargs: attrgetter(path)(library)(*args, **kwargs)
+    found: Function = attrgetter(path)(library)
+    return found
 
 
 def is_wrapper(function: object) -> bool:
@@ -30,7 +31,7 @@ def rebound(library: ModuleType, wrapper: Any) -> Function:
     """The wrapper's code with `library` as its `torch`. It has no other global that could lead to PyTorch."""
     if wrapper.__closure__:
         raise NotImplementedError(f"{wrapper.__qualname__} is a closure, which may hold PyTorch's functions")
-    names = {"torch": library, "wrapper_set_seed": _unseeded}
+    names = {"__name__": __name__, "torch": library, "wrapper_set_seed": _unseeded}
     function = FunctionType(wrapper.__code__, names, argdefs=wrapper.__defaults__)
     function.__kwdefaults__ = wrapper.__kwdefaults__
     return function

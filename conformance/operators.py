@@ -21,5 +21,5 @@ def examine(name: str, settings: Settings) -> list[Finding]:
             sample = f"{label}: {call}"  # before the call can change its arguments
             findings.append(replace(judge(call, settings), dtype=dtype, sample=sample))
             if findings[-1].verdict is Verdict.MISSING:
-                return findings
+                return findings  # the other samples would say the same
     return findings

@@ -33,7 +33,7 @@ def report(results: Results, settings: Settings, verbose: bool) -> str:
 
 
 def summary(results: Results, settings: Settings, seconds: float, is_whole: bool) -> str:
-    """The target is only judged if every counted operator ran."""
+    """The target is only judged if every counted operator ran, in the dtypes that it is set for."""
     counts = Counter(worst(findings).verdict for findings in results.values())
     samples = Counter(each.verdict for findings in results.values() for each in findings)
     lines = [
@@ -41,7 +41,7 @@ def summary(results: Results, settings: Settings, seconds: float, is_whole: bool
         + ", ".join(f"{verdict.value} {counts[verdict]}" for verdict in reversed(Verdict)),
         f"{samples[Verdict.PASSES]} samples pass, and PyTorch refuses {samples[Verdict.UNTESTED]}.",
     ]
-    if is_whole:
+    if is_whole and set(settings.dtypes) == set(Settings.dtypes):
         passes, wrong = counts[Verdict.PASSES], counts[Verdict.WRONG]
         standing = "met" if passes >= TARGET and not wrong else "NOT met"
         lines.append(f"Target ({TARGET} pass, none wrong): {standing}, with {passes} and {wrong}.")

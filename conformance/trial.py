@@ -1,6 +1,7 @@
 """Runs one sample through both libraries and gives the verdict."""
 
 import traceback
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -28,10 +29,11 @@ def judge(call: Call, settings: Settings) -> Finding:
 
 
 def _compare(call: Call, settings: Settings) -> Finding:
+    function = counterpart(lazyt, call.name, call.function)
     operands = Operands(settings.device)
     args, kwargs = operands.convert((call.args, call.kwargs))  # first, since PyTorch may write to them
     theirs, is_random = _reference(call)
-    ours = counterpart(lazyt, call.name, call.function)(*args, **kwargs)
+    ours = function(*args, **kwargs)
     comparison = Comparison(operands, call.tolerance, settings.layouts)
     mismatches = [*comparison.of_results(ours, theirs), *comparison.of_inputs()]
     return _from_mismatches(call, mismatches, is_random)
@@ -71,8 +73,8 @@ def _from_error(call: Call, error: Exception) -> Finding:
 def _is_missing_name(error: Exception) -> bool:
     """An AttributeError from looking the operator up. One from inside an operator is a fault."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    inside = [frame for frame in frames if frame.f_globals.get("__name__", "").partition(".")[0] == "lazyt"]
-    return isinstance(error, AttributeError) and (not inside or inside[0].f_code.co_name == "__getattr__")
+    *_, asker = takewhile(lambda frame: frame.f_code.co_name != "__getattr__", frames)
+    return isinstance(error, AttributeError) and asker.f_globals.get("__name__") == counterpart.__module__
 
 
 def _first_line(error: Exception) -> str:

@@ -97,6 +97,15 @@ def test_functions_and_wrappers_reach_lazyt(monkeypatch, function):
     assert judge(call, Settings()).verdict is Verdict.MISSING
 
 
+def test_a_name_that_a_module_refuses_itself_is_missing(monkeypatch):
+    def __getattr__(name):
+        raise AttributeError(f"lazyt lacks {name}")
+
+    monkeypatch.delattr(lazyt, "neg")
+    monkeypatch.setitem(vars(lazyt), "__getattr__", __getattr__)
+    assert judge(Call("neg", torch.neg, (torch.ones(2),)), Settings()).verdict is Verdict.MISSING
+
+
 def test_a_sample_that_pytorch_refuses_is_no_pass():
     call = Call("add", torch.add, (torch.ones(2), torch.ones(3)))
     assert judge(call, Settings()).verdict is Verdict.UNTESTED
