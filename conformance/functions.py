@@ -31,7 +31,7 @@ def rebound(library: ModuleType, wrapper: Any) -> Function:
     """The wrapper's code with `library` as its `torch`. It has no other global that could lead to PyTorch."""
     if wrapper.__closure__:
         raise NotImplementedError(f"{wrapper.__qualname__} is a closure, which may hold PyTorch's functions")
-    names = {"__name__": __name__, "torch": library, "wrapper_set_seed": _unseeded}
+    names = {"torch": library, "wrapper_set_seed": _unseeded}
     function = FunctionType(wrapper.__code__, names, argdefs=wrapper.__defaults__)
     function.__kwdefaults__ = wrapper.__kwdefaults__
     return function

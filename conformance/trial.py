@@ -1,7 +1,6 @@
 """Runs one sample through both libraries and gives the verdict."""
 
 import traceback
-from itertools import takewhile
 from typing import Any
 
 import torch
@@ -61,7 +60,7 @@ def _from_mismatches(call: Call, mismatches: list[Mismatch], is_random: bool) ->
 
 
 def _from_error(call: Call, error: Exception) -> Finding:
-    if _is_missing_name(error):
+    if _is_missing_name(call, error):
         return Finding(Verdict.MISSING, _first_line(error))
     if isinstance(error, NotImplementedError):
         return Finding(Verdict.UNSUPPORTED, str(error))
@@ -70,11 +69,10 @@ def _from_error(call: Call, error: Exception) -> Finding:
     return Finding(Verdict.RAISES, _first_line(error), "".join(traceback.format_exception(error)))
 
 
-def _is_missing_name(error: Exception) -> bool:
-    """An AttributeError from looking the operator up. One from inside an operator is a fault."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    *_, asker = takewhile(lambda frame: frame.f_code.co_name != "__getattr__", frames)
-    return isinstance(error, AttributeError) and asker.f_globals.get("__name__") == counterpart.__module__
+def _is_missing_name(call: Call, error: Exception) -> bool:
+    """An AttributeError for a name that the call itself asks for. Any other is a fault in the operator."""
+    in_wrapper = call.function.__code__.co_names if is_wrapper(call.function) else ()
+    return isinstance(error, AttributeError) and error.name in (*call.name.split("."), *in_wrapper)
 
 
 def _first_line(error: Exception) -> str:

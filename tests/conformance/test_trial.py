@@ -65,7 +65,7 @@ def test_a_planted_fault_is_wrong(planted, operator, reason):
         (raising(lazyt.ShapeError("no")), Verdict.RAISES),
         (raising(lazyt.OverlapError("the sample has none")), Verdict.RAISES),
         (lambda x: x[lazyt.tensor([0, 2])], Verdict.RAISES),  # only when it is read
-        (eval("lambda x: x.typo", {"__name__": "lazyt._ops.copies"}), Verdict.RAISES),
+        (lambda x: x.typo, Verdict.RAISES),
     ],
 )
 def test_the_other_verdicts(planted, operator, verdict):
@@ -98,11 +98,11 @@ def test_functions_and_wrappers_reach_lazyt(monkeypatch, function):
 
 
 def test_a_name_that_a_module_refuses_itself_is_missing(monkeypatch):
-    def __getattr__(name):
+    def refuse(name):
         raise AttributeError(f"lazyt lacks {name}")
 
     monkeypatch.delattr(lazyt, "neg")
-    monkeypatch.setitem(vars(lazyt), "__getattr__", __getattr__)
+    monkeypatch.setitem(vars(lazyt), "__getattr__", refuse)
     assert judge(Call("neg", torch.neg, (torch.ones(2),)), Settings()).verdict is Verdict.MISSING
 
 
