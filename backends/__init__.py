@@ -1,1 +1,5 @@
-"""Code generation, the compile cache and the run time. Internal."""
+"""Code generation, the compile cache and the run time. All but PyTorch's switches is internal."""
+
+from lazyt.backends import cuda, cudnn, mps
+
+__all__ = ["cuda", "cudnn", "mps"]

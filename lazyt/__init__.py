@@ -1,9 +1,15 @@
 """A lazy, graph-compiled tensor engine with PyTorch's API."""
 
-from lazyt import backends, cache, cuda, nn
+import importlib as _importlib
+import typing as _typing
+from math import e, inf, nan, pi
+
+from lazyt import _missing, backends, cuda, nn
+from lazyt._checkpoints import load, save
+from lazyt._core.dlpack import from_dlpack
 from lazyt._core.jit import jit
 from lazyt._core.realize import realize
-from lazyt._core.sharing import from_dlpack, from_numpy
+from lazyt._core.sharing import from_numpy
 from lazyt._core.stats import reset_stats, stats
 from lazyt._core.tensor_base import Size, TensorBase
 from lazyt._core.threads import get_num_threads, set_num_threads
@@ -43,6 +49,7 @@ from lazyt._ops.arithmetic import (
     sub,
     true_divide,
 )
+from lazyt._ops.compiling import compile
 from lazyt._ops.complexes import angle, complex, conj, imag, is_complex, real, view_as_complex, view_as_real
 from lazyt._ops.copies import clone, detach
 from lazyt._ops.creation import (
@@ -95,6 +102,7 @@ from lazyt._ops.functions import (
 from lazyt._ops.gathers import gather, index_add, index_copy, index_fill, index_select, scatter, scatter_add
 from lazyt._ops.indexing import index_put, index_put_
 from lazyt._ops.joining import cat, flip, stack, tril, triu
+from lazyt._ops.limits import finfo, iinfo
 from lazyt._ops.logic import (
     allclose,
     bitwise_and,
@@ -141,12 +149,15 @@ from lazyt._ops.reductions import (
 )
 from lazyt._ops.settings import (
     get_default_device,
+    get_default_dtype,
     get_float32_matmul_precision,
     set_default_device,
+    set_default_dtype,
     set_float32_matmul_precision,
 )
 from lazyt._ops.statistics import logsumexp, norm, std, var
 from lazyt._ops.surface import is_floating_point, is_tensor, numel, promote_types, result_type
+from lazyt._ops.tensor_types import tensor_type as _tensor_type
 from lazyt._ops.views import (
     as_strided,
     broadcast_to,
@@ -186,6 +197,19 @@ from lazyt.ir.dtypes import (
 )
 from lazyt.ir.errors import DeviceError, DTypeError, LazytError, OutOfMemoryError, OverlapError, ShapeError
 
+if _typing.TYPE_CHECKING:
+    from lazyt import cache
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "cache":  # few programs use it, and it is slow to import
+            return _importlib.import_module("lazyt.cache")
+        raise _missing.missing(__name__, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 __version__ = "0.1.0"
 
 _log.start()
@@ -202,14 +226,36 @@ clip = clamp
 contiguous_format = memory_format.contiguous_format
 preserve_format = memory_format.preserve_format
 channels_last = memory_format.channels_last
+newaxis = None
+
+BFloat16Tensor = _tensor_type("cpu", bfloat16)
+BoolTensor = _tensor_type("cpu", bool)
+ByteTensor = _tensor_type("cpu", uint8)
+CharTensor = _tensor_type("cpu", int8)
+DoubleTensor = _tensor_type("cpu", float64)
+FloatTensor = _tensor_type("cpu", float32)
+HalfTensor = _tensor_type("cpu", float16)
+IntTensor = _tensor_type("cpu", int32)
+LongTensor = _tensor_type("cpu", int64)
+ShortTensor = _tensor_type("cpu", int16)
 
 __all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
     "DTypeError",
     "DeviceError",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
     "LazytError",
+    "LongTensor",
     "OutOfMemoryError",
     "OverlapError",
     "ShapeError",
+    "ShortTensor",
     "Size",
     "Tensor",
     "TensorBase",
@@ -260,6 +306,7 @@ __all__ = [
     "clamp_min",
     "clip",
     "clone",
+    "compile",
     "complex",
     "complex64",
     "complex128",
@@ -280,6 +327,7 @@ __all__ = [
     "double",
     "dtype",
     "dump",
+    "e",
     "empty",
     "empty_like",
     "eq",
@@ -291,6 +339,7 @@ __all__ = [
     "explain",
     "expm1",
     "eye",
+    "finfo",
     "flatten",
     "flip",
     "float",
@@ -307,11 +356,13 @@ __all__ = [
     "gather",
     "ge",
     "get_default_device",
+    "get_default_dtype",
     "get_float32_matmul_precision",
     "get_num_threads",
     "gt",
     "half",
     "hypot",
+    "iinfo",
     "imag",
     "index_add",
     "index_copy",
@@ -319,6 +370,7 @@ __all__ = [
     "index_put",
     "index_put_",
     "index_select",
+    "inf",
     "int",
     "int8",
     "int16",
@@ -335,6 +387,7 @@ __all__ = [
     "le",
     "lerp",
     "linspace",
+    "load",
     "log",
     "log1p",
     "log2",
@@ -362,10 +415,12 @@ __all__ = [
     "movedim",
     "mul",
     "mv",
+    "nan",
     "nan_to_num",
     "narrow",
     "ne",
     "neg",
+    "newaxis",
     "nn",
     "nonzero",
     "norm",
@@ -375,6 +430,7 @@ __all__ = [
     "outer",
     "overlap",
     "permute",
+    "pi",
     "positive",
     "pow",
     "preserve_format",
@@ -394,10 +450,12 @@ __all__ = [
     "round",
     "rsqrt",
     "rsub",
+    "save",
     "scatter",
     "scatter_add",
     "select",
     "set_default_device",
+    "set_default_dtype",
     "set_float32_matmul_precision",
     "set_num_threads",
     "set_printoptions",

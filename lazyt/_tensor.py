@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from lazyt._core import sharing
+from typing import TYPE_CHECKING, Any
+
+from lazyt._core import dlpack
 from lazyt._core.counted import Counted
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
+from lazyt._missing import missing
 from lazyt._ops import (
     activations,
     arithmetic,
@@ -24,11 +27,14 @@ from lazyt._ops import (
     printing,
     products,
     reductions,
+    reshaping,
     statistics,
     surface,
+    tensor_types,
     views,
 )
 from lazyt._ops.forms import in_place, operator, reflected
+from lazyt._ops.reshaping import becoming
 from lazyt.ir import dtypes
 
 
@@ -39,8 +45,16 @@ class Tensor(TensorBase):
     __module__ = "lazyt"
     __array_priority__ = 1000  # makes NumPy's operators defer to the reflected ones here
 
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        raise NotImplementedError("Tensor: the constructor is not supported: use lazyt.tensor or lazyt.empty")
+    def __new__(cls, *args: Any, **options: Any) -> Tensor:
+        """`Tensor(2, 3)` has that shape, and `Tensor([2, 3])` those values, in the default dtype."""
+        if cls is not Tensor:
+            raise NotImplementedError(f"{cls.__name__}: subclasses of Tensor are not supported")
+        return tensor_types.construct(args, options)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise missing("lazyt.Tensor", name)
 
     @property
     def T(self) -> Tensor:
@@ -260,11 +274,16 @@ class Tensor(TensorBase):
     flatten = views.flatten
     unflatten = views.unflatten
     squeeze = views.squeeze
+    squeeze_ = becoming(views.squeeze)
     unsqueeze = views.unsqueeze
+    unsqueeze_ = becoming(views.unsqueeze)
     permute = views.permute
     transpose = views.transpose
+    transpose_ = becoming(views.transpose)
     swapaxes = views.swapaxes
+    swapaxes_ = becoming(views.swapaxes)
     t = views.t
+    t_ = becoming(views.t)
     movedim = views.movedim
     broadcast_to = views.broadcast_to
     narrow = views.narrow
@@ -273,6 +292,7 @@ class Tensor(TensorBase):
     chunk = views.chunk
     diagonal = views.diagonal
     as_strided = views.as_strided
+    as_strided_ = becoming(views.as_strided)
     view = views.view
     view_as = views.view_as
     reshape_as = views.reshape_as
@@ -280,6 +300,9 @@ class Tensor(TensorBase):
     expand_as = views.expand_as
     unfold = views.unfold
     split = views.split_method
+
+    resize_ = reshaping.resize_
+    resize_as_ = reshaping.resize_as_
 
     tril = joining.tril
     tril_ = in_place(joining.tril)
@@ -323,7 +346,6 @@ class Tensor(TensorBase):
     to = copies.to
     cpu = copies.cpu
     cuda = copies.cuda
-    type = copies.type
     type_as = copies.type_as
     copy_ = copies.copy_
     fill_ = copies.fill_
@@ -348,6 +370,9 @@ class Tensor(TensorBase):
 
     new_tensor = data.new_tensor
 
+    new = tensor_types.new
+    type = tensor_types.type
+
     get_device = surface.get_device
     item = surface.item
     tolist = surface.tolist
@@ -365,7 +390,7 @@ class Tensor(TensorBase):
     __rmul__ = __mul__  # keeps the number second, where it is not rounded to half precision
     __imul__ = operator(mul_)
     __truediv__ = operator(arithmetic.div)
-    __rtruediv__ = operator(arithmetic.divide_into)
+    __rtruediv__ = operator(arithmetic.divide_into, "div")
     __itruediv__ = operator(div_)
     __floordiv__ = operator(arithmetic.floor_divide)
     __rfloordiv__ = reflected(arithmetic.floor_divide)
@@ -391,7 +416,7 @@ class Tensor(TensorBase):
     __rshift__ = operator(logic.bitwise_right_shift)
     __rrshift__ = reflected(logic.bitwise_right_shift)
     __irshift__ = operator(bitwise_right_shift_)
-    __matmul__ = operator(products.matmul_operator)
+    __matmul__ = operator(products.matmul_operator, "matmul")
     __rmatmul__ = reflected(products.matmul)
     __eq__ = operator(logic.eq)  # type: ignore[assignment]
     __ne__ = operator(logic.ne)  # type: ignore[assignment]
@@ -418,8 +443,9 @@ class Tensor(TensorBase):
     __complex__ = surface.to_complex
     __index__ = surface.to_index
     __array__ = surface.to_array
-    __dlpack__ = sharing.to_dlpack
-    __dlpack_device__ = sharing.dlpack_device
+    __dlpack__ = dlpack.to_dlpack
+    __dlpack_device__ = dlpack.dlpack_device
+    __torch_function__ = staticmethod(surface.refuse_pytorch_call)
     __copy__ = surface.shallow_copy
     __deepcopy__ = surface.deep_copy
     __reduce__ = surface.pickled

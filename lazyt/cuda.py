@@ -6,16 +6,31 @@ from typing import TYPE_CHECKING
 
 from lazyt._core import evaluation, transfers
 from lazyt._core.recording import is_tracing
+from lazyt._missing import lacking
 from lazyt._ops import arguments
+from lazyt._ops.tensor_types import tensor_type
 from lazyt.backends import devices
+from lazyt.ir import dtypes
 from lazyt.ir.device import Device
 from lazyt.ir.errors import OutOfMemoryError
 
 if TYPE_CHECKING:
     from lazyt.backends.cuda.driver import Context
+else:
+    __getattr__ = lacking(__name__)
 
 __all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
     "OutOfMemoryError",
+    "ShortTensor",
     "current_device",
     "device_count",
     "empty_cache",
@@ -25,6 +40,17 @@ __all__ = [
     "set_device",
     "synchronize",
 ]
+
+BFloat16Tensor = tensor_type("cuda", dtypes.bfloat16)
+BoolTensor = tensor_type("cuda", dtypes.bool)
+ByteTensor = tensor_type("cuda", dtypes.uint8)
+CharTensor = tensor_type("cuda", dtypes.int8)
+DoubleTensor = tensor_type("cuda", dtypes.float64)
+FloatTensor = tensor_type("cuda", dtypes.float32)
+HalfTensor = tensor_type("cuda", dtypes.float16)
+IntTensor = tensor_type("cuda", dtypes.int32)
+LongTensor = tensor_type("cuda", dtypes.int64)
+ShortTensor = tensor_type("cuda", dtypes.int16)
 
 
 def device_count() -> int:

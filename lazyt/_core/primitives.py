@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from lazyt._core import promotion, transfers
+from lazyt._core import foreign, promotion, transfers
 from lazyt._core.checks import Check
 from lazyt._core.counted import Counted, bounded, lift
 from lazyt._core.promotion import POINT, Signature, check_size, number_spec
@@ -49,8 +49,7 @@ def as_operand(name: str, operand: Any) -> Operand:
         return float(operand)
     if isinstance(operand, complex | np.complexfloating):
         return complex(operand)
-    kind_name = f"{type(operand).__module__}.{type(operand).__qualname__}".removeprefix("builtins.")
-    raise TypeError(f"{name}: expected a lazyt tensor or a number, but got {kind_name}")
+    raise TypeError(f"{name}: expected a lazyt tensor or a number, but got {foreign.type_name(operand)}")
 
 
 def signature(operand: Operand) -> Signature:
@@ -67,31 +66,41 @@ def result_type(*operands: Operand) -> DType:
 
 def elementwise(op: Op, *operands: Operand, name: str | None = None, dtype: DType | None = None) -> Tensor:
     """Broadcast, promote and apply a map. `name` is for errors, and `dtype` replaces the promoted dtype."""
-    name = name or op.name
-    # Every operation's hot path, hence one plain loop.
+    return map_over(name or op.name, op, operands, dtype)
+
+
+def map_over(name: str, op: Op, operands: tuple[Operand, ...], dtype: DType | None = None) -> Tensor:
+    """`elementwise` without the cost of a call with `*` and keywords."""
+    # Every operation's hot path, hence one plain loop that reads few attributes of tensors: `Tensor` has a
+    # `__getattr__`, so CPython cannot specialise those reads. An `isinstance` that fails makes one too.
     signatures: list[Signature] = []
     tensors: list[TensorBase] = []
+    device, is_scattered = CPU, False
+    operand: Any
     for operand in operands:
-        if isinstance(operand, TensorBase):
-            if isinstance(operand, Counted):
-                return lift(partial(elementwise, op, name=name, dtype=dtype), *operands)
+        kind = type(operand)
+        if kind in promotion.PYTHON_DTYPES:
+            signatures.append(kind)
+        elif kind is Literal:
+            signatures.append(operand)
+        elif not isinstance(operand, TensorBase):
+            return elementwise(op, *[as_operand(name, each) for each in operands], name=name, dtype=dtype)
+        elif issubclass(kind, Counted):
+            return lift(partial(elementwise, op, name=name, dtype=dtype), *operands)
+        else:
+            if (place := operand._storage.device) is not device:
+                device, is_scattered = place, bool(tensors)
             signatures.append(operand._access)
             tensors.append(operand)
-        elif (kind := type(operand)) is Literal or kind in promotion.PYTHON_DTYPES:
-            signatures.append(signature(operand))
-        else:
-            return elementwise(op, *[as_operand(name, each) for each in operands], name=name, dtype=dtype)
     sources, casts, main, rounding, result = promotion.recipe(name, op, dtype, *signatures)
-    device = tensors[0]._storage.device if tensors else CPU
-    for tensor in tensors:
-        if tensor._storage.device is not device:
-            return elementwise(op, *together(name, *operands), name=name, dtype=dtype)
+    if is_scattered:
+        return elementwise(op, *together(name, *operands), name=name, dtype=dtype)
     if not main.size:
         return _without_elements(result, device)
     inputs = []
     for position, source in enumerate(sources):
-        given: Any = operands[position]
-        node = read(given) if source is None else _number(name, source, given, device)
+        operand = operands[position]
+        node = read(operand) if source is None else _number(name, source, operand, device)
         for step in casts[position]:
             node = add_node(step, (node,))
         inputs.append(node)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from lazyt._core import primitives, promotion
+from lazyt._core import foreign, primitives, promotion
 from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand
 from lazyt._core.sites import user_frame
@@ -57,7 +57,7 @@ class MemoryFormat(Enum):
 def type_name(value: object) -> str:
     if isinstance(value, TensorBase):
         return f"a tensor, {describe(value)}"
-    return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
+    return foreign.type_name(value)
 
 
 def describe(*tensors: TensorBase) -> str:
@@ -156,6 +156,7 @@ def flag(name: str, role: str, value: object) -> bool:
 def integer(name: str, role: str, value: Any) -> int:
     """A Python or NumPy integer, or a tensor of one, that fits in 64 bits."""
     if type(value) is not int:
+        foreign.refuse_pytorch(name, value)
         try:
             if isinstance(value, bool):
                 raise TypeError
@@ -263,6 +264,7 @@ def dtype_or(name: str, dtype: Any, default: DType) -> DType:
     elif isinstance(dtype, type) and dtype in promotion.PYTHON_DTYPES:
         dtype = {float: dtypes.float64, complex: dtypes.complex128}.get(dtype, promotion.PYTHON_DTYPES[dtype])
     if not isinstance(dtype, DType):
+        foreign.refuse_pytorch(name, dtype)
         raise TypeError(f"{name}: dtype must be a lazyt dtype such as lazyt.float32, not {dtype!r}")
     return dtype
 
@@ -280,7 +282,9 @@ def device(name: str, value: Any, like: TensorBase | None = None) -> Device:
     try:
         return devices.available(value)
     except (DeviceError, TypeError) as error:
-        raise type(error)(f"{name}: {str(error).removeprefix('device: ')}") from None
+        refusal = type(error)(f"{name}: {str(error).removeprefix('device: ')}")
+    foreign.refuse_pytorch(name, value)
+    raise refusal
 
 
 def gpu(name: str, value: Any) -> Device:

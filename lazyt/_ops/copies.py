@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 from lazyt._core import primitives, writes
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments
 from lazyt._ops.arguments import MemoryFormat, layout_of
-from lazyt.ir import dtypes, layout
+from lazyt.ir import layout
 from lazyt.ir.device import CPU, Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import LazytError
@@ -19,14 +19,6 @@ from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
-
-_TYPE_WORDS = "Bool Byte Char Short Int Long Half BFloat16 Float Double ComplexFloat ComplexDouble"
-_TYPE_NAMES = {
-    (kind, dtype): f"{module}.{word}Tensor"
-    for kind, module in (("cpu", "lazyt"), ("cuda", "lazyt.cuda"))
-    for dtype, word in zip(dtypes.ALL, _TYPE_WORDS.split(), strict=True)
-}
-_TYPES_BY_NAME = {name: key for key, name in _TYPE_NAMES.items()}
 
 
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
@@ -150,27 +142,6 @@ def cuda(
 ) -> Tensor:
     """The tensor on a GPU, by default the current one."""
     return _transferred("cuda", input, arguments.gpu("cuda", device), input.dtype, memory_format)
-
-
-@overload
-def type(input: Tensor, dtype: None = None, non_blocking: bool = False) -> str: ...
-@overload
-def type(input: Tensor, dtype: DType | str, non_blocking: bool = False) -> Tensor: ...
-def type(input: Tensor, dtype: DType | str | None = None, non_blocking: bool = False) -> Tensor | str:
-    """The tensor as `dtype`, or without one the name of its type, such as "lazyt.cuda.FloatTensor".
-
-    Such a name may stand for `dtype`, and then chooses the kind of device as well.
-    """
-    if dtype is None:
-        return _TYPE_NAMES[input.device.type, input.dtype]
-    if not isinstance(dtype, str):
-        return _converted("type", input, arguments.dtype_or("type", dtype, input.dtype))
-    named = _TYPES_BY_NAME.get(dtype.replace("torch.", "lazyt."))
-    if named is None:
-        raise ValueError(f"type: {dtype!r} is not a name such as 'lazyt.FloatTensor'")
-    kind, dtype = named
-    device = input.device if kind == input.device.type else arguments.device("type", kind)
-    return _transferred("type", input, device, dtype)
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from lazyt._core import primitives, sharing
+from lazyt._core import foreign, primitives, sharing
 from lazyt._core.promotion import PYTHON_DTYPES, default_float
 from lazyt._core.tensor_base import MAX_RANK, TensorBase
 from lazyt._ops import arguments
@@ -39,14 +39,18 @@ def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
 
 def as_tensor(data: Any, dtype: DType | None = None, device: str | int | Device | None = None) -> Tensor:
     """As `tensor`, but a tensor or a NumPy array that already suits is shared and not copied."""
+    return shared_or_copied("as_tensor", data, dtype, device)
+
+
+def shared_or_copied(name: str, data: Any, dtype: DType | None, device: str | int | Device | None) -> Tensor:
     options = Options(dtype=dtype, device=device)
-    options["device"] = target = chosen_device("as_tensor", options, data)
+    options["device"] = target = chosen_device(name, options, data)
     if isinstance(data, np.ndarray) and _can_share(data) and target is CPU:
         data = sharing.from_numpy(data)
     if isinstance(data, TensorBase):
-        dtype = chosen_dtype("as_tensor", options, data.dtype)
+        dtype = chosen_dtype(name, options, data.dtype)
         return primitives.cast(primitives.moved(data, target), dtype)  # type: ignore[arg-type]
-    return _copy_of("as_tensor", data, options)
+    return _copy_of(name, data, options)
 
 
 def _can_share(array: np.ndarray[Any, Any]) -> bool:
@@ -114,6 +118,7 @@ def _item(name: str, item: Any) -> tuple[Any, DType]:
     for kind, dtype in PYTHON_DTYPES.items():
         if isinstance(item, kind):
             return item, dtype
+    foreign.refuse_pytorch(name, item)
     error = TypeError if isinstance(item, str | bytes) else DTypeError
     raise error(f"{name}: cannot make a tensor from {arguments.type_name(item)}")
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import numpy as np
 
-from lazyt._core import evaluation, primitives, promotion, writes
+from lazyt._core import evaluation, foreign, primitives, promotion, writes
 from lazyt._core.counted import Counted, bounded, lift
-from lazyt._core.primitives import Operand, cast, elementwise
+from lazyt._core.primitives import Operand, cast, map_over
 from lazyt._core.promotion import POINT, Rule
 from lazyt._core.recording import read
 from lazyt._core.tensor_base import TensorBase
@@ -43,16 +43,17 @@ ZERO, ONE = literal(0), literal(1)
 _OPERAND_TYPES = (TensorBase, float, int, Literal, complex, np.ndarray, np.number, np.bool_)
 
 
-def apply(name: str, op: Op, input: Operand, *others: Operand, out: Tensor | None = None) -> Tensor:
+def apply(name: str, op: Op, *operands: Operand, out: Tensor | None = None) -> Tensor:
     """An operation that is one primitive, on tensors and numbers."""
-    result = elementwise(op, input, *others, name=name)
-    return result if out is None else writes.store_out(name, out, result, (input, *others))
+    result = map_over(name, op, operands)
+    return result if out is None else writes.store_out(name, out, result, operands)
 
 
 def apply_to_tensors(name: str, op: Op, *inputs: Tensor, out: Tensor | None = None) -> Tensor:
     """As `apply`, for an operation that takes no Python numbers."""
     arguments.tensors(name, *inputs)
-    return apply(name, op, *inputs, out=out)
+    result = map_over(name, op, inputs)
+    return result if out is None else writes.store_out(name, out, result, inputs)
 
 
 def composite(
@@ -174,12 +175,13 @@ def in_place(
     return method
 
 
-def operator(function: Callable[[Tensor, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+def operator(function: Callable[[Tensor, Any], Tensor], name: str = "") -> Callable[[Tensor, Any], Tensor]:
     """`function` as an operator, which leaves an operand of a foreign type its turn."""
 
     def method(self: Tensor, other: Any) -> Tensor:
         if isinstance(other, _OPERAND_TYPES):
             return function(self, other)
+        foreign.refuse_pytorch(name or function.__name__, other)  # or `==` would quietly be False
         return NotImplemented  # type: ignore[no-any-return]
 
     method.__doc__ = function.__doc__
@@ -188,4 +190,5 @@ def operator(function: Callable[[Tensor, Any], Tensor]) -> Callable[[Tensor, Any
 
 def reflected(function: Callable[[Any, Tensor], Tensor]) -> Callable[[Tensor, Any], Tensor]:
     """`function` as the operator of its second operand."""
-    return operator(lambda self, other: function(primitives.as_operand(function.__name__, other), self))
+    name = function.__name__
+    return operator(lambda self, other: function(primitives.as_operand(name, other), self), name)

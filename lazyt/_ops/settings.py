@@ -2,10 +2,27 @@
 
 from __future__ import annotations
 
+from lazyt._core import foreign, promotion
 from lazyt._ops import arguments
 from lazyt.backends import devices
 from lazyt.backends.cuda import matmul
 from lazyt.ir.device import Device
+from lazyt.ir.dtypes import DType
+
+
+def get_default_dtype() -> DType:
+    """The dtype of a floating-point tensor if nothing else decides it."""
+    return promotion.default_float()
+
+
+def set_default_dtype(d: DType, /) -> None:
+    """Use `d` for Python's floats and for new tensors, in every thread. Complex numbers follow it."""
+    foreign.refuse_pytorch("set_default_dtype", d)
+    if not (isinstance(d, DType) and d.is_floating_point):
+        raise TypeError(
+            f"set_default_dtype: expected a floating-point dtype such as lazyt.float64, not {d!r}"
+        )
+    promotion.set_default_float(d)
 
 
 def get_default_device() -> Device:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lazyt._core import primitives, recording
+from lazyt._core import foreign, primitives, recording
 from lazyt._core.primitives import cast
 from lazyt._core.promotion import check_size
 from lazyt._core.tensor_base import TensorBase
@@ -74,6 +74,8 @@ def _entry(input: Tensor, entry: Any) -> Any:
         if tensor.ndim or tensor.dtype in MASK_DTYPES or recording.is_tracing():
             return tensor_entry("index", input, tensor)
         _check_dtype("index", tensor)
+    else:  # a PyTorch tensor of one element would pass for an integer, and so lose its dimensions
+        foreign.refuse_pytorch("index", entry)
     try:
         return operator.index(entry)
     except TypeError:

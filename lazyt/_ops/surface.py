@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard
 
 import numpy as np
 
-from lazyt._core import primitives, realize, recording, sharing
+from lazyt._core import foreign, primitives, realize, recording, sharing
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, data, views
@@ -51,6 +51,7 @@ def result_type(tensor1: Operand, tensor2: Operand) -> DType:
 def promote_types(type1: DType, type2: DType) -> DType:
     """The smallest dtype that holds both."""
     if not (isinstance(type1, DType) and isinstance(type2, DType)):
+        foreign.refuse_pytorch("promote_types", type2 if isinstance(type1, DType) else type1)
         raise TypeError(f"promote_types: expected two lazyt dtypes, but got {type1!r} and {type2!r}")
     return dtypes.promote(type1, type2)
 
@@ -141,6 +142,14 @@ def reverse(input: Tensor) -> Tensor:
 
 def refuse_deletion(input: Tensor, index: object) -> None:
     raise TypeError("del: a tensor's elements cannot be deleted")
+
+
+def refuse_pytorch_call(function: object, *details: object, **keywords: object) -> NoReturn:
+    """PyTorch calls this when one of its functions is given a lazyt tensor."""
+    raise TypeError(
+        f"{getattr(function, '__name__', function)}: lazyt and PyTorch do not mix, but PyTorch got a lazyt "
+        "tensor. Convert it with torch.from_dlpack(t.cpu())."
+    )
 
 
 def storage_offset(input: Tensor) -> int:

@@ -182,8 +182,10 @@ def test_every_exported_operation_has_a_row():
         "get_default_device",
         "set_default_device",
     }
+    engine |= {"save", "load"}
     engine |= {"get_float32_matmul_precision", "set_float32_matmul_precision"}
     engine |= {"get_num_threads", "set_num_threads", "set_printoptions", "manual_seed", "rand", "randn"}
+    engine |= {"compile", "get_default_dtype", "set_default_dtype", "new", "resize_", "resize_as_"}
     functions = {name for name in lazyt.__all__ if inspect.isfunction(inspect.unwrap(getattr(lazyt, name)))}
     functions |= {f"nn.functional.{name}" for name in lazyt.nn.functional.__all__}
     methods = {name for name in vars(lazyt.Tensor) if not name.startswith("_")}
