@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import lazyt
 from lazyt import _demo
-from lazyt._cli import cache_commands, report
+from lazyt._cli import cache_commands, report, script
 from lazyt._cli.terminal import Parser, complain
 
 
@@ -19,6 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_commands()
     commands("demo", _demo.run)
     commands("info", report.run)
+    script.declare(commands("run", script.run))
     cache_commands.declare(commands("cache", "Inspect and manage the compile cache."))
     return parser
 

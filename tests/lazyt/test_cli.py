@@ -57,7 +57,9 @@ def test_version(run):
     assert run("--version") == f"lazyt {lazyt.__version__}\n"
 
 
-@pytest.mark.parametrize("command", ["", "demo", "info", "cache", *[f"cache {name}" for name in COMMANDS]])
+@pytest.mark.parametrize(
+    "command", ["", "demo", "info", "run", "cache", *[f"cache {name}" for name in COMMANDS]]
+)
 def test_every_command_has_help(command, run):
     usage, description, *_ = run(f"{command} --help").split("\n\n")
     assert usage.startswith(f"usage: lazyt {command}")
