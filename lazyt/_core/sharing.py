@@ -123,26 +123,3 @@ def borrowed(ndarray: Array, dtype: DType) -> Tensor:
     storage = Storage(Node(spec(ops.BUFFER, dtype, shape), (), memory))
     storage.outside = lender
     return new_tensor(storage, Access(view, dtype))
-
-
-def from_dlpack(ext_tensor: Any, /) -> Tensor:
-    """A tensor on the memory of any CPU array that supports DLPack, in a dtype that NumPy has."""
-    if isinstance(ext_tensor, TensorBase):
-        return primitives.view(ext_tensor, ext_tensor._access.layout)  # type: ignore[arg-type]
-    if not hasattr(ext_tensor, "__dlpack__"):
-        raise TypeError(
-            f"from_dlpack: expected an object with __dlpack__, but got {type(ext_tensor).__name__}"
-        )
-    return from_numpy(np.from_dlpack(ext_tensor))
-
-
-def to_dlpack(tensor: TensorBase, **options: Any) -> Any:
-    if tensor.device is not CPU:
-        raise BufferError(
-            f"__dlpack__: only CPU tensors are shared: copy the one on {tensor.device} with .cpu()"
-        )
-    return to_numpy(tensor).__dlpack__(**options)
-
-
-def dlpack_device(tensor: TensorBase) -> tuple[int, int]:
-    return (1, 0) if tensor.device.index is None else (2, tensor.device.index)  # kDLCPU or kDLCUDA

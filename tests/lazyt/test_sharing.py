@@ -5,7 +5,6 @@ import weakref
 
 import numpy as np
 import pytest
-import torch
 
 import lazyt
 from engine import counting, f32, same
@@ -270,16 +269,3 @@ def test_a_result_on_the_memory_of_a_read_only_array_that_is_gone_is_writable():
     exported = x.numpy()
     x.add_(1)
     assert exported.tolist() == [3] * 100
-
-
-def test_dlpack_shares_memory_both_ways():
-    theirs = torch.arange(6.0).view(2, 3).t()
-    ours = lazyt.from_dlpack(theirs)
-    doubled = ours * 2
-    theirs[0] = 7
-    ours[1] = -1
-    assert ours.tolist() == theirs.tolist() == [[7, 7], [-1, -1], [2, 5]]
-    torch.from_dlpack(doubled)[2] += 1
-    assert doubled.tolist() == [[0, 6], [2, 8], [5, 11]]
-    with pytest.raises(TypeError, match="from_dlpack: expected an object with __dlpack__"):
-        lazyt.from_dlpack([1])
