@@ -170,7 +170,7 @@ def run_on_cpu(body, operands, case_count):
     + [("i8", 4), ("i16", 2), ("i32", 2), ("half", 2), ("float", 4)],
 )
 def test_ir_gives_the_same_bits(compile_for_gpu, launch, element, lanes, target):
-    if element in FLOATS and not all(host().features):
+    if element in FLOATS and not (host().features.fma and host().features.float16_casts):
         pytest.skip("this CPU would need a library for fma or float16")
     cases, operands = cases_of(element, lanes), operands_of(element)
     body, results = body_of(cases, element, lanes)
