@@ -115,6 +115,17 @@ SPECIAL |= {
 SPECIAL |= {name: _fold(name) for name in ("sum", "prod", "mean", "amax", "amin", "argmax", "argmin")}
 SPECIAL |= {name: _fold(name) for name in ("all", "any", "var", "std", "logsumexp", "norm")}
 SPECIAL |= {name: _extremum(name) for name in ("max", "min")}
+# These change a layout and write no value.
+RESHAPING = {
+    "as_strided_",
+    "resize_",
+    "resize_as_",
+    "squeeze_",
+    "swapaxes_",
+    "t_",
+    "transpose_",
+    "unsqueeze_",
+}
 
 
 def _elementwise(name, call, count):
@@ -134,7 +145,7 @@ def _with_out(function, destination, *inputs):
 def _elementwise_forms():
     """What is not in `SPECIAL` is taken to be elementwise. If it is not, its tests fail."""
     for name, method in vars(lazyt.Tensor).items():
-        if name in SPECIAL:
+        if name in SPECIAL or name in RESHAPING:
             continue
         if name.startswith("__i") and f"__{name[3:]}" in vars(lazyt.Tensor):
             yield name, _elementwise(name, method, 1)
