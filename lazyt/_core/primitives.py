@@ -37,7 +37,7 @@ Operand: TypeAlias = "Tensor | Number | Literal"
 
 def as_operand(name: str, operand: Any) -> Operand:
     """A tensor, number or literal as it is; a NumPy scalar as a number; an array as a copy."""
-    if isinstance(operand, TensorBase | Literal) or type(operand) in promotion.PYTHON_DTYPES:
+    if isinstance(operand, (TensorBase, Literal)) or type(operand) in promotion.PYTHON_DTYPES:
         return operand  # type: ignore[no-any-return]
     if isinstance(operand, np.ndarray):
         return from_array(operand, CPU)
@@ -229,7 +229,7 @@ def view(x: Tensor, target: Layout, dtype: DType | None = None) -> Tensor:
 
     Negative strides are for composites such as `flip`, which must copy the view before they return it.
     """
-    return new_tensor(x._storage, Access(target, dtype or x.dtype), x if x._base is None else x._base)
+    return new_tensor(x._storage, Access(target, dtype or x._access.dtype), x if x._base is None else x._base)
 
 
 def full(

@@ -124,7 +124,8 @@ def floating(name: str, tensor: Tensor) -> DType:
 
 def mask(name: str, tensor: Tensor) -> Tensor:
     """The one mask of a call. See `masks`."""
-    return masks(name, tensor)[0]
+    tensors(name, tensor)
+    return tensor if tensor.dtype is dtypes.bool else masks(name, tensor)[0]
 
 
 def masks(name: str, *given: Tensor) -> list[Tensor]:

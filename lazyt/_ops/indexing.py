@@ -248,7 +248,7 @@ def _index_put(
 ) -> list[Tensor]:
     if not isinstance(indices, tuple | list):
         raise TypeError(f"{name}: indices must be a tuple of tensors, not {arguments.type_name(indices)}")
-    arguments.tensors(name, values, *indices)
+    arguments.tensors(name, input, values, *indices)
     if not indices:
         raise IndexError(f"{name}: expected at least one index, for {describe(input)}")
     values = writes.beside(name, input, values)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, overload
 
 from lazyt._core import promotion, writes
 from lazyt._core.counted import lift
-from lazyt._core.primitives import Operand, as_operand, cast, elementwise
+from lazyt._core.primitives import Operand, as_operand, cast, elementwise, map_over
 from lazyt._core.promotion import default_float
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, complexes, forms, masks
@@ -36,7 +36,8 @@ def _compare(op: Op, input: Tensor, other: Operand, out: Tensor | None) -> Tenso
                 other = math.inf if other > high else -math.inf
         elif isinstance(other, TensorBase) and other.dtype.category is Category.INTEGER:
             dtype = dtypes.promote(input.dtype, other.dtype)
-    return writes.store_out(name, out, elementwise(op, input, other, dtype=dtype), (input, other))
+    result = map_over(name, op, (input, other), dtype)
+    return result if out is None else writes.store_out(name, out, result, (input, other))
 
 
 def eq(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -219,7 +220,7 @@ def where(
         arguments.tensors("where", condition)
         return masks.nonzero(condition, as_tuple=True)
     choices = as_operand("where", input), as_operand("where", other)
-    result = elementwise(ops.WHERE, arguments.mask("where", condition), *choices)
+    result = map_over("where", ops.WHERE, (arguments.mask("where", condition), *choices))
     if result.dtype.category <= Category.INTEGER:
         for choice in choices:
             arguments.fitting("where", choice, result.dtype)

@@ -11,7 +11,7 @@ import numpy as np
 import lazyt
 from lazyt._core import primitives
 from lazyt._core.promotion import default_float
-from lazyt._core.tensor_base import Size, TensorBase
+from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, copies, data
 from lazyt._ops.forms import ZERO
 from lazyt.ir import dtypes, layout
@@ -87,7 +87,8 @@ def _constructed(
 def _is_data(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
-    return isinstance(value, Sequence | TensorBase) and not isinstance(value, Size)
+    # By name, since PyTorch's `Size` is a shape too.
+    return isinstance(value, Sequence | TensorBase) and value.__class__.__name__ != "Size"
 
 
 def _holding(name: str, values: Any, dtype: DType, device: Device) -> Tensor:

@@ -123,6 +123,7 @@ def test_the_cache_module_loads_on_first_use_and_pytorch_never_does():
         "x.__setitem__(0, t)",
         "x.__setitem__(t, 0)",
         "x.copy_(t)",
+        "lazyt.index_put_(t, (x.long(),), x)",
         "x.fill_(t[0])",
         "x.to(t)",
         "x.sum(t[0])",

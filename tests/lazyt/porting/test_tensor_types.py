@@ -19,7 +19,7 @@ def facts(x):
 
 @pytest.mark.parametrize("maker", MAKERS)
 def test_sizes_and_data_are_told_apart(maker):
-    for args in [(), (0,), (2,), (2, 3), (np.int64(2),), (np.array(2),)]:
+    for args in [(), (0,), (2,), (2, 3), (torch.Size([2, 3]),), (np.int64(2),), (np.array(2),)]:
         assert facts(maker(lazyt)(*args)) == facts(maker(torch)(*args))
     assert maker(lazyt)(lazyt.Size([2, 3])).shape == maker(lazyt)(size=(2, 3), device="cpu").shape == (2, 3)
     for data in [[], (2, 3), [[1.5], [2]], range(3), np.arange(3), np.ones((2, 3), "f")]:
