@@ -21,20 +21,21 @@ counters = Counters()
 
 
 class Load(NamedTuple):
-    """A kernel that has just become ready to run. Times are `perf_counter`'s."""
+    """Code that has just become ready to run. Times are `perf_counter`'s."""
 
     key: str
     description: str
     was_cached: bool
     start: float
     stop: float
+    is_kernel: bool  # and not run-time support
 
 
 load_listeners: list[Callable[[Load], None]] = []
 
 
-def note_load(key: str, description: str, was_cached: bool, start: float) -> None:
-    counters.disk_hits += was_cached
-    counters.kernels_compiled += not was_cached
+def note_load(key: str, description: str, was_cached: bool, start: float, is_kernel: bool = True) -> None:
+    counters.disk_hits += is_kernel and was_cached
+    counters.kernels_compiled += is_kernel and not was_cached
     for listener in load_listeners:
-        listener(Load(key, description, was_cached, start, perf_counter()))
+        listener(Load(key, description, was_cached, start, perf_counter(), is_kernel))

@@ -6,7 +6,7 @@ import contextlib
 import gc
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lazyt.ir.errors import OutOfMemoryError
 from lazyt.ir.memory import ALIGNMENT
@@ -14,13 +14,36 @@ from lazyt.ir.memory import ALIGNMENT
 Block = tuple[int, object]  # an aligned address, and the object that owns the memory
 
 
+@dataclass(eq=False)
+class HighWater:
+    """The most bytes in use while it was watched."""
+
+    nbytes: int = 0
+
+
 @dataclass(slots=True)
 class Usage:
-    """Bytes in buffers, on all devices together."""
+    """Bytes in buffers, on all devices together. An allocation updates one peak, however many are watched."""
 
     live: int = 0
-    peak: int = 0
+    peak: int = 0  # since the last change to `_marks`
     total: int = 0  # ever taken
+    _marks: set[HighWater] = field(default_factory=set)
+
+    def peak_of(self, mark: HighWater) -> int:
+        return max(mark.nbytes, self.peak if mark in self._marks else 0)
+
+    def watch(self, mark: HighWater) -> None:
+        """Start it afresh."""
+        self.stop_watching(mark)
+        mark.nbytes = self.live
+        self._marks.add(mark)
+
+    def stop_watching(self, mark: HighWater) -> None:
+        for each in list(self._marks):
+            each.nbytes = self.peak_of(each)
+        self.peak = self.live
+        self._marks.discard(mark)
 
 
 usage = Usage()

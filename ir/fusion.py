@@ -75,7 +75,7 @@ class Group:
         None  # a matrix product, scan, compaction or indexed write, which needs the loops to itself
     )
     order: Walk | None = None  # of a scan, its position, which must rise from one iteration to the next
-    refusal: str = ""  # why the anchor is not computed inside its readers
+    refusals: dict[Value, str] = field(default_factory=dict)  # why each value that it stores is not fused
     copied_for: Value | None = None  # the write that needs a copy of its base, if that is all the group does
 
 
@@ -167,9 +167,10 @@ class _Fuser:
             for twins in places.values():
                 self._inline(value, twins)
             if is_needed_whole:
-                self._start(value).refusal = _why_in_memory(uses)
-        elif not self._store_in_first_reader(value, uses):
-            self._start(value).refusal = refusal or _why_in_memory(uses)
+                self._start(value).refusals[value] = _why_in_memory(uses)
+        else:
+            group = self._store_in_first_reader(value, uses) or self._start(value)
+            group.refusals[value] = refusal or _why_in_memory(uses)
 
     # Which values fuse
 
@@ -274,7 +275,7 @@ class _Fuser:
         """A group whose loops follow its operands, and whose one store is `value`'s own operation."""
         nest = Nest(region.shape)
         group = Group(value, nest, driver=None if value.op is ops.WRITE else value.op)
-        group.refusal = (
+        group.refusals[value] = (
             "a selection is packed in memory" if value.op is ops.COMPACT else "it writes into a tensor"
         )
         self.groups.append(group)
@@ -288,25 +289,25 @@ class _Fuser:
         group.stores.append(Store(place, content, group.driver or ops.STORE, tuple(controls)))
         return group
 
-    def _store_in_first_reader(self, value: Value, uses: list[Use]) -> bool:
+    def _store_in_first_reader(self, value: Value, uses: list[Use]) -> Group | None:
         """Let the earliest reader store `value` for the others, if it visits each element once."""
         if not uses:
-            return False
+            return None
         group = min((use.group for use in uses), key=lambda group: group.anchor.position)
         twins = [use for use in uses if use.group is group]
         first, nest = twins[0], group.nest
         if group.anchor.op.kind is Kind.WRITE or not nest.covers(first.walk, value.size):
-            return False
+            return None
         if any(use.needs_memory or use.is_factor or use.walk.key() != first.walk.key() for use in twins):
-            return False
+            return None
         once_each = [[], nest.folded()] if group.reductions else [[]]
         if value.op.kind is not Kind.REDUCE and nest.repeating(first.walk) not in once_each:
-            return False
+            return None
         if self._obstacle(value, first) or self._drawback(value, twins):
-            return False
+            return None
         self._inline(value, twins)
         group.stores.append(Store(first, first))
-        return True
+        return group
 
     def _inline(self, value: Value, twins: list[Use]) -> None:
         group, walk = twins[0].group, twins[0].walk

@@ -34,10 +34,10 @@ class Kernel(NamedTuple):
     schema: Schema
     sizes: Shape
     arguments: tuple[Argument, ...]  # in the order of the instructions that have one
-    # For reports: the value that started it, all that it computes, and why it is not part of its readers.
+    # For reports: the value that started it, all that it computes, and why each stored one is stored.
     anchor: Value
     values: tuple[Value, ...]
-    refusal: str
+    refusals: dict[Value, str]
     copied_for: Value | None
 
 
@@ -69,7 +69,7 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
     schema = Schema(form, outer_rank, folded_rank, tuple(body.instructions), is_cut)
     values = tuple(dict.fromkeys([group.anchor, *[term.value for term in group.terms]]))
     ordered = tuple([arguments[index] for index in sorted(arguments)])
-    return Kernel(schema, merged, ordered, group.anchor, values, group.refusal, group.copied_for)
+    return Kernel(schema, merged, ordered, group.anchor, values, group.refusals, group.copied_for)
 
 
 def _has_few_long_rows(form: Form, outer: Shape, length: int) -> bool:

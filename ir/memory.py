@@ -137,7 +137,7 @@ class _Planner:
 
 def _copying(source: Value, twin: Value, write: Value) -> Group:
     refusal = "it copies what a write changes, since the old values are still needed"
-    group = Group(twin, Nest((source.size,)), refusal=refusal, copied_for=write)
+    group = Group(twin, Nest((source.size,)), refusals={twin: refusal}, copied_for=write)
     walk = group.nest.counting([0])
     group.stores.append(Store(Use(group, twin, walk, twin.dtype), Use(group, source, walk, source.dtype)))
     return group

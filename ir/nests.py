@@ -9,16 +9,27 @@ from lazyt.ir.lower import Argument, Kernel
 from lazyt.ir.memory import Schedule
 from lazyt.ir.ops import Kind
 from lazyt.ir.printer import counters_of, form_of
+from lazyt.ir.program import Value
 
 
-def schedule_text(schedule: Schedule) -> str:
-    return "\n\n".join(
-        f"kernel {number}: {kernel_text(each)}" for number, each in enumerate(schedule.kernels)
-    )
+def schedule_text(schedule: Schedule, numbers: Sequence[object]) -> str:
+    """`numbers` gives the scalars by position."""
+    texts = []
+    tenants = {block: repr(value) for value, block in schedule.blocks.items() if value.op is ops.BUFFER}
+    for number, kernel in enumerate(schedule.kernels):
+        lines = [f"kernel {number}: {form_of(kernel.schema)}"]
+        for value in reversed(kernel.refusals):
+            block = schedule.blocks[value]
+            if block in tenants:
+                lines.append(f"  {value} is {tenants[block]}  # in place")
+            tenants[block] = _name(kernel, value)
+        texts.append("\n".join(lines + _Nest(kernel, numbers).lines()))
+    return "\n\n".join(texts)
 
 
-def kernel_text(kernel: Kernel) -> str:
-    return "\n".join([form_of(kernel.schema), *_Nest(kernel).lines()])
+def _name(kernel: Kernel, value: Value) -> str:
+    """The copy that a write works on has its original's number."""
+    return f"{value}_copy" if kernel.copied_for and value is kernel.anchor else repr(value)
 
 
 def _position(argument: Argument, counters: Sequence[str]) -> str:
@@ -33,12 +44,12 @@ def _position(argument: Argument, counters: Sequence[str]) -> str:
 class _Nest:
     """Each value stands as far out as it can: before the loops, in a row, or in a pass over the row."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, numbers: Sequence[object]) -> None:
         self._schema, self._sizes, self._loops = kernel.schema, kernel.sizes, kernel.schema.loops()
         self._counters = counters_of(kernel.schema)
         indices = [index for index, each in enumerate(kernel.schema.body) if each.has_argument]
         self._arguments = dict(zip(indices, kernel.arguments, strict=True))
-        self._twin = kernel.copied_for and kernel.anchor  # which has its original's number
+        self._kernel, self._numbers = kernel, numbers
         self._lines: list[str] = []
         self._known: set[int] = set()
 
@@ -92,7 +103,7 @@ class _Nest:
         position = _position(argument, self._counters)
         if shift:
             position = shift if position == "0" else f"{position} + {shift}"
-        return f"{argument.value}{'_copy' * (argument.value is self._twin)}[{position}]"
+        return f"{_name(self._kernel, argument.value)}[{position}]"
 
     def _statement(self, index: int) -> str:
         op, dtype, operands, _, literal, _ = self._schema.body[index]
@@ -119,5 +130,6 @@ class _Nest:
         if op is ops.IOTA:
             return _position(self._arguments[index], self._counters)
         if op is ops.SCALAR:
-            return repr(self._arguments[index].value)
+            scalar = self._arguments[index].value
+            return f"{scalar}  # {self._numbers[scalar.position]}"
         return literal.text if literal else f"{op}({', '.join(v)})"

@@ -65,7 +65,7 @@ def groups_text(groups: list[Group]) -> str:
             {term.value for term in group.terms} - {group.anchor}, key=lambda value: value.position
         )
         fused = f" with {', '.join(map(repr, inside))}" if inside else ""
-        lines.append(f"group {number}: {group.anchor}{fused}  # {group.refusal}")
+        lines.append(f"group {number}: {group.anchor}{fused}  # {group.refusals[group.anchor]}")
     return "\n".join(lines)
 
 

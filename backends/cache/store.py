@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, time_ns
 
 from lazyt.backends.cache import entries, eviction, files, settings, trust
 from lazyt.backends.cache.keys import Identity
@@ -26,7 +26,8 @@ def fetch(
     key = identity.key
     if (code := read(key)) is not None:
         with contextlib.suppress(OSError):  # a read-only cache still serves
-            os.utime(files.entry_path(settings.folder(), key))
+            # The file system's own clock ticks too rarely to order the entries that one job loads.
+            os.utime(files.entry_path(settings.folder(), key), ns=(time_ns(),) * 2)
         return code, True
     start = perf_counter()
     source = generate()

@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import NamedTuple, Protocol
 
 from lazyt.backends import cache
+from lazyt.backends.cache.keys import THREAD_POOL
 from lazyt.backends.counters import note_load
 from lazyt.backends.cpu import column_scans, columns, gemm, maps, row_scans, rows, scatters, toolchain
 from lazyt.backends.cpu.frame import Frame, Tiling
@@ -43,13 +44,14 @@ def source(schema: Schema, target: CpuTarget) -> str:
     return str(module)
 
 
-def load(description: str, generate: Callable[[], str], names: list[str]) -> tuple[toolchain.Library, bool]:
-    """Code for this machine, from the cache if it is there, and whether it was."""
-    identity = cache.identify(description, host())
+def load(description: str, generate: Callable[[], str], names: list[str]) -> toolchain.Library:
+    """Code for this machine, from the cache if it is there."""
+    start, identity = perf_counter(), cache.identify(description, host())
     code, was_cached = cache.fetch(identity, generate, lambda text: toolchain.compile_object(text, host()))
     library = toolchain.Library(code, names)
     cache.note_alive(library, identity)
-    return library, was_cached
+    note_load(identity.key, description, was_cached, start, is_kernel=description != THREAD_POOL)
+    return library
 
 
 class Loaded(NamedTuple):
@@ -60,7 +62,5 @@ class Loaded(NamedTuple):
 # Each library takes two of the process's memory maps, of which there are some 65,000.
 @lru_cache(maxsize=4096)
 def loaded(schema: Schema) -> Loaded:
-    start, description = perf_counter(), schema_text(schema)
-    library, was_cached = load(description, lambda: source(schema, host()), ["kernel"])
-    note_load(cache.key(description, host()), description, was_cached, start)
+    library = load(schema_text(schema), lambda: source(schema, host()), ["kernel"])
     return Loaded(library.address("kernel"), library)

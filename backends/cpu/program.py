@@ -53,6 +53,7 @@ class Cpu(Backend):
 class _Plan(Plan):
     def __init__(self, table: Table, tape: Tape) -> None:
         super().__init__(table)
+        runtime()  # the first plan loads the thread pool, which a profile counts as compiling
         schedule = table.schedule
         codes = ["d" if value.dtype.is_floating_point else "q" for value in table.scalars]
         self.table = struct.Struct(f"{1 + len(table.given) + len(table.made)}q{''.join(codes)}")

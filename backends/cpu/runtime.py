@@ -51,7 +51,7 @@ class Runtime:
     """The thread pool. Only one script runs at a time: callers hold a lock."""
 
     def __init__(self) -> None:
-        self._library, _ = kernels.load(THREAD_POOL, lambda: pool.source(host()), ["run", "work"])
+        self._library = kernels.load(THREAD_POOL, lambda: pool.source(host()), ["run", "work"])
         signature = ctypes.CFUNCTYPE(None, _Pointer, ctypes.c_char_p, ctypes.c_char_p, _Pointer)
         self._run: Callable[..., None] = signature(self._library.address("run"))
         self._memory: list[object] = []

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from lazyt._core import recording, switches, writes
-from lazyt._core.nesting import Outline, put_together, take_apart
+from lazyt._core.foreign import refuse_pytorch
+from lazyt._core.nesting import Outline, plain_values, put_together, take_apart
 from lazyt._core.promotion import default_float
 from lazyt._core.replay import Call, Replay, Result, writes_behind_alias
 from lazyt._core.retraces import History
@@ -52,8 +53,12 @@ def jit(fn: Callable[P, R]) -> Callable[P, R]:
 
 
 def jitted_behind(function: object) -> Jitted | None:
-    """The state of what `jit` returned, or of a method or wrapper made from that."""
-    found = getattr(function, _ATTRIBUTE, None) if callable(function) else None
+    """The state of what `jit` returned, or of a method, wrapper or callable object made from that."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    if not callable(function):
+        return None
+    found = getattr(function, _ATTRIBUTE, None) or getattr(type(function).__call__, _ATTRIBUTE, None)
     return found if isinstance(found, Jitted) else None
 
 
@@ -81,6 +86,8 @@ class Jitted:
             if found[0].suits(call):
                 break
         else:
+            for value in plain_values(outline):
+                refuse_pytorch("jit", value)  # it would be frozen, as any object is
             self.latest = None
             self.history.note(self.calls, outline, call.tensors, dict(zip(_SETTINGS, settings, strict=True)))
             traced, returned = self._trace(call, outline)
@@ -102,7 +109,8 @@ class Jitted:
         trace = Trace()
         try:
             returned_outline, results, objects = self._run_traced(trace, call, outline)
-        except BaseException:
+        except BaseException as error:
+            self.history.loss = f"it raised {type(error).__name__}"
             trace.dissolve()  # writes before the error count, as they would without jit
             raise
         if trace.survivors() and self._collections < FULL_COLLECTIONS:

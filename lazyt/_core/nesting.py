@@ -56,6 +56,15 @@ class _Float:
         return hash(repr(self.value))
 
 
+def plain_values(outline: Outline) -> Iterator[Any]:
+    """Whatever is neither a tensor nor a container."""
+    if outline is not None and len(outline) == 2:
+        yield put_together(outline, iter(()))
+    elif outline is not None:
+        for child in outline[1]:
+            yield from plain_values(child)
+
+
 def put_together(outline: Outline, tensors: Iterator[Any]) -> Any:
     if outline is None:
         return next(tensors)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lazyt._core import evaluation
 from lazyt._core.checks import raise_first
+from lazyt._core.foreign import type_name
 from lazyt._core.recording import is_tracing, read
 from lazyt._core.tensor_base import TensorBase
 
@@ -11,7 +12,7 @@ from lazyt._core.tensor_base import TensorBase
 def require_tensors(name: str, tensors: tuple[object, ...]) -> None:
     for tensor in tensors:
         if not isinstance(tensor, TensorBase):
-            raise TypeError(f"{name}: expected lazyt tensors, but got {type(tensor).__name__}")
+            raise TypeError(f"{name}: expected lazyt tensors, but got {type_name(tensor)}")
 
 
 def realize(*tensors: TensorBase) -> None:

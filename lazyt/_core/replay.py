@@ -86,10 +86,11 @@ class Replay:
             for device in sorted(devices, key=lambda device: device is not CPU)
         ]
         self._recipes: dict[object, list[Recipe]] = {}
+        self._latest: list[Recipe] = []
 
     def snapshots(self) -> list[Snapshot]:
-        """Of the plans that it made last."""
-        return [recipe.snapshot for recipe in next(reversed(self._recipes.values()), [])]
+        """Of the plans that ran last."""
+        return [recipe.snapshot for recipe in self._latest]
 
     def suits(self, call: Call) -> bool:
         """Whether arguments with this replay's signature also lie where it needs them."""
@@ -121,7 +122,7 @@ class Replay:
             claimed: list[tuple[Storage, Node]] = []
             try:
                 key = tuple([_claim(storages[number], claimed) for number in self._written])
-                recipes = self._recipes.get((key, _cpu.setting)) or self._plan(key)
+                recipes = self._latest = self._recipes.get((key, _cpu.setting)) or self._plan(key)
                 nodes, doubts = self._launch(recipes, call, storages, memories)
             finally:
                 evaluation.finish_commit()

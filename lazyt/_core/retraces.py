@@ -1,7 +1,12 @@
-"""Why a jitted function was traced again. None of this runs on a call that replays."""
+"""Why a jitted function was traced again. None of this runs on a call that replays.
+
+It calls no `repr` or `==` of the user's, which could raise, or read tensors and so use up their errors.
+"""
 
 from __future__ import annotations
 
+import enum
+import functools
 import inspect
 import reprlib
 import warnings
@@ -9,24 +14,31 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lazyt._core.nesting import Outline, put_together
 from lazyt._core.sites import SourceLine, line_of, printable, user_frame, user_site
 from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt.ir.device import Device
+from lazyt.ir.dtypes import DType
 
 REMEMBERED = 32  # traces
+MAX_REMEMBERED_ITEMS = 1 << 15  # among their arguments
 RESTLESS_TRACES, RESTLESS_CALLS = 8, 32  # so many traces in so many calls earn a warning
+MANY_OBJECTS = 256  # fewer may just be the layers of a model, each of which is traced once
 _LISTED = 3  # changes in a reason
 
-_PLACEMENT = ("offset", "storage size")  # these count only if the function writes to the tensor
+_PLAIN = (type(None), int, float, complex, str, bytes, np.generic, enum.Enum, DType, Device)
 _ADVICE = {
-    "value": "Pass a number that changes as a tensor, and any other object as the same or an equal one.",
+    "value": "Pass a number that changes as a tensor.",
+    "object": "Pass the same object each time, or one that is equal to it.",
     "shape": "Pad to a few fixed sizes, or call the function without jit, where a new size compiles nothing.",
     "strides": "Pass the tensor with the same layout each time, for instance through .contiguous().",
     "offset": "Pass the whole tensor and a tensor index in place of a view that moves.",
     "kept": "Write state in place, as in self.state.copy_(...), or return it.",
 }
 
-Facts = dict[tuple[str, str], Any]  # by an argument's name and a property of it
+Facts = dict[str, tuple[tuple[str, object], ...]]  # for each argument or item of one, its properties
 
 
 class Retrace(NamedTuple):
@@ -37,13 +49,26 @@ class Retrace(NamedTuple):
     reason: str
 
 
-class _Value(NamedTuple):
-    """Compares as a signature does, and prints as the user's value."""
+class _Token(NamedTuple):
+    """Stands for a value, and does not keep it alive."""
 
-    outline: Outline
+    text: str
+    hash: int
 
     def __str__(self) -> str:
-        return printable(reprlib.repr(put_together(self.outline, iter(()))))
+        return self.text
+
+
+def _token(value: object) -> _Token:
+    is_printable = isinstance(value, _PLAIN) and not (isinstance(value, int) and value.bit_length() > 1000)
+    text = printable(reprlib.repr(value) if is_printable else f"<{type(value).__name__}>")
+    return _Token(text, hash(value) if not isinstance(value, float | complex | np.inexact) else 0)
+
+
+class _Call(NamedTuple):
+    number: int
+    signature: Facts
+    placement: Facts  # which counts only for tensors that the function writes to
 
 
 class History:
@@ -51,27 +76,27 @@ class History:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function, self._has_warned = function, False
-        self.name = printable(getattr(function, "__qualname__", type(function).__name__)).rpartition(">.")[2]
+        named = function.func if isinstance(function, functools.partial) else function
+        self.name = printable(getattr(named, "__qualname__", type(named).__name__)).rpartition(">.")[2]
         self.count = 0
         self.traces: deque[Retrace] = deque(maxlen=REMEMBERED)
-        self._facts: deque[Facts] = deque(maxlen=REMEMBERED)
+        self._calls: deque[_Call] = deque(maxlen=REMEMBERED)
         self.loss: str | None = None  # why the last trace was not kept
 
     def note(
         self, call: int, outline: Outline, tensors: list[TensorBase], settings: dict[str, object]
     ) -> None:
         """Before a trace. `outline` is that of the positional and the keyword arguments."""
-        facts = _Describer(self._function, tensors).facts(outline)
-        facts |= {("the setting", name): value for name, value in settings.items()}
-        reason, cause = self._reason(facts)
+        present = _Describer(self._function, tensors).describe(call, outline)
+        present.signature[""] = tuple(settings.items())
+        reason, cause = self._reason(present)
         self.count += 1
         self.loss = None
-        self._facts.append(facts)
+        while self._calls and len(self._calls) * len(present.signature) > MAX_REMEMBERED_ITEMS:
+            self._calls.popleft()
+        self._calls.append(present)
         self.traces.append(Retrace(call, line_of(user_site()), reason))
-        is_restless = (
-            self.count >= RESTLESS_TRACES and call - self.traces[-RESTLESS_TRACES].call < RESTLESS_CALLS
-        )
-        if is_restless and not self._has_warned:
+        if not self._has_warned and self._is_restless(call, cause):
             self._has_warned = True
             advice = _ADVICE.get(cause, "Keep that the same from call to call.")
             warnings.warn(
@@ -80,53 +105,64 @@ class History:
                 stacklevel=user_frame()[1],
             )
 
-    def _reason(self, facts: Facts) -> tuple[str, str]:
+    def _is_restless(self, call: int, cause: str) -> bool:
+        if self.count < (MANY_OBJECTS if cause == "object" else RESTLESS_TRACES):
+            return False
+        return call - self.traces[-RESTLESS_TRACES].call < RESTLESS_CALLS
+
+    def _reason(self, present: _Call) -> tuple[str, str]:
         """In words, and the property to give advice on."""
-        if not self._facts:
+        if not self._calls:
             return "it is the first call", ""
         if self.loss:
             return f"the last trace could not be kept: {self.loss}", "kept"
-        earlier = min(reversed(self._facts), key=lambda known: len(_changes(known, facts)))
-        changes = _changes(earlier, facts) or _changes(earlier, facts, _PLACEMENT)
+        nearest = min(
+            reversed(self._calls), key=lambda each: len(present.signature.items() ^ each.signature.items())
+        )
+        changes = [*_changes(nearest.signature, present.signature)]
+        changes = changes or [*_changes(nearest.placement, present.placement)]
         if not changes:
-            return "a tensor that it captures was resized or passed as an argument", ""
-        # A new shape brings new strides, and a new length brings new items.
-        told = list({name: (name, field) for name, field in reversed(changes)}.values())[::-1]
-        words = [
-            _change(name, field, earlier.get((name, field)), facts.get((name, field))) for name, field in told
-        ]
-        more = f", and {len(words) - _LISTED} more changed" * (len(words) > _LISTED)
-        return "; ".join(words[:_LISTED]) + more, changes[0][1]
+            return (
+                "its replay no longer fits, as when a captured tensor is resized or is also an argument",
+                "",
+            )
+        more = f", and {len(changes) - _LISTED} more changed" * (len(changes) > _LISTED)
+        since = f" since call {nearest.number}" * (nearest is not self._calls[-1])
+        return "; ".join(words for words, _ in changes[:_LISTED]) + more + since, changes[0][1]
 
 
-def _changes(old: Facts, new: Facts, fields: tuple[str, ...] = ()) -> list[tuple[str, str]]:
-    """Among `fields`, or else among those of the signature."""
-    differing = [key for key in new | old if old.get(key) != new.get(key)]
-    return [key for key in differing if (key[1] in fields if fields else key[1] not in _PLACEMENT)]
-
-
-def _change(name: str, field: str, old: object, new: object) -> str:
-    if name == "the setting":
-        return f"{field} changed from {old} to {new}"
-    if old is None or new is None:
-        return f"{name} is {'new' if old is None else 'missing'}"
-    if str(old) == str(new):
-        return f"{name} is another object, though it prints the same"
-    return f"the {field} of {name} changed from {old} to {new}"
+def _changes(old: Facts, new: Facts) -> Iterator[tuple[str, str]]:
+    """For each item that differs, the first such property, since a new shape also brings new strides."""
+    for name in new | old:
+        if name not in old or name not in new:
+            yield f"{name} is {'missing' if name in old else 'new'}", ""
+        elif old[name] != new[name]:
+            (field, before), (_, after) = next(
+                (a, b) for a, b in zip(old[name], new[name], strict=False) if a != b
+            )
+            if field == "object":
+                yield f"{name} is another {str(after).strip('<>')} object", field
+            elif str(before) == str(after):
+                yield f"the {field} of {name} changed", field
+            else:
+                yield f"{f'the {field} of {name}' if name else field} changed from {before} to {after}", field
 
 
 class _Describer:
     def __init__(self, function: Callable[..., Any], tensors: list[TensorBase]) -> None:
         self._function, self._tensors = function, iter(tensors)
         self._owners: dict[Storage, tuple[str, TensorBase]] = {}
+        self._signature: Facts = {}
+        self._placement: Facts = {}
 
-    def facts(self, outline: Any) -> Facts:
+    def describe(self, number: int, outline: Any) -> _Call:
         (_, positional, _), (_, by_keyword, keywords) = outline[1]
-        names = [*self._names(len(positional)), *keywords]
-        facts: Facts = {}
-        for name, child in zip(names, positional + by_keyword, strict=True):
-            facts.update(self._walk(printable(name), child))
-        return facts | {("the call", "keywords"): keywords}
+        for name, child in zip(
+            [*self._names(len(positional)), *keywords], positional + by_keyword, strict=True
+        ):
+            self._walk(printable(name), child)
+        self._signature["the call"] = (("keywords", _token(", ".join(keywords))),)
+        return _Call(number, self._signature, self._placement)
 
     def _names(self, count: int) -> list[str]:
         try:
@@ -136,33 +172,37 @@ class _Describer:
         named = [each.name for each in parameters if each.kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD]
         return [*named[:count], *[f"args[{number}]" for number in range(len(named), count)]]
 
-    def _walk(self, name: str, outline: Any) -> Iterator[tuple[tuple[str, str], object]]:
-        yield (name, "type"), "Tensor" if outline is None else outline[0].__name__
+    def _walk(self, name: str, outline: Any) -> None:
         if outline is None:
-            yield from (((name, field), fact) for field, fact in self._tensor(name).items())
+            self._tensor(name)
         elif len(outline) == 2:
-            yield (name, "value"), _Value(outline)
+            value = put_together(outline, iter(()))
+            field = "value" if isinstance(value, _PLAIN) else "object"
+            self._signature[name] = ("type", outline[0].__name__), (field, _token(value))
         else:
             kind, children, keys = outline
-            yield (name, "length" if keys is None else "keys"), len(children) if keys is None else keys
-            fields = [f".{field}" for field in getattr(kind, "_fields", ())]
-            steps = fields or [printable(f"[{key!r}]") for key in keys or range(len(children))]
+            fields = ("start", "stop", "step") if kind is slice else getattr(kind, "_fields", ())
+            steps = [f".{field}" for field in fields] or [
+                f"[{_token(key)}]" for key in keys or range(len(children))
+            ]
+            order = _Token("", hash(keys))
+            self._signature[name] = ("type", kind.__name__), ("length", len(children)), ("keys", order)
             for step, child in zip(steps, children, strict=True):
-                yield from self._walk(name + step, child)
+                self._walk(name + step, child)
 
-    def _tensor(self, name: str) -> dict[str, object]:
+    def _tensor(self, name: str) -> None:
         tensor = next(self._tensors)
         (shape, strides, offset), dtype = tensor._access
         owner, first = self._owners.setdefault(tensor._storage, (name, tensor))
         distance = offset * dtype.itemsize - first.storage_offset() * first.element_size()
         relation = f"being {owner}" if tensor is first else f"starting {distance} bytes after {owner}"
-        return {
-            "shape": shape,
-            "dtype": dtype.name,
-            "device": tensor.device,
-            "strides": strides,
-            "aliasing": "none" if owner == name else relation,
-            "offset modulo 16 bytes": offset * dtype.itemsize % 16 * tensor.is_cuda,
-            "offset": offset,
-            "storage size": tensor._storage.node.spec.nbytes,
-        }
+        self._signature[name] = (
+            ("type", "Tensor"),
+            ("shape", shape),
+            ("dtype", dtype.name),
+            ("device", tensor.device),
+            ("strides", strides),
+            ("aliasing", "none" if owner == name else relation),
+            ("offset modulo 16 bytes", offset * dtype.itemsize % 16 * tensor.is_cuda),
+        )
+        self._placement[name] = ("offset", offset), ("storage size", tensor._storage.node.spec.nbytes)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lazyt._core import evaluation, primitives, transfers
+from lazyt._core.foreign import type_name
 from lazyt._core.recording import new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.backends.cpu.memory import as_array
@@ -95,7 +96,7 @@ def private_copy(node: Node) -> Node:
 def from_numpy(ndarray: Array, /) -> Tensor:
     """A tensor on the array's own memory: a write to either shows in both."""
     if not isinstance(ndarray, np.ndarray):
-        raise TypeError(f"from_numpy: expected a NumPy array, but got {type(ndarray).__name__}")
+        raise TypeError(f"from_numpy: expected a NumPy array, but got {type_name(ndarray)}")
     dtype = primitives.dtype_of_array(ndarray)
     if fault := obstacle(ndarray):
         raise ValueError(f"from_numpy: cannot share an array with {fault}: copy it with lazyt.tensor")

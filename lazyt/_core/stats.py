@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, fields
 
 from lazyt.backends.counters import counters
-from lazyt.backends.memory import usage
+from lazyt.backends.memory import HighWater, usage
+
+_high = HighWater()
+usage.watch(_high)
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,11 @@ class Stats:
 
 def stats() -> Stats:
     """A snapshot of the counters."""
-    return Stats(**asdict(counters), peak_bytes=usage.peak)
+    return Stats(**asdict(counters), peak_bytes=usage.peak_of(_high))
 
 
 def reset_stats() -> None:
     """Set the counters to zero, and the peak to the memory now in use."""
     for field in fields(counters):
         setattr(counters, field.name, 0)
-    usage.peak = usage.live
+    usage.watch(_high)

@@ -55,6 +55,11 @@ class Trace:
             return storage.node
         return self.written.get(storage) or self._placeholder(storage)
 
+    def peek(self, storage: Storage) -> Node:
+        """As `read`, but it makes the storage no input of the replay."""
+        storage = self._originals.get(storage, storage)
+        return self.written.get(storage) or self.placeholders.get(storage) or storage.node
+
     def write(self, storage: Storage, node: Node) -> None:
         storage = self.resolve(storage)
         if storage in self._own:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 from lazyt._core import evaluation, primitives
 from lazyt._core.checks import Check, outstanding, raise_first
+from lazyt._core.foreign import type_name
 from lazyt._core.primitives import Operand
 from lazyt._core.promotion import POINT, describe
 from lazyt._core.recording import add_node, is_outside_memory, new_tensor, read, rebind, thread, true_storage
@@ -86,7 +87,7 @@ def store_out(
     if out is None:
         return result
     if not isinstance(out, TensorBase):
-        raise TypeError(f"{name}: out must be a lazyt tensor, not {type(out).__name__}")
+        raise TypeError(f"{name}: out must be a lazyt tensor, not {type_name(out)}")
     if out.shape == result.shape:
         return update(name, out, result, aligned, others)
     _check_cast(name, out, result)

@@ -13,7 +13,7 @@ from lazyt.ir import costs, ops, pipeline, program
 from lazyt.ir.device import Device
 from lazyt.ir.graph import Spec
 from lazyt.ir.lower import Kernel
-from lazyt.ir.memory import Schedule
+from lazyt.ir.memory import Block, Schedule
 from lazyt.ir.ops import Kind
 from lazyt.ir.program import Program, Role, Value
 
@@ -30,6 +30,7 @@ class Facts(NamedTuple):
     key: str
     bytes: int
     flops: int
+    readers: dict[int, Value]  # the later kernels that depend on it, and on which of its values
 
     @property
     def form(self) -> str:
@@ -66,9 +67,10 @@ def analyse(snapshot: Snapshot) -> Analysis:
 def _analyse(device: Device, specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes) -> Analysis:
     values = program.from_graph(specs, wiring, list(map(Role, roles)))
     schedule, target = pipeline.schedule(values), listings.own_target(device)
+    texts = listings.descriptions(schedule, target)
     kernels = [
-        Facts(kernel, text, cache.key(text, target), costs.bytes_moved(kernel), costs.flops(kernel))
-        for kernel, text in zip(schedule.kernels, listings.descriptions(schedule, target), strict=True)
+        Facts(kernel, text, cache.key(text, target), costs.bytes_moved(kernel), costs.flops(kernel), readers)
+        for kernel, text, readers in zip(schedule.kernels, texts, _dependents(schedule), strict=True)
     ]
     return Analysis(values, schedule, target, kernels)
 
@@ -83,10 +85,30 @@ def source_lines(snapshot: Snapshot, values: Program) -> list[SourceLine | None]
     return [site and line_of(site) for site in sites]
 
 
-def reason_for(kernel: Kernel, snapshot: Snapshot) -> str:
-    """Why it is a kernel of its own."""
-    is_check = kernel.anchor.position in snapshot.facts and not kernel.copied_for
-    return "it decides a data check" if is_check else kernel.refusal
+def _dependents(schedule: Schedule) -> list[dict[int, Value]]:
+    """For each kernel: those that read a value that it stored, or go on to write into it, with that value."""
+    found: list[dict[int, Value]] = [{} for _ in schedule.kernels]
+    latest: dict[Block, tuple[int, Value]] = {}
+    for number, kernel in enumerate(schedule.kernels):
+        needed = [value for value, *_ in kernel.arguments if value not in kernel.refusals]
+        for value in needed + [kernel.anchor] * (kernel.anchor.op.kind is Kind.WRITE):
+            if (block := schedule.blocks.get(value)) in latest:
+                writer, stored = latest[block]
+                found[writer].setdefault(number, stored)
+        latest |= {schedule.blocks[value]: (number, value) for value in kernel.refusals}
+    return found
+
+
+def reason_for(facts: Facts, snapshot: Snapshot) -> str:
+    """Why a kernel is not part of its readers."""
+    kernel = facts.kernel
+    reasons = [
+        "it decides a data check"
+        if value.position in snapshot.facts and not kernel.copied_for
+        else kernel.refusals[value]
+        for value in facts.readers.values() or [kernel.anchor]
+    ]
+    return "; ".join(dict.fromkeys(reasons))
 
 
 def computed_by(kernel: Kernel) -> tuple[Value, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from lazyt._core.watching import Snapshot
 from lazyt._inspect import subjects
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from lazyt._inspect.pictures import Picture
 
 STAGES = ("graph", "optimized", "kernels", "llvm", "asm", "ptx", "dot")
+
+
+class _Text(str):
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """Makes IPython show lines, and not one quoted string."""
+        printer.text(self)
 
 
 @overload
@@ -39,11 +45,11 @@ def dump(*tensors: Subject, stage: str = "graph", target: str | None = None) -> 
 
         return picture_of(snapshots, "" if snapshots else subjects.nothing(tensors))
     if not snapshots:
-        return subjects.nothing(tensors) + "\n"
+        return _Text(subjects.nothing(tensors) + "\n")
     texts = [_text(snapshot, stage, target) for snapshot in snapshots]
     if stage in ("graph", "optimized", "kernels") and len(snapshots) > 1:
         texts = [f"on {each.device}:\n{text}" for each, text in zip(snapshots, texts, strict=True)]
-    return "\n".join(texts)
+    return _Text("\n".join(texts))
 
 
 def _text(snapshot: Snapshot, stage: str, target: str | None) -> str:
@@ -53,6 +59,6 @@ def _text(snapshot: Snapshot, stage: str, target: str | None) -> str:
         return printer.program_text(values if stage == "graph" else simplify(values), snapshot.numbers) + "\n"
     schedule = pipeline.schedule(values)
     if stage == "kernels":
-        return nests.schedule_text(schedule) + "\n"
+        return nests.schedule_text(schedule, snapshot.numbers) + "\n"
     chosen = listings.choose_target(stage, target, snapshot.device)
     return "\n".join(listings.modules(schedule, chosen, is_compiled=stage != "llvm"))

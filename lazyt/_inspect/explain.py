@@ -14,11 +14,7 @@ from lazyt._inspect.analysis import analyse, lines_of, reason_for, source_lines,
 from lazyt._inspect.subjects import Subject
 from lazyt._inspect.units import counted, scaled
 from lazyt.backends import cache
-from lazyt.ir import ops
 from lazyt.ir.device import Device
-from lazyt.ir.lower import Kernel
-from lazyt.ir.memory import Schedule
-from lazyt.ir.program import Value
 
 _KEY_DIGITS = 8
 _LISTED_READERS = 6
@@ -62,6 +58,10 @@ def explain(*tensors: Subject) -> Explanation:
     for snapshot in subjects.snapshots("explain", tensors):
         kernels += _explain(snapshot, len(kernels))
     heading = [_totals(kernels) if kernels else subjects.nothing(tensors)]
+    if sum(not kernel.readers for kernel in kernels) > 1:
+        heading[0] += (
+            "\nKernels fuse along the flow of data, so results that do not read each other stay apart."
+        )
     function = subjects.function_among(tensors)
     if function is None:
         return Explanation(tuple(kernels), (), heading[0])
@@ -76,10 +76,10 @@ def explain(*tensors: Subject) -> Explanation:
 
 
 def _explain(snapshot: Snapshot, first_number: int) -> Iterator[ExplainedKernel]:
-    values, schedule, target, kernels = analyse(snapshot)
-    lines, readers = source_lines(snapshot, values), _readers(schedule)
+    values, _, target, kernels = analyse(snapshot)
+    lines = source_lines(snapshot, values)
     standings = {text: cache.standing(text, target) for text in {facts.description for facts in kernels}}
-    for number, facts in enumerate(kernels):
+    for facts in kernels:
         standing = standings[facts.description]
         yield ExplainedKernel(
             facts.form,
@@ -89,36 +89,12 @@ def _explain(snapshot: Snapshot, first_number: int) -> Iterator[ExplainedKernel]
             lines_of(facts.kernel, lines),
             facts.bytes,
             facts.flops,
-            tuple([first_number + reader for reader in readers[number]]),
-            reason_for(facts.kernel, snapshot),
+            tuple([first_number + reader for reader in facts.readers]),
+            reason_for(facts, snapshot),
             facts.key,
             standing.state != "missing",
             _cache_note(standing),
         )
-
-
-def _readers(schedule: Schedule) -> dict[int, list[int]]:
-    """For each kernel, those that read what it wrote, or that go on to write into it."""
-    writers: dict[Value, int] = {}
-    readers: defaultdict[int, list[int]] = defaultdict(list)
-    last_writes: dict[object, int] = {}
-    for number, kernel in enumerate(schedule.kernels):
-        stored = _stored(kernel)
-        sources = [writers.get(argument.value) for argument in kernel.arguments]
-        if kernel.anchor.op.kind is ops.Kind.WRITE:
-            sources.append(last_writes.get(schedule.blocks[kernel.anchor]))
-        for source in dict.fromkeys(sources):
-            if source is not None:
-                readers[source].append(number)
-        writers |= dict.fromkeys(stored, number)
-        last_writes |= {schedule.blocks[value]: number for value in stored}
-    return readers
-
-
-def _stored(kernel: Kernel) -> list[Value]:
-    instructions = [each for each in kernel.schema.body if each.has_argument]
-    pairs = zip(instructions, kernel.arguments, strict=True)
-    return [argument.value for instruction, argument in pairs if instruction.op in ops.STORES]
 
 
 def _cache_note(standing: cache.Standing) -> str:

@@ -80,7 +80,7 @@ class _Follower:
                 if kernel.copied_for
                 else self._compute(kernel, number)
             )
-            lines, reason = lines_of(kernel, self.lines), reason_for(kernel, self.snapshot)
+            lines, reason = lines_of(kernel, self.lines), reason_for(facts, self.snapshot)
             self.flow.clusters.append(Cluster(number, self.snapshot.device, facts, lines, reason, steps))
         for value, step in self.stored.items():
             if value.role is Role.WANTED:

@@ -30,11 +30,13 @@ class _Log(Watcher):
             "after simplify": printer.program_text(simplified, snapshot.numbers),
             "after fusion": printer.groups_text(groups),
             "after memory": printer.blocks_text(schedule),
-            "after lower": nests.schedule_text(schedule),
+            "after lower": nests.schedule_text(schedule, snapshot.numbers),
         }.items():
             _say(f"{title}\n{textwrap.indent(text, '    ')}")
 
     def loaded(self, load: Load) -> None:
+        if not load.is_kernel:
+            return
         action = "loaded" if load.was_cached else "compiled"
         _say(f"{action:8} {load.key[:8]} {duration(load.stop - load.start):>8}")
 

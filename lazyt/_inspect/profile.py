@@ -18,7 +18,7 @@ from lazyt._core.watching import Snapshot, Watcher
 from lazyt._inspect.analysis import analyse, lines_of, source_lines
 from lazyt._inspect.units import counted, duration, scaled
 from lazyt.backends.counters import Load
-from lazyt.backends.memory import usage
+from lazyt.backends.memory import HighWater, usage
 from lazyt.ir.errors import LazytError
 
 MAX_EVENTS = 1 << 20  # in a trace. The table goes on counting past that.
@@ -81,7 +81,7 @@ class _Recorder(Watcher):
 
     def loaded(self, load: Load) -> None:
         self.compiling += load.stop - load.start
-        self.loads.append(load.was_cached)
+        self.loads += [load.was_cached] * load.is_kernel
         self._note(load, load.start, load.stop - load.start)
 
     def ran(self, snapshot: Snapshot, start: float, durations: Sequence[float]) -> None:
@@ -115,22 +115,22 @@ class Profile:
         self._recorder = _Recorder()
         self._start: float | None = None
         self._stop: float | None = None
-        self._peak = self._outer_peak = 0
+        self._high = HighWater()
 
     def __enter__(self) -> Self:
         if self._start is not None:
             raise LazytError("profile: this one has been used. Call lazyt.profile() again.")
         with evaluation.lock:
-            self._outer_peak, usage.peak = usage.peak, usage.live
+            usage.watch(self._high)
             watching.attach(self._recorder)
             self._start = perf_counter()
         return self
 
     def __exit__(self, *exception: object) -> None:
         with evaluation.lock:
-            self._stop, self._peak = perf_counter(), usage.peak
+            self._stop = perf_counter()
             watching.detach(self._recorder)
-            usage.peak = max(self._peak, self._outer_peak)
+            usage.stop_watching(self._high)
 
     def _span(self) -> tuple[float, float]:
         if self._start is None:
@@ -159,7 +159,7 @@ class Profile:
     def peak_bytes(self) -> int:
         """The most memory that lazyt's buffers took at once, with those from before the block."""
         self._span()
-        return usage.peak if self._stop is None else self._peak
+        return usage.peak_of(self._high)
 
     def table(self, rows: int | None = 20) -> str:
         """The split of the time, and the costliest kernels. `rows=None` shows them all."""
@@ -167,8 +167,9 @@ class Profile:
 
         seconds, kernels, loads = self.seconds, self.kernels, self._recorder.loads
         split = ", ".join(f"{name} {duration(each)}" for name, each in seconds.items())
+        overhead = duration(self._recorder.overhead)
         summary = [
-            f"{duration(sum(seconds.values()))}: {split}",
+            f"{duration(sum(seconds.values()))}: {split} (and {overhead} to profile)",
             f"{counted(sum(row.calls for row in kernels), 'kernel')} ran, {loads.count(False)} compiled, "
             f"{loads.count(True)} read from the cache; peak memory {scaled(self.peak_bytes, 'B')}",
         ]

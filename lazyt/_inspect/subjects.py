@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from lazyt._core import evaluation
+from lazyt._core.foreign import type_name
 from lazyt._core.jit import Jitted, jitted_behind
-from lazyt._core.recording import read
+from lazyt._core.recording import thread
 from lazyt._core.tensor_base import TensorBase
 from lazyt._core.watching import Snapshot
 from lazyt.ir import ops
@@ -26,11 +27,12 @@ def snapshots(name: str, subjects: tuple[Subject, ...]) -> list[Snapshot]:
     tensors: list[TensorBase] = []
     for subject in subjects:
         if not isinstance(subject, TensorBase):
-            kind = type(subject).__name__
+            kind = type_name(subject)
             raise TypeError(f"{name}: expected lazyt tensors or one jitted function, but got {kind}")
         tensors += subject._parts
     with evaluation.lock:
-        roots = list(map(read, tensors))
+        trace, storages = thread.trace, [tensor._storage for tensor in tensors]
+        roots = [storage.node if trace is None else trace.peek(storage) for storage in storages]
         facts = evaluation.with_facts((), evaluation.checks_behind(roots))
         pending = [node for node in roots + facts if node.spec.op is not ops.BUFFER]
         return [
@@ -44,4 +46,7 @@ def snapshots(name: str, subjects: tuple[Subject, ...]) -> list[Snapshot]:
 def nothing(subjects: tuple[Subject, ...]) -> str:
     """What to say if there are no snapshots."""
     function = function_among(subjects)
-    return f"{function.history.name} has no plan to replay" if function else "nothing is pending"
+    if function is None:
+        return "nothing is pending"
+    cause = "" if function.calls else ": it has not been called, except inside another jit or in eager mode"
+    return f"{function.history.name} has no plan to replay{cause}"

@@ -80,6 +80,12 @@ def div(
         return apply("div", ops.DIV, input, other, out=out)
     arguments.choice("div", "rounding_mode", rounding_mode, None, "trunc", "floor")
     formula = _floored_quotient if rounding_mode == "floor" else _truncated_quotient
+    other = as_operand("div", other)
+    has_divisors = isinstance(other, TensorBase) and arguments.bound_of("div", other).size > 1
+    if rounding_mode == "trunc" and has_divisors and primitives.result_type(input, other) in dtypes.HALVES:
+        # Here PyTorch rounds the quotient to a half before it truncates.
+        truncated = elementwise(ops.TRUNC, elementwise(ops.DIV, input, other, name="div"))
+        return writes.store_out("div", out, truncated, (input, other))
     return _division("div", _ROUNDED_DIVISION, formula, input, other, out)
 
 
@@ -322,7 +328,12 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
         is_near_start = abs(share) < _HALF
         return where(is_near_start, a, b) + where(is_near_start, share, share - ONE) * (b - a)
 
-    return composite("lerp", forms.FLOATS, formula, input, end, weight, out=out)
+    if isinstance(weight, TensorBase):
+        return composite("lerp", forms.FLOATS, formula, input, end, weight, out=out)
+    share = forms.as_dtype(
+        "lerp", weight, dtypes.widened(input.dtype), primitives.common_device("lerp", input, end)
+    )
+    return composite("lerp", forms.FLOATS, lambda a, b: formula(a, b, share), input, end, out=out)
 
 
 def addcmul(

@@ -50,9 +50,15 @@ def is_complex(input: Tensor) -> bool:
     return input.dtype.is_complex
 
 
+def _refuse_float16(name: str, dtype: dtypes.DType) -> None:
+    if dtype is dtypes.float16:
+        raise NotImplementedError(f"{name}: complex32 is not supported: convert the parts with .float()")
+
+
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`real + imag * 1j`, from two float32 or two float64 tensors."""
     dtype = arguments.same_dtype("complex", real, imag)
+    _refuse_float16("complex", dtype)
     if dtype not in _PART_DTYPES:
         raise DTypeError(f"complex: expected float32 or float64, but got {describe(real, imag)}")
     real, imag, _ = primitives.together("complex", real, imag, out)
@@ -100,6 +106,7 @@ def view_as_real(input: Tensor) -> Tensor:
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a tensor whose last dimension holds each real and imaginary part."""
     shape, strides, offset = layout_of("view_as_complex", input)
+    _refuse_float16("view_as_complex", input.dtype)
     if input.dtype not in _PART_DTYPES:
         raise DTypeError(f"view_as_complex: expected float32 or float64, but got {describe(input)}")
     walked = [stride for size, stride in zip(shape[:-1], strides, strict=False) if size != 1]

@@ -12,7 +12,7 @@ from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, data, views
 from lazyt._ops.arguments import describe
-from lazyt.ir import dtypes
+from lazyt.ir import dtypes, layout
 from lazyt.ir.device import CPU
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -163,7 +163,14 @@ def contains(input: Tensor, element: Operand) -> bool:
 
 
 def deep_copy(input: Tensor, memo: dict[int, Any]) -> Tensor:
-    return primitives.copy(input)
+    """Tensors that share a storage, such as tied weights, share its copy."""
+    if recording.is_tracing() or not input.numel():
+        return primitives.copy(input)
+    key = id(input._storage)  # `memo` keeps the tensor, and so the storage, alive
+    if key not in memo:
+        whole = recording.read(input).spec
+        memo[key] = primitives.copy(primitives.view(input, layout.contiguous(whole.shape), whole.dtype))
+    return recording.new_tensor(memo[key]._storage, input._access)
 
 
 def shallow_copy(input: Tensor) -> Tensor:
@@ -171,8 +178,13 @@ def shallow_copy(input: Tensor) -> Tensor:
 
 
 def pickled(input: Tensor) -> tuple[Any, ...]:
-    return _unpickled, (np.array(sharing.peek(input)), input.dtype, str(input.device))
+    """NumPy's pickles keep only two orders of dimensions, so the order goes apart."""
+    order = layout.preserved(input._access.layout).memory_order()
+    values = np.array(sharing.peek(input).transpose(order), order="C")
+    return _unpickled, (values, input.dtype, str(input.device), np.argsort(order).tolist())
 
 
-def _unpickled(values: np.ndarray[Any, Any], dtype: DType, device: str = "cpu") -> Tensor:
-    return data.tensor(values, dtype=dtype, device=device)
+def _unpickled(
+    values: np.ndarray[Any, Any], dtype: DType, device: str = "cpu", order: list[int] | None = None
+) -> Tensor:
+    return data.tensor(values.transpose(order) if order else values, dtype=dtype, device=device)

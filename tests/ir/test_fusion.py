@@ -159,7 +159,9 @@ def test_each_refusal_is_recorded_with_its_reason():
     result = (x.exp() @ x).softmax(1)
     graph, roles = evaluation.survey([recording.read(result)])
     values = from_graph([node.spec for node in graph.nodes], graph.wiring, roles)
-    assert {group.anchor.op.name: group.refusal for group in fusion.fuse(simplify(values))} == {
+    assert {
+        group.anchor.op.name: group.refusals[group.anchor] for group in fusion.fuse(simplify(values))
+    } == {
         "exp": "a matrix product reads it many times",
         "dot": "it needs loops of its own shape",
         "mul": "it is a result",

@@ -29,7 +29,7 @@ def test_graph_and_kernels():
         """)
     assert lazyt.dump(result, stage="kernels") == dedent("""\
         kernel 0: columns
-          v1: float32 = %1
+          v1: float32 = %1  # 2.5
           for i0 in range(2):
             v3: float32 = 0
             for r0 in range(2):

@@ -5,6 +5,7 @@ Results are read as late as possible: an early read would force evaluation and h
 
 import numpy as np
 import pytest
+import torch
 
 import lazyt
 from engine import f32, same
@@ -119,3 +120,12 @@ def test_round_trip_through_half_precision_rounds():
     x = lazyt.tensor([2049.0, 2051.0, 70000.0, 1e-9, 257.0, 259.0])
     same(x.half().float() + 0.25, f32([2048.25, 2052.25, INF, 0.25, 257.25, 259.25]))
     same(x[4:].to(lazyt.bfloat16).float() - x[4:], f32([-1, 1]))
+
+
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_halves_round_where_pytorch_does_in_truncated_division_and_lerp(half, each_device):
+    a, b = (torch.randn(2, 2000, generator=torch.Generator().manual_seed(0)) * 30).to(getattr(torch, half))
+    x, y = (lazyt.tensor(each.float().numpy()).to(getattr(lazyt, half)) for each in (a, b))
+    for ours, theirs in ((y, b), (y[0], b[0]), (1.7, 1.7)):
+        assert x.div(ours, rounding_mode="trunc").tolist() == a.div(theirs, rounding_mode="trunc").tolist()
+    assert abs(lazyt.lerp(x[:1] * 0 - 4, x[:1] * 0 + 6, 0.4).item()) < 1e-6

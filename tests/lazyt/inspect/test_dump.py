@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from IPython.lib.pretty import pretty
 
 import lazyt
 from engine import run_python
@@ -63,8 +64,8 @@ def test_every_stage_is_the_same_in_any_process():
 
 
 def test_a_jitted_function_shows_its_latest_plan():
-    step = lazyt.jit(lambda x: x.exp().sum())
-    assert lazyt.dump(step) == "<lambda> has no plan to replay\n"
+    step, exceptions = lazyt.jit(lambda x: x.exp().sum()), "except inside another jit or in eager mode\n"
+    assert lazyt.dump(step) == "<lambda> has no plan to replay: it has not been called, " + exceptions
     for size in (3, 5, 3):
         step(lazyt.ones(size))
         assert lazyt.dump(step, stage="kernels") == lazyt.dump(
@@ -72,6 +73,10 @@ def test_a_jitted_function_shows_its_latest_plan():
         )
     with pytest.raises(TypeError, match="lazyt tensors or one jitted function, but got function"):
         lazyt.dump(lambda x: x)
+
+
+def test_ipython_shows_a_dump_as_lines():
+    assert pretty(text := lazyt.dump(lazyt.ones(2) + 1)) == text
 
 
 def test_each_device_has_its_own_section(gpu):

@@ -1,3 +1,4 @@
+import functools
 import inspect
 import pkgutil
 import re
@@ -59,22 +60,25 @@ def partial_write(x):
         (lambda x: [x[x > 0]], ["a selection is packed in memory", "it is a result"]),
         (
             lambda x: [x.exp()[[1]]],
-            ["its reader picks elements by an index or a mask", "it decides a data check"],
+            ["its reader picks elements by an index or a mask"],
         ),
+        (lambda x: [x.long() // x[0].long()], ["it decides a data check"]),
         (lambda x: partial_write(x.exp())[:1], ["a write changes a part of it", "it writes into a tensor"]),
         (partial_write, ["it copies what a write changes, since the old values are still needed"]),
     ],
 )
 def test_reasons(program, reasons):
     report = lazyt.explain(*program(data(8, 8)))
-    assert [each.reason for each in report.kernels][: len(reasons)] == reasons
-    assert report.kernels[0].readers or "selection" in reasons[0]
+    found = [each.reason for each in report.kernels]
+    assert [reason for reason in found if reason in reasons] == reasons
 
 
 def test_the_copy_for_a_write_has_the_line_of_that_write():
     written, _ = tensors = partial_write(data(8, 8))
     assert [each.lines[0].text for each in lazyt.explain(*tensors).kernels] == ["x[0] = 1"] * 2
-    assert "%2_copy[i0] = v0" in lazyt.dump(written, stage="kernels")
+    assert "%2_copy[i0] = v0\n\nkernel 1: map\n  %3 is %2_copy  # in place" in lazyt.dump(
+        written, stage="kernels"
+    )
 
 
 def test_no_package_of_operations_passes_for_the_users_code():
@@ -141,8 +145,13 @@ ONE = np.ones(3, np.float32)
 
 
 class Opaque:
+    __hash__ = object.__hash__
+
     def __repr__(self):
-        return "Opaque()"
+        raise AssertionError("this could read a tensor")
+
+    def __eq__(self, other):
+        raise AssertionError("and this could give one")
 
 
 @pytest.mark.parametrize(
@@ -160,7 +169,10 @@ class Opaque:
         ),
         (lambda t: [{"a": [1]}], lambda t: [{"a": [1, 2]}], "the length of x['a'] changed from 1 to 2"),
         (lambda t: [Pair(1, "a")], lambda t: [Pair(1, "b")], "the value of x.values changed from 'a' to 'b'"),
-        (lambda t: [Opaque()], lambda t: [Opaque()], "x is another object, though it prints the same"),
+        (lambda t: [Opaque()], lambda t: [Opaque()], "x is another Opaque object"),
+        (lambda t: [{Opaque(): 1}], lambda t: [{Opaque(): 1}], "the keys of x changed"),
+        (lambda t: [slice(1)], lambda t: [slice(10**5000)], "the value of x.stop changed from 1 to <int>"),
+        (lambda t: ["a" * 99 + "b" * 99], lambda t: ["a" * 98 + "b" * 100], "the value of x changed"),
         (lambda t: [1], lambda t: [1, 2], "y is new"),
     ],
 )
@@ -186,9 +198,9 @@ def test_a_retrace_is_compared_with_the_nearest_trace_and_can_blame_a_setting_or
         model.step(x, factor=2)
     report = lazyt.explain(model.step)
     assert [each.reason for each in report.traces[2:]] == [
-        "the value of factor changed from 1 to 3",
+        "the value of factor changed from 1 to 3 since call 1",
         "the offset of x changed from 0 to 3",
-        "overlap('copy') changed from False to True",
+        "overlap('copy') changed from False to True since call 2",
     ]
     assert str(report).startswith("Model.step was traced 5 times in 5 calls\n")
     assert report.kernels[0].lines[0].text == "x.mul_(factor)"
@@ -211,6 +223,68 @@ def test_a_function_that_keeps_retracing_warns_once_and_says_what_to_do():
             for n in range(1, 20):
                 jitted(argument(n))
         assert [each.filename for each in caught] == [__file__]
+
+
+def test_the_layers_of_a_model_earn_no_warning_but_a_new_object_at_every_call_does():
+    class Layer:
+        @lazyt.jit
+        def __call__(self, x):
+            return x + 1
+
+    layers, x = [Layer() for _ in range(300)], lazyt.ones(1).realize()
+    with pytest.warns(UserWarning, match="256 times .* self is another Layer object") as caught:
+        for layer in layers:
+            layer(x)
+    assert len(caught) == 1
+    assert (
+        len(lazyt.explain(layers[0]).kernels) == len(lazyt.explain(functools.partial(layer, x)).kernels) == 1
+    )
+
+
+def test_a_trace_that_raised_is_the_reason_for_the_next():
+    errors = [KeyError()]
+
+    @lazyt.jit
+    def fragile(x):
+        if errors:
+            raise errors.pop()
+
+    with pytest.raises(KeyError):
+        fragile(1)
+    fragile(1)
+    assert lazyt.explain(fragile).traces[1].reason == "the last trace could not be kept: it raised KeyError"
+
+
+def test_a_jitted_function_is_shown_as_it_last_ran():
+    state, counts = lazyt.zeros(8).realize(), []
+    step = lazyt.jit(lambda x: state[:4].add_(x) is None)
+    for holds_old_values in (False, True, False):
+        _ = state.clone() if holds_old_values else None
+        step(lazyt.ones(4))
+        counts.append(len(lazyt.explain(step).kernels))
+    assert counts == [1, 2, 1]
+
+
+def test_looking_at_a_tensor_inside_a_trace_does_not_capture_it():
+    bad, counts = data(2)[lazyt.tensor([9])], []
+
+    @lazyt.jit
+    def step(x):
+        counts.extend(len(lazyt.explain(each).kernels) for each in (bad, x + 1))
+        return x + 1
+
+    assert step(lazyt.ones(1)).tolist() == [2]
+    assert counts[0] > 0 and counts[1] == 1
+
+
+def test_the_reason_is_that_of_the_value_which_the_reader_loads():
+    x = data(64, 64)
+    report = lazyt.explain(x.exp().sum(0), x.exp().sum(1))
+    assert [(each.readers, each.reason) for each in report.kernels] == [
+        ((1,), "several readers would each compute it"),
+        ((), "it is a result"),
+    ]
+    assert "results that do not read each other stay apart" in str(lazyt.explain(x + 1, x * 2))
 
 
 def test_a_few_shapes_among_many_calls_earn_no_warning():

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import lazyt
-from engine import counting, normal, same
+from engine import counting, normal, run_python, same
 from lazyt._core import plans, watching
 from lazyt.backends import counters
 from lazyt.backends.cpu.runtime import Runtime
@@ -63,6 +63,27 @@ def test_peak_memory_is_the_blocks_own_and_leaves_the_statistics_right():
     assert outer.peak_bytes - inner.peak_bytes == (4 << 20) - (1 << 20)
     assert grown.peak_bytes == 16 << 20
     assert ([row.calls for row in outer.kernels], len(inner.kernels)) == ([1, 1], 1)
+
+
+def test_profiles_that_overlap_each_have_their_own_peak():
+    first, second = lazyt.profile().__enter__(), lazyt.profile()
+    lazyt.ones(1 << 20).realize()
+    with second:
+        first.__exit__()
+        lazyt.reset_stats()
+    assert first.peak_bytes - second.peak_bytes == 4 << 20
+
+
+def test_a_first_run_counts_the_thread_pool_as_compiling_but_not_as_a_kernel(tmp_path):
+    script = """
+        import json, lazyt
+        with lazyt.profile() as profile:
+            lazyt.ones(4).realize()
+        profile.export_chrome_trace(path := f"{lazyt.cache.info().folder}/trace.json")
+        print([event["name"] for event in json.load(open(path))["traceEvents"]].count("compile"), profile)
+    """
+    first, second, *_ = run_python(script, LAZYT_CACHE_DIR=tmp_path).splitlines()
+    assert first.startswith("2 ") and first.endswith("to profile)") and " 1 compiled" in second
 
 
 def test_the_trace_has_properly_nested_slices_and_keeps_paths_as_text(tmp_path):

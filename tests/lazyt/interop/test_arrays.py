@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 
 import lazyt
 
@@ -87,3 +88,26 @@ def test_copies_keep_ties_and_strides_and_leave_shared_memory_behind(duplicate):
     first, second = duplicate([x, x])
     array[:] = 0
     assert first is second and (first.stride(), first.tolist()) == (x.stride(), expected)
+
+
+def test_deepcopy_keeps_views_on_one_storage_and_pickle_keeps_the_order_of_dimensions(each_device):
+    weight = lazyt.arange(24.0).view(2, 3, 4)
+    twin, view = copy.deepcopy([weight, weight[1].t()])
+    view[0, 0] = -1
+    assert (twin[1, 0, 0].item(), weight[1, 0, 0].item(), view.stride()) == (-1, 12, (1, 4))
+    permuted = weight.permute(1, 2, 0)
+    loaded = pickle.loads(pickle.dumps(permuted))
+    assert (loaded.stride(), loaded.device, loaded.tolist()) == ((4, 1, 12), weight.device, permuted.tolist())
+
+
+def test_a_pytorch_tensor_gets_advice_from_the_engine_too():
+    theirs = torch.ones(1)
+    for call in (
+        lazyt.jit(lambda x: 1),
+        lazyt.realize,
+        lazyt.from_numpy,
+        lazyt.dump,
+        lambda x: lazyt.ones(1, out=x),
+    ):
+        with pytest.raises(TypeError, match="Convert a PyTorch tensor"):
+            call(theirs)

@@ -85,11 +85,10 @@ def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o604
 
 
-def test_a_read_only_file_is_not_replaced(path):
+def test_a_read_only_file_is_not_replaced(path, monkeypatch):
     lazyt.save("old", path)
     path.chmod(0o444)
-    if os.access(path, os.W_OK):
-        pytest.skip("root may write to any file")
+    monkeypatch.setattr(os, "access", lambda file, mode: bool(os.stat(file).st_mode & 0o200))  # even for root
     with pytest.raises(PermissionError, match=path.name):
         lazyt.save("new", path)
 

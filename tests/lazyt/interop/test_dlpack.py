@@ -1,7 +1,6 @@
 """DLPack with NumPy, PyTorch and JAX: one memory, which lives exactly as long as someone can reach it."""
 
 import gc
-import importlib.util
 import subprocess
 import sys
 import weakref
@@ -127,7 +126,6 @@ builtins.last = torch.last = cycle
     )
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is in the bench extra")
 def test_jax_shares_both_ways_and_is_never_written():
     run(
         """
