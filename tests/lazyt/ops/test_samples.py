@@ -104,7 +104,8 @@ def test_in_place_form(row, each_device):
         every = share(strided or every, 1, row.name)
     for sample, dtype, with_values in every:
         call, layout = by_method(row.name + "_"), sample.args[0].layout
-        if layout == "expanded":  # PyTorch lets a few operations write to one address twice
+        # PyTorch lets a few operations write to one address twice. A change of shape writes nothing.
+        if layout == "expanded" and not row.is_view:
             with pytest.raises((lazyt.LazytError, TypeError)):
                 call(lazyt, *sample.build(lazyt, dtype))
         else:
