@@ -95,16 +95,22 @@ def apply(op: Op, operands: Sequence[Value]) -> Value:
     return emitter(*operands)
 
 
-def add(a: Value, b: Value, dtype: DType) -> Value:
-    """A sum that is rounded to `dtype`, even if that is a half."""
+def combine(op: Op, a: Value, b: Value, dtype: DType) -> Value:
+    """A map of two operands that is rounded to `dtype`, even if that is a half."""
     wide = dtypes.widened(dtype)
-    return cast(apply(ops.ADD, [cast(each, dtype, wide) for each in (a, b)]), wide, dtype)
+    return cast(apply(op, [cast(each, dtype, wide) for each in (a, b)]), wide, dtype)
 
 
 def _truncate(x: Value, integer: Type) -> Value:
     """Round towards zero. What does not fit becomes the least integer, on every target."""
     limit = 1 << integer.bits - 1
     return x.emit.select(abs(x) < limit, x.to(integer), -limit)
+
+
+def _ordinal(x: Value) -> Value:
+    emit, integer = x.emit, Type("int", x.type.bits)
+    magnitude = abs(x).bitcast(integer)
+    return emit.select(x.is_nan(), (1 << integer.bits - 1) - 1, emit.select(x < 0, -magnitude, magnitude))
 
 
 def _shift_left(a: Value, count: Value) -> Value:
@@ -198,6 +204,7 @@ _FLOAT: dict[Op, Callable[..., Value]] = {
     ops.ROUND: lambda a: a.emit.intrinsic("roundeven", a),
     ops.COPYSIGN: lambda a, b: a.emit.intrinsic("copysign", a, b),
     ops.SQRT: lambda a: a.emit.intrinsic("sqrt", a),
+    ops.ORDINAL: _ordinal,
     ops.COMPLEX: complexes.join,
     **ROUTINES,
 }

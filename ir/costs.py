@@ -26,7 +26,7 @@ def bytes_moved(kernel: Kernel) -> int:
         if op.kind is not Kind.SOURCE:
             nbytes = _iterations(kernel, loops[index]) * dtype.itemsize
             moved[value, op in ops.STORES] += nbytes
-            moved[value, False] += nbytes * (op is ops.PUT_ADD)
+            moved[value, False] += nbytes * bool(ops.PUTS.get(op))
     return sum(min(nbytes, value.nbytes) for (value, _), nbytes in moved.items())
 
 
@@ -35,7 +35,7 @@ def flops(kernel: Kernel) -> int:
     total = 0
     for (op, dtype, *_), loops in zip(kernel.schema.body, kernel.schema.loops(), strict=True):
         if dtype.category in ops.FIELDS:
-            if op.combine or op is ops.PUT_ADD:
+            if op.combine or ops.PUTS.get(op):
                 total += prod(kernel.sizes) * (2 if op is ops.DOT else 1)
             elif op.promotion in (Promotion.COMMON, Promotion.FLOAT):
                 total += _iterations(kernel, loops)

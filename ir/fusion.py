@@ -17,7 +17,7 @@ from typing import NamedTuple
 from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import InternalError
-from lazyt.ir.layout import Layout, Shape
+from lazyt.ir.layout import Layout, Shape, contiguous
 from lazyt.ir.loops import Coordinates, Nest, Walk
 from lazyt.ir.ops import EXPENSIVE, Kind, Op
 from lazyt.ir.program import Edge, Program, Role, Value
@@ -29,6 +29,12 @@ MAX_REDUCTIONS = 8
 MAX_RECOMPUTATIONS = 4
 WORTH_TILING = 1 << 16  # elements
 WORTH_A_KERNEL = 1 << 20  # iterations from which repeating expensive work loses to storing it
+
+_ALWAYS_STORED = {
+    Kind.WRITE: "it writes into a tensor",
+    Kind.COMPACT: "a selection is packed in memory",
+    Kind.SORT: "a sort needs whole rows in memory",
+}
 
 
 @dataclass(eq=False, slots=True)
@@ -71,9 +77,7 @@ class Group:
     cost: int = 0
     loads: int = 0  # the uses that are likely to read memory
     reductions: int = 0
-    driver: Op | None = (
-        None  # a matrix product, scan, compaction or indexed write, which needs the loops to itself
-    )
+    driver: Op | None = None  # what needs the loops to itself, such as a matrix product, scan or sort
     order: Walk | None = None  # of a scan, its position, which must rise from one iteration to the next
     refusals: dict[Value, str] = field(default_factory=dict)  # why each value that it stores is not fused
     copied_for: Value | None = None  # the write that needs a copy of its base, if that is all the group does
@@ -117,7 +121,7 @@ def _widens(value: Value) -> bool:
 def _cones(program: Program) -> dict[Value, Cone]:
     cones: dict[Value, Cone] = {}
     for value in program:
-        if value.op.kind in (Kind.BUFFER, Kind.WRITE, Kind.COMPACT):
+        if value.op.kind in (Kind.BUFFER, Kind.WRITE, Kind.COMPACT, Kind.SORT):
             cones[value] = Cone(loads=1)
         elif value.op.kind is Kind.SCAN:
             cones[value] = Cone(MAX_COST, 1)
@@ -149,8 +153,8 @@ class _Fuser:
             uses = self.uses.pop(value, [])
             if value.op.kind is Kind.WRITE:
                 self._start_write(value)
-            elif value.op.kind is Kind.COMPACT:
-                self._start_compaction(value)
+            elif value.op.kind in (Kind.COMPACT, Kind.SORT):
+                self._start_rows(value)
             elif value.op.kind is not Kind.BUFFER:
                 self._place(value, uses)
         self.groups.reverse()
@@ -267,19 +271,20 @@ class _Fuser:
         self.uses[base.source].append(Use(group, base.source, group.stores[0].place.walk, base.dtype, True))
         self.first_write[base.source] = value
 
-    def _start_compaction(self, value: Value) -> None:
+    def _start_rows(self, value: Value) -> None:
+        """A compaction has one row, and a sort has many. The kernel is told where each starts."""
         shape = value.operands[0].layout.shape
-        self._start_over(value, Layout(shape, (0,) * len(shape)), value.operands)
+        starts = (*contiguous(shape).strides[:-1], 0) if value.op is ops.SORT else (0,) * len(shape)
+        self._start_over(value, Layout(shape, starts), value.operands)
 
     def _start_over(self, value: Value, region: Layout, operands: Sequence[Edge]) -> Group:
         """A group whose loops follow its operands, and whose one store is `value`'s own operation."""
         nest = Nest(region.shape)
         group = Group(value, nest, driver=None if value.op is ops.WRITE else value.op)
-        group.refusals[value] = (
-            "a selection is packed in memory" if value.op is ops.COMPACT else "it writes into a tensor"
-        )
+        group.refusals[value] = _ALWAYS_STORED[value.op.kind]
         self.groups.append(group)
-        place = Use(group, value, nest.walk(list(region.strides), region.offset), operands[0].dtype)
+        dtype = value.dtype if value.op is ops.SORT else operands[0].dtype
+        place = Use(group, value, nest.walk(list(region.strides), region.offset), dtype)
         if group.driver:
             nest.fold(nest.repeating(place.walk))
         content, *controls = [

@@ -54,8 +54,8 @@ class Spec:
     """What a node computes, apart from which nodes it reads. `spec` makes one object for equal fields.
 
     The accesses of a map or gather have the node's shape, and those of a reduction have the folded
-    dimensions after it. A scan's have them in place of its last dimension. Those of a write or a compaction
-    have one shape of their own, and a write's first is the region replaced.
+    dimensions after it. A scan's and a sort's have them in place of its last dimension. Those of a write or a
+    compaction have one shape of their own, and a write's first is the region replaced.
     """
 
     def __init__(

@@ -148,7 +148,9 @@ def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int
     outer = [loop for loop in range(len(group.nest.sizes)) if loop not in folded]
     if order := group.order:
         folded.sort(key=lambda loop: -order.strides[loop])
-    if group.driver in (ops.PUT, ops.PUT_ADD):
+    if group.driver is ops.SORT:
+        return Form.SORT, [outer], folded
+    if group.driver in ops.PUTS:
         return Form.SCATTER, [outer], folded
     if group.driver in (ops.EXPAND, ops.COMPACT):
         return Form.ROW_SCAN, [outer], folded

@@ -92,7 +92,7 @@ class _Nest:
             op, dtype, *_ = self._schema.body[index]
             if op.combine:
                 self._say(depth, f"v{index}: {dtype.name} = {ops.identity(op, dtype)}")
-            elif op in (ops.EXPAND, ops.COMPACT):
+            elif op in (ops.EXPAND, ops.COMPACT, ops.SORT):
                 self._say(depth, "n: int64 = 0")
         inner = self._open(self._schema.folded, depth)
         for index in indices:
@@ -113,7 +113,11 @@ class _Nest:
         if op is ops.COMPACT:
             return f"if {v[1]}: {self._element(index, 'n++')} = {v[0]}"
         if op.kind is Kind.WRITE:
-            return f"if {v[2]}: {self._element(index, v[1])} {'+=' if op is ops.PUT_ADD else '='} {v[0]}"
+            place, combine = self._element(index, v[1]), ops.PUTS[op]
+            change = f"= {combine}({place}, {v[0]})" if combine else f"= {v[0]}"
+            return f"if {v[2]}: {place} {f'+= {v[0]}' if combine is ops.ADD else change}"
+        if op is ops.SORT:
+            return f"{self._element(index, f'rank({v[0]})')} = n++"
         if op.combine in (ops.ADD, ops.MUL):
             remark = f"  # {literal.text}" if literal else ""
             return f"{name} {'+' if op.combine is ops.ADD else '*'}= {' * '.join(v)}{remark}"

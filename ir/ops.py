@@ -19,6 +19,7 @@ class Kind(Enum):
     REDUCE = auto()  # operands have extra trailing dimensions, which are folded away
     SCAN = auto()  # each element from those before it in the operands' trailing dimensions
     COMPACT = auto()  # the elements that a mask selects, in order, and then unspecified ones
+    SORT = auto()  # the positions that put each row in ascending order, equal elements in their own
     WRITE = auto()  # the first operand with some elements replaced
     ACCESS = auto()  # loads and stores, which exist only inside kernels
 
@@ -97,6 +98,8 @@ WHERE = Op("where", Kind.MAP, 3)
 COMPLEX = Op("complex", Kind.MAP, 2, FLOATS)  # from its two parts
 REAL = Op("real", Kind.MAP, 1, COMPLEXES)
 IMAG = Op("imag", Kind.MAP, 1, COMPLEXES)
+# An integer of the same width that sorts as the float does: the two zeros are equal, and NaN is greatest.
+ORDINAL = Op("ordinal", Kind.MAP, 1, FLOATS, cost=4)
 
 NEG = _arithmetic("neg", 1, NUMBERS)
 ABS = _arithmetic("abs", 1, REAL_NUMBERS)
@@ -154,6 +157,7 @@ ACOSH = _function("acosh", cost=48)
 ATANH = _function("atanh")
 ERF = _function("erf")
 ERFC = _function("erfc", cost=48)
+LOGADDEXP = _function("logaddexp", 2, cost=48)
 
 GATHER = Op("gather", Kind.GATHER, 2, cost=2)  # the first operand's element, moved by the second's value
 
@@ -161,24 +165,33 @@ SUM = _reduction("sum", ADD)
 PROD = _reduction("prod", MUL)
 AMIN = _reduction("amin", MINIMUM)
 AMAX = _reduction("amax", MAXIMUM)
-DOT = _reduction("dot", ADD, arity=2)  # a sum of products, with FMA: every matmul
+DOT = _reduction("dot", ADD, arity=2)  # a sum of products, with FMA: every matmul and convolution
+# (query, key, value, scale, bias, factor), with the keys and the features as folded dimensions: the sum over
+# the keys of softmax(scale * dot(query, key) + bias) * factor * value. A row without a key gives zeros.
+ATTEND = _reduction("attend", ADD, arity=6)
 
 CUMSUM = Op("cumsum", Kind.SCAN, 1, NUMBERS, combine=ADD)
 CUMPROD = Op("cumprod", Kind.SCAN, 1, NUMBERS, combine=MUL)
+CUMMIN = Op("cummin", Kind.SCAN, 1, REAL_NUMBERS, combine=MINIMUM)
+CUMMAX = Op("cummax", Kind.SCAN, 1, REAL_NUMBERS, combine=MAXIMUM)
+LOGCUMSUMEXP = Op("logcumsumexp", Kind.SCAN, 1, FLOATS, combine=LOGADDEXP)
 EXPAND = Op("expand", Kind.SCAN, 2, cost=2)  # where the mask holds, a stored source's next element
 COMPACT = Op("compact", Kind.COMPACT, 2, cost=2)
+SORT = Op("sort", Kind.SORT, 1, INTEGERS, cost=64)  # of int32 or int64 keys
 
 WRITE = Op("write", Kind.WRITE, 2)  # (region, content)
 # (origins, content, offsets, permit): if the 0-dim permit holds, each element goes to its origin plus its
 # offset. Elements may meet only along dimensions in which the origin stays, and those run in order.
 PUT = Op("put", Kind.WRITE, 4)
-PUT_ADD = Op("put_add", Kind.WRITE, 4)
+# These combine each element with the one that is there. The keys are their maps.
+UPDATES = {each: Op(f"put_{each}", Kind.WRITE, 4, each.categories) for each in (ADD, MUL, MINIMUM, MAXIMUM)}
+PUTS = {PUT: None} | {put: combine for combine, put in UPDATES.items()}
 
 LOAD = Op("load", Kind.ACCESS, 0)
 STORE = Op("store", Kind.ACCESS, 1)
 
 READS_MEMORY = (GATHER, EXPAND)  # their first operand must be stored
-STORES = (STORE, PUT, PUT_ADD, COMPACT)  # as instructions of a kernel
+STORES = (STORE, *PUTS, COMPACT, SORT)  # as instructions of a kernel
 
 
 def identity(reduction: Op, dtype: DType) -> float:
@@ -186,4 +199,4 @@ def identity(reduction: Op, dtype: DType) -> float:
     if reduction.combine in (ADD, MUL):
         return int(reduction.combine is MUL)
     low, high = (-math.inf, math.inf) if dtype.is_floating_point else integer_range(dtype)
-    return low if reduction is AMAX else high
+    return high if reduction.combine is MINIMUM else low

@@ -50,8 +50,8 @@ class Value:
 
     @property
     def folded(self) -> Shape:
-        """Of a reduction or scan, the dimensions along which it runs."""
-        return self.operands[0].layout.shape[len(self.shape) - (self.op.kind is Kind.SCAN) :]
+        """Of a reduction, scan or sort, the dimensions along which it runs."""
+        return self.operands[0].layout.shape[len(self.shape) - (self.op.kind is not Kind.REDUCE) :]
 
     def __repr__(self) -> str:
         return f"%{self.position}"

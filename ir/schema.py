@@ -22,6 +22,7 @@ class Form(Enum):
     ROW_SCAN = auto()  # one scan or compaction and maps, with memory running along the last folded loop
     COLUMN_SCAN = auto()  # one scan and maps, with memory running along the last outer loop
     SCATTER = auto()  # maps and one indexed write, for which the folded loops run in order
+    SORT = auto()  # maps give a key in each folded iteration, and the row's order goes to consecutive places
 
 
 class Stride(Enum):
@@ -84,7 +85,7 @@ class Schema(NamedTuple):
             own = frozenset(loop for loop, stride in enumerate(strides or ()) if stride is not Stride.ZERO)
             if op.kind is Kind.REDUCE:
                 result.append(frozenset(self.outer))
-            elif op.kind in (Kind.SCAN, Kind.COMPACT, Kind.WRITE):
+            elif op.kind in (Kind.SCAN, Kind.COMPACT, Kind.SORT, Kind.WRITE):
                 result.append(frozenset(range(self.rank)))
             else:
                 result.append(own.union(*[result[operand] for operand in operands]))

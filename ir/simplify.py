@@ -32,7 +32,7 @@ def _coalesce(value: Value) -> Value:
         return value
     shape = value.operands[0].layout.shape
     kind = value.op.kind
-    rank = len(shape) - len(value.folded) if kind in (Kind.REDUCE, Kind.SCAN) else len(shape)
+    rank = len(shape) - len(value.folded) if kind in (Kind.REDUCE, Kind.SCAN, Kind.SORT) else len(shape)
     strides = [edge.layout.strides for edge in value.operands]
     outer, outer_strides = layout.coalesce(shape[:rank], [each[:rank] for each in strides])
     folded, folded_strides = layout.coalesce(shape[rank:], [each[rank:] for each in strides])
@@ -45,7 +45,7 @@ def _coalesce(value: Value) -> Value:
         op = ops.MUL if op is ops.DOT else ops.COPY
     if kind in (Kind.WRITE, Kind.COMPACT):
         outer = value.shape
-    elif op.kind is Kind.SCAN:
+    elif op.kind in (Kind.SCAN, Kind.SORT):
         outer += value.shape[-1:]
     return replace(value, op=op, shape=outer, operands=tuple(edges))
 

@@ -40,7 +40,7 @@ def _verify_operation(value: Value) -> None:
     op, shape = value.op, value.operands[0].layout.shape
     if op.kind is Kind.WRITE:
         fits = value.nbytes == value.operands[0].source.nbytes
-    elif op.kind in (Kind.SCAN, Kind.COMPACT):
+    elif op.kind in (Kind.SCAN, Kind.COMPACT, Kind.SORT):
         fits = value.size == prod(shape)
     else:
         fits = value.shape == (shape[: len(value.shape)] if op.kind is Kind.REDUCE else shape)
@@ -50,6 +50,7 @@ def _verify_operation(value: Value) -> None:
     results = {ops.COMPLEX: dtypes.complex_of(given[0])} | dict.fromkeys(
         [ops.REAL, ops.IMAG], dtypes.real_of(given[0])
     )
+    results |= {ops.SORT: dtypes.int64, ops.ORDINAL: dtypes.int64 if given[0].itemsize == 8 else dtypes.int32}
     result = dtypes.bool if op.promotion is Promotion.COMPARE else results.get(op)
     _require(result in (None, value.dtype), value, f"{op} gives the right dtype")
     working = given[0] if result or op.kind is Kind.WRITE else value.dtype
@@ -61,7 +62,7 @@ def _verify_operation(value: Value) -> None:
         ops.GATHER: [working, dtypes.int64],
         ops.WRITE: [working, working],
         **dict.fromkeys([ops.EXPAND, ops.COMPACT], (working, dtypes.bool)),
-        **dict.fromkeys([ops.PUT, ops.PUT_ADD], (working, working, dtypes.int64, dtypes.bool)),
+        **dict.fromkeys(ops.PUTS, (working, working, dtypes.int64, dtypes.bool)),
     }
     _require(given == list(movers.get(op, [working] * op.arity)), value, f"{op} gets the right dtypes")
     _require(working.category in op.categories, value, f"{op} is defined for {working.name}")

@@ -1,4 +1,4 @@
-"""The tensor class: every operation under its names as a method and an operator."""
+"""The tensor class: its properties and operators, and the methods of every family."""
 
 from __future__ import annotations
 
@@ -8,37 +8,27 @@ from lazyt._core import dlpack
 from lazyt._core.counted import Counted
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
+from lazyt._methods.layers import Layers
+from lazyt._methods.ordering import Ordering
+from lazyt._methods.pointwise import Pointwise
+from lazyt._methods.reductions import Reductions
+from lazyt._methods.shapes import Shapes
 from lazyt._missing import missing
 from lazyt._ops import (
-    activations,
     arithmetic,
     complexes,
-    copies,
-    creation,
-    cumulative,
-    data,
-    functions,
-    gathers,
     indexing,
-    joining,
     logic,
-    masks,
-    normalization,
     printing,
     products,
-    reductions,
-    reshaping,
-    statistics,
     surface,
     tensor_types,
     views,
 )
-from lazyt._ops.forms import in_place, operator, reflected
-from lazyt._ops.reshaping import becoming
-from lazyt.ir import dtypes
+from lazyt._ops.forms import operator, reflected
 
 
-class Tensor(TensorBase):
+class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering):
     """An array whose operations are checked at the call, and run when a value is needed."""
 
     __slots__ = ()
@@ -84,292 +74,6 @@ class Tensor(TensorBase):
     def imag(self, value: Operand) -> None:
         self.imag[...] = value
 
-    add = arithmetic.add
-    add_ = in_place(arithmetic.add)
-    sub = arithmetic.sub
-    sub_ = in_place(arithmetic.sub)
-    mul = arithmetic.mul
-    mul_ = in_place(arithmetic.mul)
-    div = arithmetic.div
-    div_ = in_place(arithmetic.div)
-    true_divide = arithmetic.true_divide
-    true_divide_ = in_place(arithmetic.true_divide)
-    floor_divide = arithmetic.floor_divide
-    floor_divide_ = in_place(arithmetic.floor_divide)
-    remainder = arithmetic.remainder
-    remainder_ = in_place(arithmetic.remainder)
-    fmod = arithmetic.fmod
-    fmod_ = in_place(arithmetic.fmod)
-    pow = arithmetic.pow
-    pow_ = in_place(arithmetic.pow)
-    neg = arithmetic.neg
-    neg_ = in_place(arithmetic.neg)
-    abs = arithmetic.abs
-    abs_ = in_place(arithmetic.abs)
-    sign = arithmetic.sign
-    sign_ = in_place(arithmetic.sign)
-    copysign = arithmetic.copysign
-    copysign_ = in_place(arithmetic.copysign)
-    square = arithmetic.square
-    square_ = in_place(arithmetic.square)
-    reciprocal = arithmetic.reciprocal
-    reciprocal_ = in_place(arithmetic.reciprocal)
-    rsqrt = arithmetic.rsqrt
-    rsqrt_ = in_place(arithmetic.rsqrt)
-    clamp = arithmetic.clamp
-    clamp_ = in_place(arithmetic.clamp)
-    clamp_min = arithmetic.clamp_min
-    clamp_min_ = in_place(arithmetic.clamp_min)
-    clamp_max = arithmetic.clamp_max
-    clamp_max_ = in_place(arithmetic.clamp_max)
-    lerp = arithmetic.lerp
-    lerp_ = in_place(arithmetic.lerp)
-    addcmul = arithmetic.addcmul
-    addcmul_ = in_place(arithmetic.addcmul)
-    addcdiv = arithmetic.addcdiv
-    addcdiv_ = in_place(arithmetic.addcdiv)
-    positive = arithmetic.positive
-    minimum = arithmetic.minimum
-    maximum = arithmetic.maximum
-    clip = clamp
-    clip_ = clamp_
-
-    sqrt = functions.sqrt
-    sqrt_ = in_place(functions.sqrt)
-    exp = functions.exp
-    exp_ = in_place(functions.exp)
-    exp2 = functions.exp2
-    exp2_ = in_place(functions.exp2)
-    expm1 = functions.expm1
-    expm1_ = in_place(functions.expm1)
-    log = functions.log
-    log_ = in_place(functions.log)
-    log2 = functions.log2
-    log2_ = in_place(functions.log2)
-    log10 = functions.log10
-    log10_ = in_place(functions.log10)
-    log1p = functions.log1p
-    log1p_ = in_place(functions.log1p)
-    sin = functions.sin
-    sin_ = in_place(functions.sin)
-    cos = functions.cos
-    cos_ = in_place(functions.cos)
-    tan = functions.tan
-    tan_ = in_place(functions.tan)
-    asin = functions.asin
-    asin_ = in_place(functions.asin)
-    acos = functions.acos
-    acos_ = in_place(functions.acos)
-    atan = functions.atan
-    atan_ = in_place(functions.atan)
-    atan2 = functions.atan2
-    atan2_ = in_place(functions.atan2)
-    sinh = functions.sinh
-    sinh_ = in_place(functions.sinh)
-    cosh = functions.cosh
-    cosh_ = in_place(functions.cosh)
-    tanh = functions.tanh
-    tanh_ = in_place(functions.tanh)
-    asinh = functions.asinh
-    asinh_ = in_place(functions.asinh)
-    acosh = functions.acosh
-    acosh_ = in_place(functions.acosh)
-    atanh = functions.atanh
-    atanh_ = in_place(functions.atanh)
-    erf = functions.erf
-    erf_ = in_place(functions.erf)
-    erfc = functions.erfc
-    erfc_ = in_place(functions.erfc)
-    hypot = functions.hypot
-    hypot_ = in_place(functions.hypot)
-    sigmoid = functions.sigmoid
-    sigmoid_ = in_place(functions.sigmoid)
-    floor = functions.floor
-    floor_ = in_place(functions.floor)
-    ceil = functions.ceil
-    ceil_ = in_place(functions.ceil)
-    trunc = functions.trunc
-    trunc_ = in_place(functions.trunc)
-    round = functions.round
-    round_ = in_place(functions.round)
-    nan_to_num = functions.nan_to_num
-    nan_to_num_ = in_place(functions.nan_to_num)
-
-    eq = logic.eq
-    eq_ = in_place(logic.eq)
-    ne = logic.ne
-    ne_ = in_place(logic.ne)
-    lt = logic.lt
-    lt_ = in_place(logic.lt)
-    le = logic.le
-    le_ = in_place(logic.le)
-    gt = logic.gt
-    gt_ = in_place(logic.gt)
-    ge = logic.ge
-    ge_ = in_place(logic.ge)
-    logical_not = logic.logical_not
-    logical_not_ = in_place(logic.logical_not)
-    logical_and = logic.logical_and
-    logical_and_ = in_place(logic.logical_and)
-    logical_or = logic.logical_or
-    logical_or_ = in_place(logic.logical_or)
-    logical_xor = logic.logical_xor
-    logical_xor_ = in_place(logic.logical_xor)
-    bitwise_not = logic.bitwise_not
-    bitwise_not_ = in_place(logic.bitwise_not)
-    bitwise_and = logic.bitwise_and
-    bitwise_and_ = in_place(logic.bitwise_and)
-    bitwise_or = logic.bitwise_or
-    bitwise_or_ = in_place(logic.bitwise_or)
-    bitwise_xor = logic.bitwise_xor
-    bitwise_xor_ = in_place(logic.bitwise_xor)
-    bitwise_left_shift = logic.bitwise_left_shift
-    bitwise_left_shift_ = in_place(logic.bitwise_left_shift)
-    bitwise_right_shift = logic.bitwise_right_shift
-    bitwise_right_shift_ = in_place(logic.bitwise_right_shift)
-    isnan = logic.isnan
-    isinf = logic.isinf
-    isfinite = logic.isfinite
-    isclose = logic.isclose
-    allclose = logic.allclose
-    equal = logic.equal
-    where = logic.keep_where
-
-    angle = complexes.angle
-    conj = complexes.conj
-
-    relu = activations.relu
-    relu_ = in_place(activations.relu)
-
-    sum = reductions.sum
-    prod = reductions.prod
-    mean = reductions.mean
-    amax = reductions.amax
-    amin = reductions.amin
-    argmax = reductions.argmax
-    argmin = reductions.argmin
-    max = reductions.max
-    min = reductions.min
-    any = reductions.any
-    all = reductions.all
-    count_nonzero = reductions.count_nonzero
-
-    var = statistics.var
-    std = statistics.std
-    logsumexp = statistics.logsumexp
-    norm = statistics.norm
-
-    softmax = normalization.softmax
-    log_softmax = normalization.log_softmax
-
-    matmul = products.matmul
-    mm = products.mm
-    bmm = products.bmm
-    mv = products.mv
-    dot = products.dot
-    outer = products.outer
-    addmm = products.addmm
-
-    reshape = views.reshape
-    flatten = views.flatten
-    unflatten = views.unflatten
-    squeeze = views.squeeze
-    squeeze_ = becoming(views.squeeze)
-    unsqueeze = views.unsqueeze
-    unsqueeze_ = becoming(views.unsqueeze)
-    permute = views.permute
-    transpose = views.transpose
-    transpose_ = becoming(views.transpose)
-    swapaxes = views.swapaxes
-    swapaxes_ = becoming(views.swapaxes)
-    t = views.t
-    t_ = becoming(views.t)
-    movedim = views.movedim
-    broadcast_to = views.broadcast_to
-    narrow = views.narrow
-    select = views.select
-    unbind = views.unbind
-    chunk = views.chunk
-    diagonal = views.diagonal
-    as_strided = views.as_strided
-    as_strided_ = becoming(views.as_strided)
-    view = views.view
-    view_as = views.view_as
-    reshape_as = views.reshape_as
-    expand = views.expand
-    expand_as = views.expand_as
-    unfold = views.unfold
-    split = views.split_method
-
-    resize_ = reshaping.resize_
-    resize_as_ = reshaping.resize_as_
-
-    tril = joining.tril
-    tril_ = in_place(joining.tril)
-    triu = joining.triu
-    triu_ = in_place(joining.triu)
-    flip = joining.flip
-    repeat = joining.repeat
-
-    masked_fill = masks.masked_fill
-    masked_fill_ = masks.masked_fill_
-    masked_scatter = masks.masked_scatter
-    masked_scatter_ = masks.masked_scatter_
-    masked_select = masks.masked_select
-    nonzero = masks.nonzero
-
-    index_put = indexing.index_put
-    index_put_ = indexing.index_put_
-
-    index_select = gathers.index_select
-    gather = gathers.gather
-    scatter = gathers.scatter
-    scatter_ = gathers.scatter_
-    scatter_add = gathers.scatter_add
-    scatter_add_ = gathers.scatter_add_
-    index_add = gathers.index_add
-    index_add_ = gathers.index_add_
-    index_copy = gathers.index_copy
-    index_copy_ = gathers.index_copy_
-    index_fill = gathers.index_fill
-    index_fill_ = gathers.index_fill_
-
-    cumsum = cumulative.cumsum
-    cumsum_ = cumulative.cumsum_
-    cumprod = cumulative.cumprod
-    cumprod_ = cumulative.cumprod_
-
-    clone = copies.clone
-    detach = copies.detach
-    contiguous = copies.contiguous
-    is_contiguous = copies.is_contiguous
-    to = copies.to
-    cpu = copies.cpu
-    cuda = copies.cuda
-    type_as = copies.type_as
-    copy_ = copies.copy_
-    fill_ = copies.fill_
-    zero_ = copies.zero_
-    bool = copies.caster("bool", dtypes.bool)
-    byte = copies.caster("byte", dtypes.uint8)
-    char = copies.caster("char", dtypes.int8)
-    short = copies.caster("short", dtypes.int16)
-    int = copies.caster("int", dtypes.int32)
-    long = copies.caster("long", dtypes.int64)
-    half = copies.caster("half", dtypes.float16)
-    bfloat16 = copies.caster("bfloat16", dtypes.bfloat16)
-    float = copies.caster("float", dtypes.float32)
-    double = copies.caster("double", dtypes.float64)
-    cfloat = copies.caster("cfloat", dtypes.complex64)
-    cdouble = copies.caster("cdouble", dtypes.complex128)
-
-    new_zeros = creation.new_zeros
-    new_ones = creation.new_ones
-    new_empty = creation.new_empty
-    new_full = creation.new_full
-
-    new_tensor = data.new_tensor
-
     new = tensor_types.new
     type = tensor_types.type
 
@@ -382,40 +86,40 @@ class Tensor(TensorBase):
 
     __add__ = operator(arithmetic.add)
     __radd__ = reflected(arithmetic.add)
-    __iadd__ = operator(add_)
+    __iadd__ = operator(Pointwise.add_)
     __sub__ = operator(arithmetic.sub)
     __rsub__ = reflected(arithmetic.sub)
-    __isub__ = operator(sub_)
+    __isub__ = operator(Pointwise.sub_)
     __mul__ = operator(arithmetic.mul)
-    __rmul__ = __mul__  # keeps the number second, where it is not rounded to half precision
-    __imul__ = operator(mul_)
+    __rmul__ = operator(arithmetic.mul)  # keeps the number second, where it is not rounded to half precision
+    __imul__ = operator(Pointwise.mul_)
     __truediv__ = operator(arithmetic.div)
     __rtruediv__ = operator(arithmetic.divide_into, "div")
-    __itruediv__ = operator(div_)
+    __itruediv__ = operator(Pointwise.div_)
     __floordiv__ = operator(arithmetic.floor_divide)
     __rfloordiv__ = reflected(arithmetic.floor_divide)
-    __ifloordiv__ = operator(floor_divide_)
+    __ifloordiv__ = operator(Pointwise.floor_divide_)
     __mod__ = operator(arithmetic.remainder)
     __rmod__ = reflected(arithmetic.remainder)
-    __imod__ = operator(remainder_)
+    __imod__ = operator(Pointwise.remainder_)
     __pow__ = operator(arithmetic.pow)
     __rpow__ = reflected(arithmetic.pow)
-    __ipow__ = operator(pow_)
+    __ipow__ = operator(Pointwise.pow_)
     __and__ = operator(logic.bitwise_and)
     __rand__ = reflected(logic.bitwise_and)
-    __iand__ = operator(bitwise_and_)
+    __iand__ = operator(Pointwise.bitwise_and_)
     __or__ = operator(logic.bitwise_or)
     __ror__ = reflected(logic.bitwise_or)
-    __ior__ = operator(bitwise_or_)
+    __ior__ = operator(Pointwise.bitwise_or_)
     __xor__ = operator(logic.bitwise_xor)
     __rxor__ = reflected(logic.bitwise_xor)
-    __ixor__ = operator(bitwise_xor_)
+    __ixor__ = operator(Pointwise.bitwise_xor_)
     __lshift__ = operator(logic.bitwise_left_shift)
     __rlshift__ = reflected(logic.bitwise_left_shift)
-    __ilshift__ = operator(bitwise_left_shift_)
+    __ilshift__ = operator(Pointwise.bitwise_left_shift_)
     __rshift__ = operator(logic.bitwise_right_shift)
     __rrshift__ = reflected(logic.bitwise_right_shift)
-    __irshift__ = operator(bitwise_right_shift_)
+    __irshift__ = operator(Pointwise.bitwise_right_shift_)
     __matmul__ = operator(products.matmul_operator, "matmul")
     __rmatmul__ = reflected(products.matmul)
     __eq__ = operator(logic.eq)  # type: ignore[assignment]

@@ -23,7 +23,7 @@ from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 SCRATCH_BYTES = 4 << 20  # for each thread; pages that no kernel touches cost nothing
 TASK_COST = 1 << 17  # rough instructions, in lanes: some tens of microseconds, well above a claim's cost
 MAX_TASKS = 64
-_OFFSETS = {ops.GATHER: 0, ops.PUT: 1, ops.PUT_ADD: 1}  # which operand moves the address
+_OFFSETS = {ops.GATHER: 0} | dict.fromkeys(ops.PUTS, 1)  # which operand moves the address
 
 
 class Tiling(NamedTuple):
@@ -111,7 +111,9 @@ class Frame:
         moving = [index for index in (*point.behind(targets), *touched) if axis in point.loops[index]]
         body = [self.schema.body[index] for index in moving if index not in point.supplied]
         accesses = [
-            each for each in body if each.strides and each.op not in (ops.IOTA, ops.EXPAND, ops.COMPACT)
+            each
+            for each in body
+            if each.strides and each.op not in (ops.IOTA, ops.EXPAND, ops.COMPACT, ops.SORT)
         ]
         is_scattered = any(
             (each.strides and each.strides[axis] is not Stride.ONE)

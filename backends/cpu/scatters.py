@@ -57,7 +57,7 @@ def _put(point: Point, put: int) -> None:
     else:
         writes = [(point.place(put).at(element, point.known[offsets]), values)]
     for place, value in writes:
-        if op is ops.PUT_ADD:
+        if combine := ops.PUTS[op]:
             present = scalar.from_memory(place.load(element.times(value.type.lanes), point.mask), dtype)
-            value = scalar.add(present, value, dtype)
+            value = scalar.combine(combine, present, value, dtype)
         place.store(scalar.to_memory(value, dtype), point.mask)

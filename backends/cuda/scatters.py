@@ -71,9 +71,9 @@ class Scatter(Design):
 def _put(element: Element, put: int) -> None:
     op, dtype, (content, offsets, _), *_ = element.schema.body[put]
     value, shift = element.value(content), element.value(offsets)
-    element.write(
-        put, scalar.add(element.read(put, shift), value, dtype) if op is ops.PUT_ADD else value, shift
-    )
+    if combine := ops.PUTS[op]:
+        value = scalar.combine(combine, element.read(put, shift), value, dtype)
+    element.write(put, value, shift)
 
 
 def _put_together(element: Element, put: int, lane: Value) -> None:
@@ -85,7 +85,7 @@ def _put_together(element: Element, put: int, lane: Value) -> None:
         value, shift = element.value(content), element.value(offsets)
         peers = intrinsics.matching(shift) & writing
         last = element.only_if((peers >> lane.to(U32)).eq(1))
-        if op is ops.PUT_ADD:
+        if combine := ops.PUTS[op]:
             total, waiting = Variable(last.read(put, shift)), Variable(peers)
             with emit.forever() as leave:
                 rest = waiting.get()
@@ -93,7 +93,9 @@ def _put_together(element: Element, put: int, lane: Value) -> None:
                 theirs = intrinsics.shuffle(
                     "idx", value, intrinsics.count_bits((rest & -rest) - 1) & WARP - 1
                 )
-                total.set(emit.select(rest.ne(0), scalar.add(total.get(), theirs, dtype), total.get()))
+                total.set(
+                    emit.select(rest.ne(0), scalar.combine(combine, total.get(), theirs, dtype), total.get())
+                )
                 waiting.set(rest & rest - 1)
             value = total.get()
         last.write(put, value, shift)

@@ -205,7 +205,7 @@ def part(op: Op, z: Tensor) -> Tensor:
     if isinstance(z, Counted):
         return lift(partial(part, op), z)
     result = Access(layout.preserved(z._access.layout), dtypes.real_of(z.dtype))
-    return _mapped(op, result, z)
+    return mapped(op, result, z)
 
 
 def from_parts(real: Tensor, imaginary: Tensor) -> Tensor:
@@ -214,10 +214,11 @@ def from_parts(real: Tensor, imaginary: Tensor) -> Tensor:
         return lift(from_parts, real, imaginary)
     parts = real._access.layout, imaginary._access.layout
     result = Access(layout.elementwise(parts[0].shape, parts), dtypes.complex_of(real.dtype))
-    return _mapped(ops.COMPLEX, result, real, imaginary)
+    return mapped(ops.COMPLEX, result, real, imaginary)
 
 
-def _mapped(op: Op, result: Access, *operands: Tensor) -> Tensor:
+def mapped(op: Op, result: Access, *operands: Tensor) -> Tensor:
+    """A map without promotion or broadcasting, into the dense `result`."""
     if not result.layout.size:
         return _without_elements(result, operands[0].device)
     mapping = _relayout(op, tuple([operand._access for operand in operands]), result)
@@ -355,7 +356,7 @@ def gather(origins: Tensor, offsets: Tensor, target: Layout | None = None) -> Te
     """
     result = Access(target or layout.contiguous(origins._access.layout.shape), origins.dtype)
     check_size("index", result.layout.shape)
-    return _mapped(ops.GATHER, result, origins, offsets)
+    return mapped(ops.GATHER, result, origins, offsets)
 
 
 def checked(result: Tensor, failed: Tensor, error: Callable[..., Exception], *details: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The primitives that go through elements in order: running totals, and the two directions of a mask.
+"""The primitives that go through elements in order: running totals, sorting, and a mask's two directions.
 
 Like those in `primitives`, they trust their arguments.
 """
@@ -12,6 +12,7 @@ from lazyt._core import primitives
 from lazyt._core.counted import Bounded
 from lazyt._core.recording import add_node, is_outside_memory, read, record
 from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import Access, Node, literal, spec
 from lazyt.ir.layout import Layout
 from lazyt.ir.ops import Kind, Op
@@ -21,14 +22,35 @@ if TYPE_CHECKING:
 
 
 def scan(op: Op, x: Tensor, dim: int) -> Tensor:
-    """CUMSUM or CUMPROD along a dimension of `x`, in its own dtype, which is no half or bool. Contiguous."""
+    """A running total along a dimension of `x`, in its own dtype, which is no half or bool. Contiguous."""
+    return _along(op, x, dim, x.dtype)
+
+
+def sorting_keys(x: Tensor) -> Tensor:
+    """int32 or int64 numbers in the order of the real `x`. The two zeros are equal, and NaN is greatest."""
+    dtype = dtypes.int64 if x.dtype.itemsize == 8 else dtypes.int32
+    if not x.dtype.is_floating_point:
+        return primitives.cast(x, dtype)
+    wide = primitives.cast(x, dtypes.widened(x.dtype))
+    return primitives.mapped(ops.ORDINAL, Access(layout.preserved(x._access.layout), dtype), wide)
+
+
+def sorting_order(keys: Tensor, dim: int) -> Tensor:
+    """The positions along `dim` that make int32 or int64 `keys` ascend, equal ones in order. Contiguous."""
+    shape = keys._access.layout.shape
+    if 0 in shape or shape[dim] == 1:
+        return primitives.full(layout.contiguous(shape), literal(0), dtypes.int64, keys.device)
+    return _along(ops.SORT, keys, dim, dtypes.int64)
+
+
+def _along(op: Op, x: Tensor, dim: int, dtype: DType) -> Tensor:
     source = x._access.layout
     if not source.size:
         return primitives.copy(x, layout.contiguous(source.shape))
     order = [d for d in range(len(source.shape)) if d != dim] + [dim]
     along = source.permute(order)
-    node = add_node(spec(op, x.dtype, along.shape, (Access(along, x.dtype),)), (read(x),))
-    result = record(node, Access(layout.dense(source.shape, order), x.dtype), (x,))
+    node = add_node(spec(op, dtype, along.shape, (Access(along, x.dtype),)), (read(x),))
+    result = record(node, Access(layout.dense(source.shape, order), dtype), (x,))
     return primitives.copy(result, layout.contiguous(source.shape))
 
 

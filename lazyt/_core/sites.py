@@ -12,7 +12,15 @@ from typing import NamedTuple, TypeAlias
 
 # Every operation walks up through these, and a frame's globals are quicker to reach than its file.
 _PACKAGES = frozenset(
-    {"lazyt", "lazyt._checkpoints", "lazyt._core", "lazyt._inspect", "lazyt._ops", "lazyt.nn"}
+    {
+        "lazyt",
+        "lazyt._checkpoints",
+        "lazyt._core",
+        "lazyt._inspect",
+        "lazyt._ops",
+        "lazyt._ops.nn",
+        "lazyt.nn",
+    }
 )
 
 Site: TypeAlias = tuple[CodeType, int]  # and the offset of the calling instruction

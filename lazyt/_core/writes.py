@@ -264,9 +264,10 @@ def write(name: str, destination: Tensor, value: Tensor, keeps_old: bool = True)
             _change(ops.WRITE, destination, [value], deferred)
 
 
-def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, accumulate: bool = False) -> None:
-    """Store or add each of `values` at the place that lies `offsets` past that element of the view `origins`.
+def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, combine: Op | None = None) -> None:
+    """Store each of `values` at the place that lies `offsets` past that element of the view `origins`.
 
+    With `combine`, which is ADD, MUL, MINIMUM or MAXIMUM, it is combined with the element that is there.
     The int64 offsets and the values broadcast to `origins`, whose stride is 0 along just those dimensions in
     which places may repeat: there the elements go in logical order. As for `primitives.gather`, the caller
     keeps the offsets in bounds and adds a check to them; it also checks the whole destination for overlap.
@@ -282,7 +283,7 @@ def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, accumulate:
             permit = primitives.full(POINT, literal(True), dtypes.bool, origins.device)
         else:
             permit = primitives.moved(~failed, origins.device)
-        _change(ops.PUT_ADD if accumulate else ops.PUT, origins, [values, offsets, permit], deferred)
+        _change(ops.UPDATES[combine] if combine else ops.PUT, origins, [values, offsets, permit], deferred)
 
 
 def beside(name: str, destination: Tensor, operand: Tensor) -> Tensor:

@@ -144,7 +144,7 @@ class _Follower:
 
 def _view(reader: Value, operand: int, stored: layout.Shape) -> str:
     """How an operand's layout differs from that of the stored array, in the user's terms."""
-    if operand == 0 and reader.op in (*ops.READS_MEMORY, ops.PUT, ops.PUT_ADD):
+    if operand == 0 and reader.op in (*ops.READS_MEMORY, *ops.PUTS):
         return "indexed"
     view = reader.operands[operand].layout
     if reader.op is ops.DOT and operand == 1 and len(view.shape) > 1:

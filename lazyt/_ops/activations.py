@@ -20,6 +20,8 @@ from lazyt.ir.graph import literal
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["relu"]
+
 _HALF, _ROOT_HALF = literal(0.5), literal(math.sqrt(0.5))
 # The approximate GELU is x * (1 + tanh(u)) / 2, which is x / (1 + exp(-2u)). These give -2u / x.
 _GELU_CONSTANT = literal(-2 * math.sqrt(2 / math.pi))

@@ -24,6 +24,36 @@ from lazyt.ir.ops import Op
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = [
+    "abs",
+    "add",
+    "addcdiv",
+    "addcmul",
+    "clamp",
+    "clamp_max",
+    "clamp_min",
+    "clip",
+    "copysign",
+    "div",
+    "floor_divide",
+    "fmod",
+    "lerp",
+    "maximum",
+    "minimum",
+    "mul",
+    "neg",
+    "positive",
+    "pow",
+    "reciprocal",
+    "remainder",
+    "rsqrt",
+    "rsub",
+    "sign",
+    "square",
+    "sub",
+    "true_divide",
+]
+
 _ROUNDED_DIVISION = Rule(ops.REAL_NUMBERS, has_wide_scalar=True)
 _HALF = literal(0.5)
 
@@ -175,12 +205,12 @@ def _division(
 
 
 _SIMPLE_POWERS: dict[float, Callable[[Tensor], Tensor]] = {
-    -2: lambda x: reciprocal(x * x),
+    -2: lambda x: reciprocal(mul(x, x)),
     -1: lambda x: reciprocal(x),
     -0.5: lambda x: rsqrt(x),
     0.5: lambda x: elementwise(ops.SQRT, x),
-    2: lambda x: x * x,
-    3: lambda x: x * x * x,
+    2: lambda x: mul(x, x),
+    3: lambda x: mul(mul(x, x), x),
 }
 
 
@@ -361,3 +391,6 @@ def _add_term(name: str, op: Op, inputs: tuple[Tensor, ...], value: complex, out
         return base + elementwise(op, elementwise(ops.MUL, a, factor, dtype=a.dtype), b)
 
     return composite(name, forms.NUMBERS, formula, *inputs, out=out)
+
+
+clip = clamp

@@ -7,6 +7,8 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from lazyt._ops import arguments
 
+__all__ = ["compile"]
+
 Model = TypeVar("Model", bound=Callable[..., Any])
 
 

@@ -18,6 +18,8 @@ from lazyt.ir.layout import Layout
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["angle", "complex", "conj", "imag", "is_complex", "real", "view_as_complex", "view_as_real"]
+
 _PART_DTYPES = (dtypes.float32, dtypes.float64)
 _SHORTEST_LADDER = 4  # bits of an exponent
 

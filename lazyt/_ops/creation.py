@@ -26,6 +26,20 @@ from lazyt.ir.layout import Layout
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = [
+    "arange",
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "linspace",
+    "ones",
+    "ones_like",
+    "zeros",
+    "zeros_like",
+]
+
 
 class Options(TypedDict, total=False):
     """The keywords that every function that makes a tensor takes."""

@@ -15,6 +15,8 @@ from lazyt.ir.ops import Op
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["cumprod", "cumsum"]
+
 # The running value is wider than the elements, as on PyTorch's CPU.
 _ACCUMULATORS = {
     dtypes.float16: dtypes.float32,

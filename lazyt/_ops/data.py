@@ -24,6 +24,8 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["as_tensor", "tensor"]
+
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A copy of a number, nested sequences, a NumPy array or a tensor."""

@@ -18,6 +18,8 @@ from lazyt.ir.layout import Layout
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["gather", "index_add", "index_copy", "index_fill", "index_select", "scatter", "scatter_add"]
+
 
 class IndexRangeError(LazytError, IndexError):
     """For the operations whose bad positions PyTorch reports sometimes as one, sometimes as the other."""

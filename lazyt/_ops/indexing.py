@@ -24,6 +24,8 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["index_put", "index_put_"]
+
 _RUN_TIME_INDEX = (
     "under jit, indexing with a 0-dim tensor gives a copy and not a view, so the write would be lost: "
     "assign with x[i] = ..., or write to a .clone()"

@@ -21,6 +21,8 @@ from lazyt.ir.ops import Op
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["cat", "flip", "stack", "tril", "triu"]
+
 
 def _check_sequence(name: str, tensors: Sequence[Tensor], if_empty: type[Exception]) -> None:
     if not isinstance(tensors, tuple | list):

@@ -9,6 +9,8 @@ from lazyt._ops import arguments
 from lazyt.ir import dtypes
 from lazyt.ir.dtypes import Category, DType
 
+__all__ = ["finfo", "iinfo"]
+
 # The stored bits of the significand, the least exponent of a normal number, and the decimal resolution.
 _FORMATS = {
     dtypes.float16: (10, -14, 1e-3),

@@ -19,6 +19,8 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["masked_fill", "masked_scatter", "masked_select", "nonzero"]
+
 
 def _common_shape(name: str, input: Tensor, mask: Tensor) -> Shape:
     shape = layout.broadcast_shapes(name, layout_of(name, input).shape, layout_of(name, mask).shape)

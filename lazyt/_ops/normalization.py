@@ -20,6 +20,8 @@ from lazyt.ir.errors import DTypeError, ShapeError
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["log_softmax", "softmax"]
+
 
 def _below_peak(
     name: str, input: Tensor, dim: SupportsIndex, dtype: DType | None

@@ -53,7 +53,7 @@ class Places(NamedTuple):
         """Store or add `values`, which broadcast to the places. Returns the offsets with their checks."""
         offsets, add_checks = self._offsets()
         offsets, origins = add_checks(offsets), primitives.view(self.input, self.origins)
-        writes.put(self.name, origins, self._spread(offsets), values, accumulate)
+        writes.put(self.name, origins, self._spread(offsets), values, ops.ADD if accumulate else None)
         return offsets
 
     def _spread(self, offsets: Tensor) -> Tensor:

@@ -19,6 +19,8 @@ from lazyt.ir.layout import Layout
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["set_printoptions"]
+
 _PREFIX = "tensor("
 
 

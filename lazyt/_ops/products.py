@@ -20,6 +20,8 @@ from lazyt.ir.layout import Layout
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["addmm", "bmm", "dot", "matmul", "mm", "mv", "outer"]
+
 
 class _Batches(NamedTuple):
     """A matmul's operands as equal batches of matrices, and the layout of its result."""

@@ -29,6 +29,8 @@ from lazyt.ir.graph import Node, literal
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["manual_seed", "rand", "randn"]
+
 GAMMA = 0x9E3779B97F4A7C15
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))  # shift, then factor
 _SIGNIFICAND_BITS = {dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}

@@ -19,6 +19,21 @@ from lazyt.ir.ops import Op
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = [
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "argmax",
+    "argmin",
+    "count_nonzero",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "sum",
+]
+
 
 class ValuesAndIndices(NamedTuple):
     """Extreme values along a dimension, and the first position of each."""

@@ -9,6 +9,15 @@ from lazyt.backends.cuda import matmul
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
 
+__all__ = [
+    "get_default_device",
+    "get_default_dtype",
+    "get_float32_matmul_precision",
+    "set_default_device",
+    "set_default_dtype",
+    "set_float32_matmul_precision",
+]
+
 
 def get_default_dtype() -> DType:
     """The dtype of a floating-point tensor if nothing else decides it."""

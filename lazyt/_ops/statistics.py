@@ -19,6 +19,8 @@ from lazyt.ir.errors import DTypeError, ShapeError
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["logsumexp", "norm", "std", "var"]
+
 
 def _variance(
     name: str,

@@ -20,6 +20,8 @@ from lazyt.ir.errors import DTypeError, ShapeError
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["is_floating_point", "is_tensor", "numel", "promote_types", "result_type"]
+
 
 def is_tensor(obj: object, /) -> TypeGuard[Tensor]:
     """Whether `obj` is a lazyt tensor."""

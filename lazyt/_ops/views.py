@@ -20,6 +20,27 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = [
+    "as_strided",
+    "broadcast_to",
+    "chunk",
+    "diagonal",
+    "flatten",
+    "movedim",
+    "narrow",
+    "permute",
+    "reshape",
+    "select",
+    "split",
+    "squeeze",
+    "swapaxes",
+    "t",
+    "transpose",
+    "unbind",
+    "unflatten",
+    "unsqueeze",
+]
+
 _MAX_EMPTY_CHUNKS = 1 << 24  # an empty dimension gives as many views as are asked for
 
 

@@ -1,34 +1,15 @@
 """The operations of neural networks, as functions."""
 
-from typing import TYPE_CHECKING
+import typing as _typing
 
-from lazyt._missing import lacking
-from lazyt._ops.activations import elu, gelu, hardtanh, leaky_relu, mish, relu6, silu, softplus
-from lazyt._ops.functions import sigmoid, tanh
-from lazyt._ops.layers import embedding, log_softmax, relu, softmax
-from lazyt._ops.normalization import layer_norm, normalize, rms_norm
-from lazyt._ops.products import linear
+from lazyt import _missing
+from lazyt._exports.functional_layers import *
+from lazyt._exports.functional_ordering import *
+from lazyt._exports.functional_reductions import *
+from lazyt._exports.functional_shapes import *
+from lazyt._exports.functional_spatial import *
 
-if not TYPE_CHECKING:
-    __getattr__ = lacking(__name__)
+if not _typing.TYPE_CHECKING:
+    __getattr__ = _missing.lacking(__name__)
 
-__all__ = [
-    "elu",
-    "embedding",
-    "gelu",
-    "hardtanh",
-    "layer_norm",
-    "leaky_relu",
-    "linear",
-    "log_softmax",
-    "mish",
-    "normalize",
-    "relu",
-    "relu6",
-    "rms_norm",
-    "sigmoid",
-    "silu",
-    "softmax",
-    "softplus",
-    "tanh",
-]
+__all__ = sorted(name for name in globals() if name[0] != "_")

@@ -12,7 +12,9 @@ from lazyt.ir import dtypes, ops
 CASES = [
     (op, dtype)
     for op, dtype in product(ops.ALL, dtypes.REAL)
-    if op.kind is ops.Kind.MAP and op not in (ops.CAST, ops.COMPLEX) and dtype.category in op.categories
+    if op.kind is ops.Kind.MAP
+    and op not in (ops.CAST, ops.COMPLEX, ops.ORDINAL)
+    and dtype.category in op.categories
     if dtype not in dtypes.HALVES or op in (ops.COPY, ops.WHERE)
 ]
 

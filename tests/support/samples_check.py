@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import lazyt
-from samples_gpu import finish, is_on_gpu
+from samples_gpu import finish, is_brief, is_on_gpu
 from samples_kit import COMPLEX_PARTS, EPSILON
 
 FAMILIES = (IndexError, TypeError, ValueError, OverflowError, RuntimeError)
@@ -13,6 +13,17 @@ FAMILIES = (IndexError, TypeError, ValueError, OverflowError, RuntimeError)
 
 def over(rows):
     return pytest.mark.parametrize("row", rows, ids=[row.name for row in rows])
+
+
+def on_devices(rows):
+    """As `over`, with the `each_device` fixture. Composites share their forms' code, so the CPU is enough."""
+    cases = [pytest.param(row, "cpu", id=f"cpu-{row.name}") for row in rows]
+    cases += [
+        pytest.param(row, "cuda", id=f"cuda-{row.name}", marks=pytest.mark.gpu)
+        for row in rows
+        if not is_brief(row)
+    ]
+    return pytest.mark.parametrize(("row", "each_device"), cases, indirect=["each_device"])
 
 
 def is_tensor(value):

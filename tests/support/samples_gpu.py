@@ -10,6 +10,11 @@ import zlib
 import lazyt
 
 IS_EXHAUSTIVE = os.environ.get("LAZYT_TEST_GPU") == "all"
+TAKES_EVERY_SAMPLE = os.environ.get("LAZYT_TEST_SAMPLES") == "all"
+
+
+def is_brief(row):
+    return row.is_composite and not TAKES_EVERY_SAMPLE
 
 
 def is_on_gpu():

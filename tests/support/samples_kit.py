@@ -5,6 +5,7 @@ import operator
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -175,6 +176,9 @@ class Row:
     blames: Sequence[str] = ()  # other names with which its messages may start
     refuses: Sequence[str] = ()  # dtypes that lazyt always refuses, and PyTorch unless a tensor is empty
     numpy_differs: Callable[[Sample], bool] = lambda _: False  # where NumPy and PyTorch disagree
+    is_composite: bool = False  # see `Composite`
+    is_elementwise: bool = False  # of a composite: 0-dim CPU tensors mix with those of a GPU
+    lacks_complex: bool = False  # of a composite: it may raise NotImplementedError for complex numbers
 
     @property
     def complex_ulps(self) -> float:
@@ -183,3 +187,8 @@ class Row:
     def function(self, library: Any) -> Callable[..., Any]:
         found = operator.attrgetter(self.name)(library)
         return found if callable(found) else found.__get__
+
+
+# An operation made of others that have rows. Their kernels are tested in every dtype, so its first sample
+# takes only a few, and a GPU computes it once. With LAZYT_TEST_SAMPLES=all it is like any other row.
+Composite = partial(Row, is_composite=True)

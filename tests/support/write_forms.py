@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import lazyt
+from samples import TABLE
 
 # What may lie under the destination: the same elements in the same places, nothing, or anything.
 ALIGNED, APART, READ_FIRST = "aligned", "apart", "read first"
@@ -142,10 +143,20 @@ def _with_out(function, destination, *inputs):
     return function(*inputs, out=destination)
 
 
+def members_of_tensor():
+    """What `Tensor` adds to `TensorBase`, by name."""
+    families = [each for each in lazyt.Tensor.__mro__ if each not in lazyt.TensorBase.__mro__]
+    return {name: member for family in families for name, member in vars(family).items()}
+
+
 def _elementwise_forms():
-    """What is not in `SPECIAL` is taken to be elementwise. If it is not, its tests fail."""
-    for name, method in vars(lazyt.Tensor).items():
-        if name in SPECIAL or name in RESHAPING:
+    """What is not in `SPECIAL` is taken to be elementwise. If it is not, its tests fail.
+
+    Composites write through the same routines, and the sample table tests their forms.
+    """
+    basic = {row.name.removeprefix("Tensor.").removesuffix("_") for row in TABLE if not row.is_composite}
+    for name, method in members_of_tensor().items():
+        if name in SPECIAL or name in RESHAPING or not (name[0] == "_" or name.removesuffix("_") in basic):
             continue
         if name.startswith("__i") and f"__{name[3:]}" in vars(lazyt.Tensor):
             yield name, _elementwise(name, method, 1)
@@ -154,7 +165,7 @@ def _elementwise_forms():
     for name in lazyt.__all__:
         function = getattr(lazyt, name)
         if (
-            name not in SPECIAL
+            name in basic - SPECIAL.keys()
             and inspect.isfunction(function)
             and "out" in inspect.signature(function).parameters
         ):

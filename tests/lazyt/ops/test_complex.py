@@ -11,7 +11,7 @@ import lazyt
 from engine import kernels, same
 from samples import TABLE
 from samples_check import FAMILIES, assert_values, compare, over, plainly
-from samples_gpu import is_sparing, share
+from samples_gpu import is_brief, is_sparing, share
 from samples_kit import COMPLEX_PARTS, T
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("each_device")]
@@ -95,10 +95,12 @@ def is_refused(row, sample, dtype):
 
 @over([row for row in TABLE if row.samples[0].has(T)])
 def test_agrees_with_pytorch_or_refuses_at_the_call(row):
-    may_refuse = row.name.split(".")[-1] in UNSUPPORTED
+    may_refuse = row.lacks_complex or row.name.split(".")[-1] in UNSUPPORTED
     first, *others = row.samples
     cases = [(first, dtype, True) for dtype in share(COMPLEX_PARTS, 1, row.name)]
-    if not is_sparing():
+    if is_brief(row):
+        cases = [(first, "complex64", not is_sparing())]
+    elif not is_sparing():
         cases += [(sample, "complex64", not is_edge_width(sample)) for sample in others]
     for sample, dtype, with_values in cases:
         if not (may_refuse and is_refused(row, sample, dtype)):

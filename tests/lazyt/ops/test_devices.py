@@ -23,7 +23,7 @@ pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("gpu
 CPU, GPU = lazyt.device("cpu"), lazyt.device("cuda:0")
 OTHER = {CPU: GPU, GPU: CPU}
 ELEMENTWISE = {row.name for row in ARITHMETIC + FUNCTIONS + LOGIC + COMPLEX + ACTIVATIONS} - {"equal"}
-ELEMENTWISE |= {"masked_fill", "max", "min"}
+ELEMENTWISE |= {"masked_fill", "max", "min"} | {row.name for row in TABLE if row.is_elementwise}
 # These copy between devices, or take only a shape or a dtype from their other tensors.
 CROSSING = {"tensor", "as_tensor", "result_type", "Tensor.to", "Tensor.type_as", "Tensor.copy_"}
 CROSSING |= {"Tensor.view_as", "Tensor.reshape_as", "Tensor.expand_as"}

@@ -10,17 +10,21 @@ import torch
 
 import lazyt
 from samples import TABLE
-from samples_check import FAMILIES, assert_values, compare, over, plainly, short, values_of
-from samples_gpu import is_sparing, share
-from samples_kit import DTYPES, Named, Sample, T
+from samples_check import FAMILIES, assert_values, compare, on_devices, over, plainly, short, values_of
+from samples_gpu import is_brief, is_sparing, share
+from samples_kit import DTYPES, FLOATS, Named, Sample, T
+from samples_ordering import RANDOM_NAMES
+from write_forms import members_of_tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # PyTorch and NumPy warn about many edge cases
 
 
 def cases(row, samples):
+    # A composite's own risks are one rounding for halves, and the promotion of integers.
+    first = (FLOATS[2 + len(row.name) % 2], "int64") if is_brief(row) else DTYPES
     for position, sample in enumerate(samples):
         for dtype in DTYPES if sample.has(T) else DTYPES[:1]:
-            yield sample, dtype, position == 0 or dtype in row.dtypes
+            yield sample, dtype, (position == 0 and dtype in first) or dtype in row.dtypes
 
 
 def affordable_cases(row):
@@ -28,6 +32,8 @@ def affordable_cases(row):
     if not is_sparing():
         return list(cases(row, row.samples))
     first, *others = row.samples
+    if is_brief(row):
+        return [(sample, row.dtypes[0], sample is first) for sample in row.samples]
     dtypes = dict.fromkeys([row.dtypes[0], *share(DTYPES[1:] if first.has(T) else (), 4, row.name)])
     computed = share(others, 1 + len(others) // 10, row.name)
     return [
@@ -96,9 +102,13 @@ def test_method_form(row):
     compare(row, tensor_first(row)[0], row.dtypes[0], by_method(row.name))
 
 
-@over([row for row in TABLE if method_name(row, "_")])
+@on_devices([row for row in TABLE if method_name(row, "_")])
 def test_in_place_form(row, each_device):
     every = list(cases(row, tensor_first(row)))
+    if is_brief(row):
+        every = [
+            (sample, dtype, sample is every[0][0] and dtype == row.dtypes[0]) for sample, dtype, _ in every
+        ]
     if is_sparing():  # a write through strides is what the plain form does not show
         strided = [case for case in every if case[2] and case[0].args[0].layout in ("transposed", "stepped")]
         every = share(strided or every, 1, row.name)
@@ -113,10 +123,13 @@ def test_in_place_form(row, each_device):
 
 
 def takes_out(row):
-    return "." not in row.name and "out" in inspect.signature(row.function(lazyt)).parameters
+    return (
+        not row.name.startswith(("Tensor.", "nn."))
+        and "out" in inspect.signature(row.function(lazyt)).parameters
+    )
 
 
-@over([row for row in TABLE if takes_out(row)])
+@on_devices([row for row in TABLE if takes_out(row)])
 def test_out_form(row, each_device):
     sample = next(sample for sample in row.samples if _works(row, sample))
 
@@ -187,11 +200,16 @@ def test_every_exported_operation_has_a_row():
     engine |= {"get_float32_matmul_precision", "set_float32_matmul_precision"}
     engine |= {"get_num_threads", "set_num_threads", "set_printoptions", "manual_seed", "rand", "randn"}
     engine |= {"compile", "get_default_dtype", "set_default_dtype", "new", "resize_", "resize_as_"}
-    functions = {name for name in lazyt.__all__ if inspect.isfunction(inspect.unwrap(getattr(lazyt, name)))}
-    functions |= {f"nn.functional.{name}" for name in lazyt.nn.functional.__all__}
-    methods = {name for name in vars(lazyt.Tensor) if not name.startswith("_")}
-    without_row = {name for name in methods if not {name.removesuffix("_"), f"Tensor.{name}"} & covered}
-    assert (functions - covered) | without_row <= engine
+    engine |= RANDOM_NAMES
+    exported = {name: getattr(lazyt, name) for name in lazyt.__all__}
+    for path in ("linalg", "special", "nn.functional"):
+        module = operator.attrgetter(path)(lazyt)
+        exported |= {f"{path}.{name}": getattr(module, name) for name in module.__all__}
+    exported = {name: each for name, each in exported.items() if inspect.isfunction(inspect.unwrap(each))}
+    exported |= {f"Tensor.{name}": each for name, each in members_of_tensor().items() if name[0] != "_"}
+    known = covered | engine
+    tested = {id(each) for name, each in exported.items() if {name, name.removeprefix("Tensor.")} & known}
+    assert {name for name, each in exported.items() if id(each) not in tested} == set()  # aliases need no row
 
 
 def test_the_table_has_each_operation_once():

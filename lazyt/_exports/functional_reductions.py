@@ -1,0 +1,1 @@
+"""The names that this family adds to `lazyt.nn.functional`."""

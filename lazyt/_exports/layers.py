@@ -1,0 +1,4 @@
+"""The names that this family adds to `lazyt`."""
+
+from lazyt._ops.activations import *
+from lazyt._ops.normalization import *

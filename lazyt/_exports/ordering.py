@@ -1,0 +1,3 @@
+"""The names that this family adds to `lazyt`."""
+
+from lazyt._ops.random import *

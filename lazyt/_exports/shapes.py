@@ -1,0 +1,10 @@
+"""The names that this family adds to `lazyt`."""
+
+from lazyt._ops.copies import *
+from lazyt._ops.creation import *
+from lazyt._ops.data import *
+from lazyt._ops.gathers import *
+from lazyt._ops.indexing import *
+from lazyt._ops.joining import *
+from lazyt._ops.masks import *
+from lazyt._ops.views import *

@@ -1,0 +1,1 @@
+"""The methods of `Tensor`, as one base class for each family of operations."""

@@ -1,0 +1,105 @@
+"""Methods that make views and copies, or pick and place elements."""
+
+from lazyt._ops import copies, creation, data, gathers, indexing, joining, masks, reshaping, views
+from lazyt._ops.forms import in_place
+from lazyt._ops.reshaping import becoming
+from lazyt.ir import dtypes
+
+
+class Shapes:
+    __slots__ = ()
+
+    reshape = views.reshape
+    flatten = views.flatten
+    unflatten = views.unflatten
+    squeeze = views.squeeze
+    squeeze_ = becoming(views.squeeze)
+    unsqueeze = views.unsqueeze
+    unsqueeze_ = becoming(views.unsqueeze)
+    permute = views.permute
+    transpose = views.transpose
+    transpose_ = becoming(views.transpose)
+    swapaxes = views.swapaxes
+    swapaxes_ = becoming(views.swapaxes)
+    t = views.t
+    t_ = becoming(views.t)
+    movedim = views.movedim
+    broadcast_to = views.broadcast_to
+    narrow = views.narrow
+    select = views.select
+    unbind = views.unbind
+    chunk = views.chunk
+    diagonal = views.diagonal
+    as_strided = views.as_strided
+    as_strided_ = becoming(views.as_strided)
+    view = views.view
+    view_as = views.view_as
+    reshape_as = views.reshape_as
+    expand = views.expand
+    expand_as = views.expand_as
+    unfold = views.unfold
+    split = views.split_method
+
+    resize_ = reshaping.resize_
+    resize_as_ = reshaping.resize_as_
+
+    tril = joining.tril
+    tril_ = in_place(joining.tril)
+    triu = joining.triu
+    triu_ = in_place(joining.triu)
+    flip = joining.flip
+    repeat = joining.repeat
+
+    masked_fill = masks.masked_fill
+    masked_fill_ = masks.masked_fill_
+    masked_scatter = masks.masked_scatter
+    masked_scatter_ = masks.masked_scatter_
+    masked_select = masks.masked_select
+    nonzero = masks.nonzero
+
+    index_put = indexing.index_put
+    index_put_ = indexing.index_put_
+
+    index_select = gathers.index_select
+    gather = gathers.gather
+    scatter = gathers.scatter
+    scatter_ = gathers.scatter_
+    scatter_add = gathers.scatter_add
+    scatter_add_ = gathers.scatter_add_
+    index_add = gathers.index_add
+    index_add_ = gathers.index_add_
+    index_copy = gathers.index_copy
+    index_copy_ = gathers.index_copy_
+    index_fill = gathers.index_fill
+    index_fill_ = gathers.index_fill_
+
+    clone = copies.clone
+    detach = copies.detach
+    contiguous = copies.contiguous
+    is_contiguous = copies.is_contiguous
+    to = copies.to
+    cpu = copies.cpu
+    cuda = copies.cuda
+    type_as = copies.type_as
+    copy_ = copies.copy_
+    fill_ = copies.fill_
+    zero_ = copies.zero_
+    bool = copies.caster("bool", dtypes.bool)
+    byte = copies.caster("byte", dtypes.uint8)
+    char = copies.caster("char", dtypes.int8)
+    short = copies.caster("short", dtypes.int16)
+    int = copies.caster("int", dtypes.int32)
+    long = copies.caster("long", dtypes.int64)
+    half = copies.caster("half", dtypes.float16)
+    bfloat16 = copies.caster("bfloat16", dtypes.bfloat16)
+    float = copies.caster("float", dtypes.float32)
+    double = copies.caster("double", dtypes.float64)
+    cfloat = copies.caster("cfloat", dtypes.complex64)
+    cdouble = copies.caster("cdouble", dtypes.complex128)
+
+    new_zeros = creation.new_zeros
+    new_ones = creation.new_ones
+    new_empty = creation.new_empty
+    new_full = creation.new_full
+
+    new_tensor = data.new_tensor

@@ -1,0 +1,10 @@
+"""Special functions."""
+
+import typing as _typing
+
+from lazyt import _missing
+
+if not _typing.TYPE_CHECKING:
+    __getattr__ = _missing.lacking(__name__)
+
+__all__ = sorted(name for name in globals() if name[0] != "_")

@@ -1,0 +1,6 @@
+"""Rows of the sample table."""
+
+ORDERING = []
+
+# These have statistical tests in place of a row.
+RANDOM_NAMES = set()
