@@ -7,4 +7,9 @@ from lazyt._ops.gathers import *
 from lazyt._ops.indexing import *
 from lazyt._ops.joining import *
 from lazyt._ops.masks import *
+from lazyt._ops.nn.padding import constant_pad_nd as constant_pad_nd
+from lazyt._ops.repeating import *
+from lazyt._ops.scatter_reductions import *
+from lazyt._ops.splitting import *
+from lazyt._ops.view_copies import *
 from lazyt._ops.views import *

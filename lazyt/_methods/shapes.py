@@ -1,6 +1,20 @@
 """Methods that make views and copies, or pick and place elements."""
 
-from lazyt._ops import copies, creation, data, gathers, indexing, joining, masks, reshaping, views
+from lazyt._ops import (
+    copies,
+    creation,
+    data,
+    gathers,
+    indexing,
+    joining,
+    masks,
+    repeating,
+    reshaping,
+    scatter_reductions,
+    splitting,
+    view_copies,
+    views,
+)
 from lazyt._ops.forms import in_place
 from lazyt._ops.reshaping import becoming
 from lazyt.ir import dtypes
@@ -103,3 +117,30 @@ class Shapes:
     new_full = creation.new_full
 
     new_tensor = data.new_tensor
+
+    narrow_copy = view_copies.narrow_copy
+    slice_scatter = view_copies.slice_scatter
+    select_scatter = view_copies.select_scatter
+    diagonal_scatter = view_copies.diagonal_scatter
+    as_strided_scatter = view_copies.as_strided_scatter
+
+    split_with_sizes = splitting.split_with_sizes
+    tensor_split = splitting.tensor_split
+    hsplit = splitting.hsplit
+    vsplit = splitting.vsplit
+    dsplit = splitting.dsplit
+    unsafe_chunk = splitting.unsafe_chunk
+    unsafe_split = splitting.unsafe_split
+    unsafe_split_with_sizes = splitting.unsafe_split_with_sizes
+
+    tile = repeating.tile
+    roll = repeating.roll
+    rot90 = repeating.rot90
+    fliplr = repeating.fliplr
+    flipud = repeating.flipud
+    repeat_interleave = repeating.repeat_interleave
+
+    scatter_reduce = scatter_reductions.scatter_reduce
+    scatter_reduce_ = scatter_reductions.scatter_reduce_
+    index_reduce = scatter_reductions.index_reduce
+    index_reduce_ = scatter_reductions.index_reduce_

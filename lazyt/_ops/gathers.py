@@ -14,11 +14,14 @@ from lazyt._ops.places import Lookup, Places, inserted
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 from lazyt.ir.layout import Layout
+from lazyt.ir.ops import Op
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 __all__ = ["gather", "index_add", "index_copy", "index_fill", "index_select", "scatter", "scatter_add"]
+
+_COMBINATIONS = {None: None, "add": ops.ADD, "multiply": ops.MUL}
 
 
 class IndexRangeError(LazytError, IndexError):
@@ -90,11 +93,11 @@ def gather(
     return forms.store_exactly("gather", out, _elements_at("gather", input, dim, index).read(), input)
 
 
-def _put(places: Places, values: Tensor, accumulate: bool, *sources: Operand) -> list[Tensor]:
+def write_places(places: Places, values: Tensor, combine: Op | None, *sources: Operand) -> list[Tensor]:
     """Check for overlap and write. Returns the operands that were used, for `forms.changed_copy`."""
     writes.check_destination(places.name, places.input)
     writes.check_inputs(places.name, places.input, (), sources)
-    return [places.write(values, accumulate), values] if places.origins.size else []
+    return [places.write(values, combine), values] if places.origins.size else []
 
 
 def _on_copy(
@@ -104,33 +107,38 @@ def _on_copy(
     return forms.store_exactly(name, out, result, source, aligned=(input,))
 
 
-def _scatter(
-    name: str, input: Tensor, dim: SupportsIndex, index: Tensor, src: Operand, accumulate: bool
-) -> list[Tensor]:
+def elements_for(
+    name: str, input: Tensor, dim: SupportsIndex, index: Tensor, src: Tensor
+) -> tuple[Places, Tensor]:
+    """Where `scatter` writes, and the part of `src` that goes there."""
     places = _elements_at(name, input, dim, index)
-    if not isinstance(src, TensorBase):
-        value = arguments.fitting(name, src, input.dtype)
-        return _put(places, forms.as_value_for(name, input, value), accumulate)
     arguments.alike(name, input, src)
     shape, (sizes, strides, offset) = places.origins.shape, _at_least_1d(src)._access.layout
     if 0 in shape:
-        return _put(places, src, accumulate)
+        return places, src
     if len(shape or (1,)) != len(sizes) or any(size > sizes[d] for d, size in enumerate(shape)):
         raise ShapeError(f"{name}: positions of shape {shape} do not fit in the source, {describe(src)}")
-    return _put(places, primitives.view(src, Layout(shape, strides[: len(shape)], offset)), accumulate, src)
+    return places, primitives.view(src, Layout(shape, strides[: len(shape)], offset))
+
+
+def _scatter(
+    name: str, input: Tensor, dim: SupportsIndex, index: Tensor, src: Operand, combine: Op | None
+) -> list[Tensor]:
+    if isinstance(src, TensorBase):
+        return write_places(*elements_for(name, input, dim, index, src), combine, src)
+    places, value = _elements_at(name, input, dim, index), arguments.fitting(name, src, input.dtype)
+    return write_places(places, forms.as_value_for(name, input, value), combine)
 
 
 def _scatter_arguments(
     name: str, src: Operand | None, value: complex | None, reduce: str | None
-) -> tuple[Operand, bool]:
-    """What to write, and whether to add it."""
-    arguments.choice(name, "reduce", reduce, None, "add", "multiply")
-    if reduce == "multiply":
-        raise NotImplementedError(f"{name}: reduce='multiply' is not supported")
+) -> tuple[Operand, Op | None]:
+    """What to write, and how to combine it with what is there."""
+    arguments.choice(name, "reduce", reduce, *_COMBINATIONS)
     given = value if src is None else src
     if given is None or (src is not None and value is not None):
         raise TypeError(f"{name}: give either src or value")
-    return given, reduce == "add"
+    return given, _COMBINATIONS[reduce]
 
 
 def scatter_(
@@ -158,14 +166,16 @@ def scatter(
     out: Tensor | None = None,
 ) -> Tensor:
     """A copy of `input` after `scatter_`."""
-    given, adds = _scatter_arguments("scatter", src, value, reduce)
-    return _on_copy("scatter", input, lambda x: _scatter("scatter", x, dim, index, given, adds), given, out)
+    given, combine = _scatter_arguments("scatter", src, value, reduce)
+    return _on_copy(
+        "scatter", input, lambda x: _scatter("scatter", x, dim, index, given, combine), given, out
+    )
 
 
 def scatter_add_(input: Tensor, dim: SupportsIndex, index: Tensor, src: Tensor) -> Tensor:
     """Add `src` where `gather` would read, in the order of `index`."""
     arguments.tensors("scatter_add_", src)
-    _scatter("scatter_add_", input, dim, index, src, True)
+    _scatter("scatter_add_", input, dim, index, src, ops.ADD)
     return input
 
 
@@ -175,23 +185,32 @@ def scatter_add(
     """A copy of `input` after `scatter_add_`."""
     arguments.tensors("scatter_add", src)
     return _on_copy(
-        "scatter_add", input, lambda x: _scatter("scatter_add", x, dim, index, src, True), src, out
+        "scatter_add", input, lambda x: _scatter("scatter_add", x, dim, index, src, ops.ADD), src, out
     )
+
+
+def slices_for(
+    name: str, input: Tensor, dim: SupportsIndex, index: Tensor, source: Tensor
+) -> tuple[Places, Tensor]:
+    """Where `index_copy` writes, and `source` in the shape of those places."""
+    places = _listed_slices(name, input, dim, index)
+    arguments.alike(name, input, source)
+    values = _at_least_1d(source)
+    if values.shape != places.origins.shape:
+        raise IndexRangeError(
+            f"{name}: the positions select shape {places.origins.shape}, but the source is {describe(source)}"
+        )
+    return places, values
 
 
 def _put_slices(
     name: str, input: Tensor, dim: SupportsIndex, index: Tensor, source: Tensor, alpha: complex | None
 ) -> list[Tensor]:
     """Add the slices of `source` times `alpha`, or without one store them."""
-    places = _listed_slices(name, input, dim, index)
-    dtype, values = arguments.alike(name, input, source), _at_least_1d(source)
-    if values.shape != places.origins.shape:
-        raise IndexRangeError(
-            f"{name}: the positions select shape {places.origins.shape}, but the source is {describe(source)}"
-        )
+    places, values = slices_for(name, input, dim, index, source)
     if alpha is not None and (type(alpha) is not int or alpha != 1):
-        values = elementwise(ops.MUL, values, arguments.fitting(name, alpha, dtype), dtype=dtype)
-    return _put(places, values, alpha is not None, source)
+        values = elementwise(ops.MUL, values, arguments.fitting(name, alpha, input.dtype), dtype=input.dtype)
+    return write_places(places, values, None if alpha is None else ops.ADD, source)
 
 
 def index_add_(
@@ -233,7 +252,7 @@ def index_copy(
 def _fill_slices(name: str, input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> list[Tensor]:
     places = _listed_slices(name, input, dim, index)._replace(wraps=True)
     value = arguments.single_value(name, value, input.dtype)
-    return _put(places, forms.as_value_for(name, input, value), False)
+    return write_places(places, forms.as_value_for(name, input, value), None)
 
 
 def index_fill_(input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> Tensor:

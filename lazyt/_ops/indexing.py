@@ -219,7 +219,7 @@ def _write_chosen(
     value = _trimmed(value, len(shape))
     if not _broadcasts(value._access.layout.shape, shape):
         raise _mismatch(name, value._access.layout.shape, shape)
-    operands = [places.write(value, adds), value]
+    operands = [places.write(value, ops.ADD if adds else None), value]
     return operands if places.origins.size else []
 
 

@@ -15,6 +15,7 @@ from lazyt._ops.views import out_of_range
 from lazyt.ir import dtypes, ops
 from lazyt.ir.graph import literal
 from lazyt.ir.layout import Layout, Shape
+from lazyt.ir.ops import Op
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -49,12 +50,21 @@ class Places(NamedTuple):
         origins = primitives.view(self.input, self.origins)
         return add_checks(primitives.gather(origins, self._spread(offsets), target))
 
-    def write(self, values: Tensor, accumulate: bool = False) -> Tensor:
-        """Store or add `values`, which broadcast to the places. Returns the offsets with their checks."""
-        offsets, add_checks = self._offsets()
-        offsets, origins = add_checks(offsets), primitives.view(self.input, self.origins)
-        writes.put(self.name, origins, self._spread(offsets), values, ops.ADD if accumulate else None)
+    def write(self, values: Tensor, combine: Op | None = None) -> Tensor:
+        """Store `values`, which broadcast to the places, or `combine` them. Returns the `checked_offsets`."""
+        offsets = self.checked_offsets()
+        self.write_at(offsets, values, combine)
         return offsets
+
+    def checked_offsets(self) -> Tensor:
+        """Offsets that are in bounds, and that fail if a position was not."""
+        offsets, add_checks = self._offsets()
+        return add_checks(offsets)
+
+    def write_at(self, offsets: Tensor, values: Tensor, combine: Op | None) -> None:
+        """As `write`, for several writes that share their `checked_offsets`."""
+        origins = primitives.view(self.input, self.origins)
+        writes.put(self.name, origins, self._spread(offsets), values, combine)
 
     def _spread(self, offsets: Tensor) -> Tensor:
         spread = followed_by(offsets._access.layout, self.trailing).broadcast(self.origins.shape)
@@ -89,6 +99,19 @@ class Places(NamedTuple):
 
         assert offsets is not None
         return offsets, add_checks
+
+
+def rearranged(input: Tensor, positions: dict[int, Tensor], target: Layout) -> Tensor:
+    """`input` read at a vector of int64 positions along each of some dimensions, which must be in bounds."""
+    _, strides, offset = input._access.layout
+    offsets = None
+    for dim, each in positions.items():
+        steps = primitives.view(each, followed_by(each._access.layout, input.ndim - dim - 1)) * strides[dim]
+        offsets = steps if offsets is None else offsets + steps
+    assert offsets is not None
+    origins = Layout(target.shape, tuple([0 if d in positions else s for d, s in enumerate(strides)]), offset)
+    spread = primitives.view(offsets, offsets._access.layout.broadcast(target.shape))
+    return primitives.gather(primitives.view(input, origins), spread, target)
 
 
 def followed_by(source: Layout, count: int) -> Layout:

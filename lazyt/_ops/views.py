@@ -270,7 +270,7 @@ def broadcast_to(input: Tensor, size: Sequence[SupportsIndex]) -> Tensor:
     return _expand("broadcast_to", input, size)
 
 
-def _along(
+def along(
     name: str, input: Tensor, dim: SupportsIndex, error: type[Exception] = ShapeError
 ) -> tuple[int, int]:
     """A dimension to cut, and its size."""
@@ -291,7 +291,7 @@ def part(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 def narrow(input: Tensor, dim: SupportsIndex, start: SupportsIndex, length: SupportsIndex) -> Tensor:
     """A view of `length` positions along `dim`, from `start` on."""
-    dim, size = _along("narrow", input, dim)
+    dim, size = along("narrow", input, dim)
     start, length = integer("narrow", "start", start), integer("narrow", "length", length)
     first = start + size if start < 0 else start
     if not 0 <= first <= size or not 0 <= length <= size - first:
@@ -308,7 +308,7 @@ def out_of_range(name: str, index: int, dim: int, size: int) -> str:
 
 def select(input: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
     """A view of position `index` along `dim`, without that dimension."""
-    dim, size = _along("select", input, dim, IndexError)
+    dim, size = along("select", input, dim, IndexError)
     if not -size <= (index := integer("select", "index", index)) < size:
         raise IndexError(out_of_range("select", index, dim, size))
     shape, strides, offset = input._access.layout
@@ -318,13 +318,13 @@ def select(input: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
 
 def unbind(input: Tensor, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
     """A view of every position along `dim`."""
-    dim, size = _along("unbind", input, dim, IndexError)
+    dim, size = along("unbind", input, dim, IndexError)
     return tuple([select(input, dim, index) for index in range(size)])
 
 
 def split(tensor: Tensor, split_size_or_sections: Ints, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
     """Views along `dim` of the given lengths, or of one length with a shorter rest."""
-    dim, size = _along("split", tensor, dim)
+    dim, size = along("split", tensor, dim)
     if isinstance(split_size_or_sections, tuple | list):
         lengths = integers("split", "a length", split_size_or_sections)
     elif (each := integer("split", "the length", split_size_or_sections)) > 0:
@@ -349,7 +349,7 @@ def split_method(input: Tensor, split_size: Ints, dim: SupportsIndex = 0) -> tup
 
 def chunk(input: Tensor, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views along `dim`, of one length but for the last."""
-    dim, size = _along("chunk", input, dim)
+    dim, size = along("chunk", input, dim)
     chunks = integer("chunk", "chunks", chunks)
     if chunks <= 0 or (not size and chunks > _MAX_EMPTY_CHUNKS):
         raise ShapeError(f"chunk: cannot cut shape {tuple(input.shape)} into {chunks} chunks")
