@@ -10,9 +10,8 @@ from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.arithmetic import reciprocal
 from lazyt._ops.copies import suggested_layout
-from lazyt._ops.folds import Fold, checked_fold, fold_of
+from lazyt._ops.folds import Fold, fold_of
 from lazyt._ops.forms import conform, contiguous_result, store, widen
-from lazyt._ops.statistics import vector_norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -20,7 +19,7 @@ from lazyt.ir.errors import DTypeError, ShapeError
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["log_softmax", "softmax"]
+__all__ = ["layer_norm", "log_softmax", "native_layer_norm", "rms_norm", "softmax"]
 
 
 def _below_peak(
@@ -68,25 +67,50 @@ def _trailing(name: str, input: Tensor, normalized_shape: Ints, *parameters: Ten
     return fold_of(name, input, range(len(shape) - len(sizes), len(shape)))
 
 
+def parameter_dtype(name: str, input: Tensor, *parameters: Tensor) -> DType:
+    """The one dtype of a normalisation's `parameters`: the input's, or float32 beside a half."""
+    dtype = arguments.floating(name, input)
+    if parameters and arguments.same_dtype(name, *parameters) not in (dtype, dtypes.widened(dtype)):
+        raise DTypeError(f"{name}: expected one dtype, but got {describe(input, *parameters)}")
+    return parameters[0].dtype if parameters else dtype
+
+
+def _by_layer(
+    name: str, input: Tensor, normalized_shape: Ints, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> tuple[Tensor, Tensor, Tensor, DType]:
+    """The result, the wide mean and inverse deviation, and the parameters' dtype."""
+    parameters = [each for each in (weight, bias) if each is not None]
+    fold = _trailing(name, input, normalized_shape, *parameters)
+    dtype, x = parameter_dtype(name, input, *parameters), widen(input)
+    mean = fold.mean(x) if fold.length else fold(ops.SUM, x)
+    centred = x - mean
+    scale = inverse_root(fold.mean(centred * centred), arguments.number(name, "eps", eps))
+    result = centred * scale if weight is None else centred * scale * weight
+    return contiguous_result(result if bias is None else result + bias, input.dtype), mean, scale, dtype
+
+
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[SupportsIndex],
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-05,
+    cudnn_enable: bool = True,
 ) -> Tensor:
     """The last dimensions brought to mean 0 and variance 1, then scaled by `weight` and moved by `bias`."""
-    parameters = [each for each in (weight, bias) if each is not None]
-    fold = _trailing("layer_norm", input, normalized_shape, *parameters)
-    allowed = input.dtype, dtypes.widened(input.dtype)
-    if parameters and arguments.same_dtype("layer_norm", *parameters) not in allowed:
-        raise DTypeError(f"layer_norm: expected one dtype, but got {describe(input, *parameters)}")
-    x = widen(input)
-    centred = x - fold.mean(x)
-    result = centred * _inverse_root(fold.mean(centred * centred), arguments.number("layer_norm", "eps", eps))
-    if weight is not None:
-        result = result * weight
-    return contiguous_result(result if bias is None else result + bias, input.dtype)
+    return _by_layer("layer_norm", input, normalized_shape, weight, bias, eps)[0]
+
+
+def native_layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[SupportsIndex],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`layer_norm`, with each row's mean and inverse deviation."""
+    result, mean, scale, dtype = _by_layer("native_layer_norm", input, normalized_shape, weight, bias, eps)
+    return result, contiguous_result(mean, dtype), contiguous_result(scale, dtype)
 
 
 def rms_norm(
@@ -101,21 +125,11 @@ def rms_norm(
     x = widen(input)
     if eps is None:
         eps = 2.0**-52 if x.dtype is dtypes.float64 else 2.0**-23
-    result = x * _inverse_root(fold.mean(x * x), arguments.number("rms_norm", "eps", eps))
+    result = x * inverse_root(fold.mean(x * x), arguments.number("rms_norm", "eps", eps))
     result = result if weight is None else result * weight
     return conform(result, suggested_layout(x._access.layout.shape, input), input.dtype)
 
 
-def _inverse_root(square: Tensor, eps: float) -> Tensor:
+def inverse_root(square: Tensor, eps: float) -> Tensor:
+    """The factor that undoes a mean `square`."""
     return reciprocal(elementwise(ops.SQRT, square + eps))
-
-
-def normalize(
-    input: Tensor, p: float = 2.0, dim: Ints = 1, eps: float = 1e-12, out: Tensor | None = None
-) -> Tensor:
-    """`input` divided by its `p`-norm over `dim`, or by `eps` where that is greater."""
-    fold = checked_fold("normalize", input, dim, True, {})
-    dtype, x = arguments.floating("normalize", input), widen(input)
-    length = vector_norm(fold, x, arguments.number("normalize", "p", p))
-    result = x / elementwise(ops.MAXIMUM, length, arguments.number("normalize", "eps", eps))
-    return store("normalize", out, cast(result, dtype), aligned=(input,))

@@ -1,3 +1,6 @@
-"""Rows of the sample table."""
+"""Rows of the sample table for the layers of neural networks."""
 
-LAYERS = []
+from samples_losses import LOSSES
+from samples_norms import NORMS
+
+LAYERS = [*NORMS, *LOSSES]

@@ -1,0 +1,226 @@
+"""The normalisations of tensors shaped (batch, channels, ...), whose parameters have one value a channel."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+from lazyt._core import evaluation, primitives, writes
+from lazyt._core.primitives import cast
+from lazyt._ops import arguments
+from lazyt._ops.arguments import describe, layout_of
+from lazyt._ops.copies import suggested_layout
+from lazyt._ops.folds import fold_of
+from lazyt._ops.forms import ZERO, conform, contiguous_result, widen
+from lazyt._ops.normalization import inverse_root, parameter_dtype
+from lazyt.ir import layout
+from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import ShapeError
+from lazyt.ir.layout import Shape
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+__all__ = ["batch_norm", "group_norm", "instance_norm", "native_batch_norm", "native_group_norm"]
+
+
+class StatisticsError(ShapeError, ValueError):
+    """Running statistics are missing, which PyTorch reports as either kind of error."""
+
+
+class _Running(NamedTuple):
+    """The running statistics of a layer, if it keeps any."""
+
+    mean: Tensor | None
+    variance: Tensor | None
+    momentum: float
+
+    def move_towards(self, name: str, mean: Tensor, variance: Tensor, count: int) -> None:
+        """Blend in each channel's statistics, which were taken over `count` elements."""
+        if self.mean is None or self.variance is None:
+            return
+        unbiased = variance * (count / (count - 1) if count > 1 else math.nan)
+        with evaluation.lock:  # no other thread's write may come between these reads and writes
+            writes.check_destination(name, self.variance)  # so that a refusal changes neither
+            for old, new in ((self.mean, mean), (self.variance, unbiased)):
+                blend = widen(old) * (1 - self.momentum) + new.reshape(old.shape) * self.momentum
+                writes.update(name, old, blend)
+
+
+def _check_channels(name: str, input: Tensor, *parameters: Tensor | None) -> DType:
+    """The dtype of `parameters`, which must each have an element for each channel of `input`."""
+    shape, given = layout_of(name, input).shape, [each for each in parameters if each is not None]
+    if len(shape) < 2:
+        raise ShapeError(f"{name}: expected the shape (batch, channels, ...), but got {describe(input)}")
+    arguments.same_device(name, input, *given)
+    for parameter in given:
+        if parameter.numel() != shape[1]:
+            raise ShapeError(f"{name}: {describe(parameter)} must have one element a channel of {shape}")
+    return parameter_dtype(name, input, *given)
+
+
+def _moments(name: str, x: Tensor, dims: Shape) -> tuple[Tensor, Tensor]:
+    """The mean and the biased variance over `dims`, which they keep."""
+    fold = fold_of(name, x, dims)
+    mean = fold.mean(x)
+    centred = x - mean
+    return mean, fold.mean(centred * centred)
+
+
+def _standardised(
+    x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor | None, bias: Tensor | None, channels: Shape
+) -> Tensor:
+    """A map that can join the kernel which makes `x`. Parameters broadcast in the shape `channels`."""
+    result = (x - mean) * (scale if weight is None else scale * widen(weight).reshape(channels))
+    return result if bias is None else result + widen(bias).reshape(channels)
+
+
+def _by_channel(
+    name: str,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running: _Running,
+    measures: bool,
+    eps: float,
+    over_batch: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The wide result, mean and inverse deviation, by the input's statistics if it `measures` them."""
+    dtype = _check_channels(name, input, weight, bias, running.mean, running.variance)
+    eps, x = arguments.number(name, "eps", eps), widen(input)
+    running = running._replace(momentum=arguments.number(name, "momentum", running.momentum))
+    channels = (x.shape[1],) + (1,) * (x.ndim - 2)
+    if (running.mean is None) != (running.variance is None):
+        raise StatisticsError(f"{name}: give both running_mean and running_var, or neither")
+    if measures:
+        dims = (0,) * over_batch + tuple(range(2, x.ndim))
+        mean, variance = _moments(name, x, dims)
+        if x.numel():
+            pooled = (mean, variance) if over_batch else (mean.mean(0), variance.mean(0))
+            running.move_towards(name, *pooled, math.prod([x.shape[d] for d in dims]))
+    elif running.mean is None or running.variance is None:
+        raise StatisticsError(f"{name}: running_mean and running_var are needed outside training")
+    else:
+        mean, variance = widen(running.mean).reshape(channels), widen(running.variance).reshape(channels)
+    scale = inverse_root(variance, eps)
+    if measures and not eps:  # a constant channel then gives zeros
+        scale = scale.masked_fill(variance == ZERO, 0)
+    return _standardised(x, mean, scale, weight, bias, channels), cast(mean, dtype), cast(scale, dtype)
+
+
+def _flat(statistic: Tensor, shape: Shape) -> Tensor:
+    return primitives.copy(statistic.reshape(shape), layout.contiguous(shape))
+
+
+def batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool,
+) -> Tensor:
+    """Each channel standardised by the running statistics, or in `training` by its own, which update them."""
+    running, measures = _Running(running_mean, running_var, momentum), bool(training)
+    result, _, _ = _by_channel("batch_norm", input, weight, bias, running, measures, eps, over_batch=True)
+    return conform(result, suggested_layout(result._access.layout.shape, input), input.dtype)
+
+
+def native_batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`batch_norm`, with each channel's mean and inverse deviation, which are empty outside `training`."""
+    name, running = "native_batch_norm", _Running(running_mean, running_var, momentum)
+    if not layout_of(name, input).size and training:
+        raise ShapeError(f"{name}: training needs an element, but got {describe(input)}")
+    result, mean, scale = _by_channel(
+        name, input, weight, bias, running, bool(training), eps, over_batch=True
+    )
+    result = conform(result, suggested_layout(result._access.layout.shape, input), input.dtype)
+    if not training:
+        return result, mean.new_empty(0), scale.new_empty(0)
+    return result, _flat(mean, (input.shape[1],)), _flat(scale, (input.shape[1],))
+
+
+def instance_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    use_input_stats: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool,
+) -> Tensor:
+    """As `batch_norm`, but each sample of the batch has statistics of its own."""
+    running, measures = _Running(running_mean, running_var, momentum), bool(use_input_stats)
+    result, _, _ = _by_channel("instance_norm", input, weight, bias, running, measures, eps, over_batch=False)
+    return contiguous_result(result, input.dtype)
+
+
+def _by_group(
+    name: str, input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    dtype, shape = _check_channels(name, input, weight, bias), input._access.layout.shape
+    groups = arguments.integer(name, "num_groups", groups)
+    if groups <= 0 or shape[1] % groups:
+        raise ShapeError(f"{name}: the channels of {describe(input)} do not divide into {groups} groups")
+    if any(each is not None and each.ndim != 1 for each in (weight, bias)):
+        raise ShapeError(f"{name}: the weight and bias must have the shape ({shape[1]},)")
+    split = (groups, shape[1] // groups)
+    x = widen(input).reshape(shape[0], *split, *shape[2:])
+    mean, variance = _moments(name, x, tuple(range(2, x.ndim)))
+    scale = inverse_root(variance, arguments.number(name, "eps", eps))
+    result = _standardised(x, mean, scale, weight, bias, split + (1,) * len(shape[2:]))
+    result = primitives.copy(result.reshape(shape), suggested_layout(shape, input), input.dtype)
+    return result, cast(mean, dtype), cast(scale, dtype)
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-05,
+    cudnn_enabled: bool = True,
+) -> Tensor:
+    """Each sample's `num_groups` groups of channels standardised, then scaled and moved by channel."""
+    return _by_group("group_norm", input, num_groups, weight, bias, eps)[0]
+
+
+def native_group_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    N: int,
+    C: int,
+    HxW: int,
+    group: int,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`group_norm` of `N` samples of `C` channels, with each group's mean and inverse deviation."""
+    name = "native_group_norm"
+    source, sizes = layout_of(name, input), arguments.sizes(name, N, C, HxW)
+    if source.size != math.prod(sizes):
+        raise ShapeError(f"{name}: {describe(input)} does not have the sizes N, C and HxW, {sizes}")
+    groups = arguments.integer(name, "group", group)
+    is_shaped = source.shape[:2] == sizes[:2]
+    result, mean, scale = _by_group(
+        name, input if is_shaped else input.reshape(sizes), groups, weight, bias, eps
+    )
+    return (
+        result if is_shaped else _flat(result, source.shape),
+        _flat(mean, (sizes[0], groups)),
+        _flat(scale, (sizes[0], groups)),
+    )
