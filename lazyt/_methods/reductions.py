@@ -30,7 +30,18 @@ class Reductions:
     mv = products.mv
     dot = products.dot
     outer = products.outer
+    ger = outer
+    vdot = products.vdot
     addmm = products.addmm
+    addmm_ = products.in_place(addmm)
+    addmv = products.addmv
+    addmv_ = products.in_place(addmv)
+    addr = products.addr
+    addr_ = products.in_place(addr)
+    addbmm = products.addbmm
+    addbmm_ = products.in_place(addbmm)
+    baddbmm = products.baddbmm
+    baddbmm_ = products.in_place(baddbmm)
 
     cumsum = cumulative.cumsum
     cumsum_ = cumulative.cumsum_

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Unpack
 
 from lazyt._core.primitives import cast, elementwise
@@ -10,7 +11,7 @@ from lazyt._core.promotion import default_float
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.folds import Aliases, Fold, checked_fold
-from lazyt._ops.forms import ZERO, store, store_exactly, widen
+from lazyt._ops.forms import ONE, ZERO, store, store_exactly, widen
 from lazyt._ops.logic import isinf, where
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
@@ -19,10 +20,17 @@ from lazyt.ir.errors import DTypeError, ShapeError
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["logsumexp", "norm", "std", "var"]
+__all__ = ["logsumexp", "norm", "std", "std_mean", "var", "var_mean"]
 
 
-def _variance(
+def root(total: Tensor, degree: float = 2) -> Tensor:
+    """A root of a sum of powers. Zero goes round it, so that the derivative there is 0 and not NaN."""
+    is_zero = total == ZERO
+    safe = where(is_zero, ONE, total)
+    return where(is_zero, ZERO, safe.sqrt() if degree == 2 else safe ** (1 / degree))
+
+
+def _variance_and_mean(
     name: str,
     input: Tensor,
     dim: Any,
@@ -30,7 +38,8 @@ def _variance(
     keepdim: bool,
     correction: float | None,
     aliases: Aliases,
-) -> Tensor:
+) -> tuple[Tensor, Callable[[], Tensor]]:
+    """The variance, still widened, and a function that gives the mean to the callers that want it."""
     if isinstance(dim, bool) and unbiased is None:  # var(x, False)
         dim, unbiased = None, dim
     fold = checked_fold(name, input, dim, keepdim, aliases)
@@ -44,8 +53,9 @@ def _variance(
         freedom: float | Tensor = max(fold.length - lost, 0)
     else:
         freedom = cast(elementwise(ops.MAXIMUM, cast(fold.length, dtypes.float64) - lost, ZERO), x.dtype)
-    centred = x - fold.mean(x, keepdim=True)
-    return fold(ops.SUM, centred * centred) / freedom
+    mean = fold.mean(x, keepdim=True)
+    centred = x - mean
+    return fold(ops.SUM, centred * centred) / freedom, lambda: cast(fold.shaped(mean), input.dtype)
 
 
 def var(
@@ -59,7 +69,7 @@ def var(
     **aliases: Unpack[Aliases],
 ) -> Tensor:
     """The variance over `dim` or of everything. The divisor is the count less `correction`, by default 1."""
-    result = _variance("var", input, dim, unbiased, keepdim, correction, aliases)
+    result, _ = _variance_and_mean("var", input, dim, unbiased, keepdim, correction, aliases)
     return store("var", out, cast(result, input.dtype), input)
 
 
@@ -74,8 +84,36 @@ def std(
     **aliases: Unpack[Aliases],
 ) -> Tensor:
     """The square root of `var`."""
-    result = _variance("std", input, dim, unbiased, keepdim, correction, aliases).sqrt()
-    return store("std", out, cast(result, input.dtype), input)
+    variance, _ = _variance_and_mean("std", input, dim, unbiased, keepdim, correction, aliases)
+    return store("std", out, cast(root(variance), input.dtype), input)
+
+
+def var_mean(
+    input: Tensor,
+    dim: Ints | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    **aliases: Unpack[Aliases],
+) -> tuple[Tensor, Tensor]:
+    """`var` and `mean` together."""
+    variance, mean = _variance_and_mean("var_mean", input, dim, unbiased, keepdim, correction, aliases)
+    return cast(variance, input.dtype), mean()
+
+
+def std_mean(
+    input: Tensor,
+    dim: Ints | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    **aliases: Unpack[Aliases],
+) -> tuple[Tensor, Tensor]:
+    """`std` and `mean` together."""
+    variance, mean = _variance_and_mean("std_mean", input, dim, unbiased, keepdim, correction, aliases)
+    return cast(root(variance), input.dtype), mean()
 
 
 def logsumexp(
@@ -102,13 +140,13 @@ def vector_norm(fold: Fold, x: Tensor, p: float) -> Tensor:
     if abs(p) == math.inf:
         return fold.unless_empty(fold(ops.AMAX if p > 0 else ops.AMIN, abs(x)), x, ShapeError)
     if p == 2:
-        return fold(ops.SUM, x * x).sqrt()
+        return root(fold(ops.SUM, x * x))
     if p == 1:
         return fold(ops.SUM, abs(x))
     if p == 0:
         return fold(ops.SUM, cast(x != ZERO, x.dtype))
     total = fold(ops.SUM, abs(x) ** p)
-    return (fold.unless_empty(total, x, ShapeError) if p < 0 else total) ** (1 / p)
+    return fold.unless_empty(total, x, ShapeError) ** (1 / p) if p < 0 else root(total, p)
 
 
 def norm(
