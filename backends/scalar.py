@@ -148,6 +148,18 @@ def _divide(a: Value, b: Value) -> Value:
     return (a.to(real) / b.to(real)).to(I32).to(a.type)
 
 
+def _gcd(a: Value, b: Value) -> Value:
+    """Euclid's algorithm on the magnitudes, which are unsigned so that the least integer has one."""
+    emit, unsigned = a.emit, Type("uint", a.type.bits)
+    larger, smaller = (Variable(abs(each).to(unsigned)) for each in (a, b))
+    with emit.forever() as leave:
+        dividend, divisor = larger.get(), smaller.get()
+        leave.unless(divisor.ne(0).any())
+        larger.set(emit.select(divisor.eq(0), dividend, divisor))
+        smaller.set(dividend % emit.max(divisor, 1))
+    return larger.get().to(a.type)
+
+
 def _integer_power(base: Value, exponent: Value) -> Value:
     emit = base.emit
     # To a negative power, 1 and -1 go by the exponent's parity and everything else gives 0.
@@ -185,6 +197,7 @@ _INTEGER: dict[Op, Callable[..., Value]] = {
     ops.MAXIMUM: lambda a, b: a.emit.max(a, b),
     ops.QUOTIENT: _quotient,
     ops.FMOD: lambda a, b: a - _quotient(a, b) * b,
+    ops.GCD: _gcd,
     ops.POW: _integer_power,
     ops.NOT: operator.invert,
     ops.AND: operator.and_,

@@ -112,6 +112,7 @@ MAXIMUM = _arithmetic("maximum", 2, ORDERED)
 # An integer divisor of zero gives an arbitrary value and no trap: callers attach a check.
 QUOTIENT = _arithmetic("quotient", 2, INTEGERS, cost=24)  # rounds towards zero
 FMOD = _arithmetic("fmod", 2, REAL_NUMBERS, cost=24)  # has the dividend's sign
+GCD = _arithmetic("gcd", 2, INTEGERS, cost=128)
 POW = _arithmetic("pow", 2, REAL_NUMBERS, cost=64)
 FLOOR = _arithmetic("floor", 1, FLOATS)
 CEIL = _arithmetic("ceil", 1, FLOATS)
@@ -142,6 +143,7 @@ LOG = _function("log")
 LOG2 = _function("log2")
 LOG10 = _function("log10")
 LOG1P = _function("log1p")
+LOGADDEXP = _function("logaddexp", 2, cost=48)
 SIN = _function("sin", cost=48)
 COS = _function("cos", cost=48)
 TAN = _function("tan", cost=48)
@@ -157,7 +159,6 @@ ACOSH = _function("acosh", cost=48)
 ATANH = _function("atanh")
 ERF = _function("erf")
 ERFC = _function("erfc", cost=48)
-LOGADDEXP = _function("logaddexp", 2, cost=48)
 
 GATHER = Op("gather", Kind.GATHER, 2, cost=2)  # the first operand's element, moved by the second's value
 

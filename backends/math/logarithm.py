@@ -16,6 +16,7 @@ from lazyt.backends.math.coefficients import (
     LOG_RATIO_LONG,
     TWO_THIRDS,
 )
+from lazyt.backends.math.exponential import exp
 from lazyt.backends.math.floats import (
     as_bits,
     as_float,
@@ -53,6 +54,11 @@ def log1p(x: Value, doubled: Value | None = None) -> Value:
     ln2_high, ln2_low = LN_2[x.type.bits]
     correction = emit.select(is_finite(n), lost / whole, 0.0)
     return copysign(emit.fma(n, ln2_high, f + _add_tail(f, emit.fma(n, ln2_low, correction))), x)
+
+
+def logaddexp(a: Value, b: Value) -> Value:
+    gap = a.emit.select(a.eq(b), 0, -abs(a - b))  # equal infinities have no difference
+    return a.emit.max(a, b) + log1p(exp(gap))
 
 
 def log_as_pair(x: Value) -> Pair:

@@ -18,12 +18,6 @@ from lazyt.backends.math import (
 from lazyt.ir import ops
 from lazyt.ir.ops import Op
 
-
-def _logaddexp(a: Value, b: Value) -> Value:
-    gap = a.emit.select(a.eq(b), 0, -abs(a - b))  # equal infinities have no difference
-    return a.emit.max(a, b) + logarithm.log1p(exponential.exp(gap))
-
-
 ROUTINES: dict[Op, Callable[..., Value]] = {
     ops.EXP: exponential.exp,
     ops.EXP2: exponential.exp2,
@@ -32,7 +26,7 @@ ROUTINES: dict[Op, Callable[..., Value]] = {
     ops.LOG2: logarithm.log2,
     ops.LOG10: logarithm.log10,
     ops.LOG1P: logarithm.log1p,
-    ops.LOGADDEXP: _logaddexp,
+    ops.LOGADDEXP: logarithm.logaddexp,
     ops.SIN: trigonometric.sin,
     ops.COS: trigonometric.cos,
     ops.TAN: trigonometric.tan,

@@ -1,7 +1,7 @@
 """Elementwise methods."""
 
-from lazyt._ops import arithmetic, complexes, functions, logic
-from lazyt._ops.forms import in_place
+from lazyt._ops import arithmetic, complexes, functions, logarithms, logic, number_parts
+from lazyt._ops.forms import in_place, operator
 
 
 class Pointwise:
@@ -54,8 +54,7 @@ class Pointwise:
     positive = arithmetic.positive
     minimum = arithmetic.minimum
     maximum = arithmetic.maximum
-    clip = clamp
-    clip_ = clamp_
+    __rdiv__ = operator(arithmetic.divide_into, "div")
 
     sqrt = functions.sqrt
     sqrt_ = in_place(functions.sqrt)
@@ -117,6 +116,36 @@ class Pointwise:
     round_ = in_place(functions.round)
     nan_to_num = functions.nan_to_num
     nan_to_num_ = in_place(functions.nan_to_num)
+    deg2rad = functions.deg2rad
+    deg2rad_ = in_place(functions.deg2rad)
+    rad2deg = functions.rad2deg
+    rad2deg_ = in_place(functions.rad2deg)
+    sinc = functions.sinc
+    sinc_ = in_place(functions.sinc)
+    gcd = functions.gcd
+    gcd_ = in_place(functions.gcd)
+    lcm = functions.lcm
+    lcm_ = in_place(functions.lcm)
+    float_power = functions.float_power
+    float_power_ = functions.float_power_
+
+    logit = logarithms.logit
+    logit_ = in_place(logarithms.logit)
+    xlogy = logarithms.xlogy
+    xlogy_ = in_place(logarithms.xlogy)
+    logaddexp = logarithms.logaddexp
+    logaddexp2 = logarithms.logaddexp2
+
+    sgn = number_parts.sgn
+    sgn_ = in_place(number_parts.sgn)
+    frac = number_parts.frac
+    frac_ = in_place(number_parts.frac)
+    ldexp = number_parts.ldexp
+    ldexp_ = in_place(number_parts.ldexp)
+    nextafter = number_parts.nextafter
+    nextafter_ = in_place(number_parts.nextafter)
+    signbit = number_parts.signbit
+    frexp = number_parts.frexp
 
     eq = logic.eq
     eq_ = in_place(logic.eq)
@@ -150,6 +179,13 @@ class Pointwise:
     bitwise_left_shift_ = in_place(logic.bitwise_left_shift)
     bitwise_right_shift = logic.bitwise_right_shift
     bitwise_right_shift_ = in_place(logic.bitwise_right_shift)
+    heaviside = logic.heaviside
+    heaviside_ = in_place(logic.heaviside)
+    fmax = logic.fmax
+    fmin = logic.fmin
+    isposinf = logic.isposinf
+    isneginf = logic.isneginf
+    isreal = logic.isreal
     isnan = logic.isnan
     isinf = logic.isinf
     isfinite = logic.isfinite
@@ -160,3 +196,29 @@ class Pointwise:
 
     angle = complexes.angle
     conj = complexes.conj
+    conj_physical = complexes.conj_physical
+    conj_physical_ = in_place(complexes.conj_physical)
+    is_conj = complexes.is_conj
+    is_neg = complexes.is_neg
+    resolve_conj = complexes.resolve_conj
+    resolve_neg = complexes.resolve_neg
+
+    clip, clip_ = clamp, clamp_
+    absolute, absolute_ = abs, abs_
+    divide, divide_ = div, div_
+    multiply, multiply_ = mul, mul_
+    negative, negative_ = neg, neg_
+    subtract, subtract_ = sub, sub_
+    arccos, arccos_ = acos, acos_
+    arccosh, arccosh_ = acosh, acosh_
+    arcsin, arcsin_ = asin, asin_
+    arcsinh, arcsinh_ = asinh, asinh_
+    arctan, arctan_ = atan, atan_
+    arctan2, arctan2_ = atan2, atan2_
+    arctanh, arctanh_ = atanh, atanh_
+    fix, fix_ = trunc, trunc_
+    greater, greater_ = gt, gt_
+    greater_equal, greater_equal_ = ge, ge_
+    less, less_ = lt, lt_
+    less_equal, less_equal_ = le, le_
+    not_equal, not_equal_ = ne, ne_

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "abs",
+    "absolute",
     "add",
     "addcdiv",
     "addcmul",
@@ -35,13 +36,16 @@ __all__ = [
     "clip",
     "copysign",
     "div",
+    "divide",
     "floor_divide",
     "fmod",
     "lerp",
     "maximum",
     "minimum",
     "mul",
+    "multiply",
     "neg",
+    "negative",
     "positive",
     "pow",
     "reciprocal",
@@ -51,6 +55,7 @@ __all__ = [
     "sign",
     "square",
     "sub",
+    "subtract",
     "true_divide",
 ]
 
@@ -394,3 +399,8 @@ def _add_term(name: str, op: Op, inputs: tuple[Tensor, ...], value: complex, out
 
 
 clip = clamp
+absolute = abs
+divide = div
+multiply = mul
+negative = neg
+subtract = sub

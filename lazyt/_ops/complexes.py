@@ -18,7 +18,22 @@ from lazyt.ir.layout import Layout
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["angle", "complex", "conj", "imag", "is_complex", "real", "view_as_complex", "view_as_real"]
+__all__ = [
+    "angle",
+    "complex",
+    "conj",
+    "conj_physical",
+    "imag",
+    "is_complex",
+    "is_conj",
+    "is_neg",
+    "polar",
+    "real",
+    "resolve_conj",
+    "resolve_neg",
+    "view_as_complex",
+    "view_as_real",
+]
 
 _PART_DTYPES = (dtypes.float32, dtypes.float64)
 _SHORTEST_LADDER = 4  # bits of an exponent
@@ -57,12 +72,16 @@ def _refuse_float16(name: str, dtype: dtypes.DType) -> None:
         raise NotImplementedError(f"{name}: complex32 is not supported: convert the parts with .float()")
 
 
+def _check_parts(name: str, first: Tensor, second: Tensor) -> None:
+    dtype = arguments.same_dtype(name, first, second)
+    _refuse_float16(name, dtype)
+    if dtype not in _PART_DTYPES:
+        raise DTypeError(f"{name}: expected float32 or float64, but got {describe(first, second)}")
+
+
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`real + imag * 1j`, from two float32 or two float64 tensors."""
-    dtype = arguments.same_dtype("complex", real, imag)
-    _refuse_float16("complex", dtype)
-    if dtype not in _PART_DTYPES:
-        raise DTypeError(f"complex: expected float32 or float64, but got {describe(real, imag)}")
+    _check_parts("complex", real, imag)
     real, imag, _ = primitives.together("complex", real, imag, out)
     # Selecting broadcasts both parts alike, and changes no bit.
     spread = [
@@ -71,12 +90,49 @@ def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     return forms.store_exactly("complex", out, from_parts(*spread), aligned=(real, imag))
 
 
+def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`abs * exp(angle * 1j)`, from two float32 or two float64 tensors."""
+    _check_parts("polar", abs, angle)
+    sides = [elementwise(ops.MUL, abs, elementwise(op, angle), name="polar") for op in (ops.COS, ops.SIN)]
+    return forms.store_exactly("polar", out, from_parts(*sides), aligned=(abs, angle))
+
+
 def conj(input: Tensor) -> Tensor:
     """A copy with each imaginary part negated. A real tensor is returned as it is."""
     arguments.tensors("conj", input)
     if not input.dtype.is_complex:
         return input
     return from_parts(part(ops.REAL, input), -part(ops.IMAG, input))
+
+
+def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """As `conj`."""
+    arguments.tensors("conj_physical", input)
+    return writes.store_out("conj_physical", out, conj(input), (input,))
+
+
+def is_conj(input: Tensor) -> bool:
+    """False, since `conj` makes a copy and never a conjugated view."""
+    arguments.tensors("is_conj", input)
+    return False
+
+
+def is_neg(input: Tensor) -> bool:
+    """False, since there are no negated views."""
+    arguments.tensors("is_neg", input)
+    return False
+
+
+def resolve_conj(input: Tensor) -> Tensor:
+    """`input` itself, since there are no conjugated views."""
+    arguments.tensors("resolve_conj", input)
+    return input
+
+
+def resolve_neg(input: Tensor) -> Tensor:
+    """`input` itself, since there are no negated views."""
+    arguments.tensors("resolve_neg", input)
+    return input
 
 
 def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lazyt._core import primitives
-from lazyt._core.primitives import elementwise
-from lazyt._ops import arguments, forms
-from lazyt._ops.forms import ONE, apply_to_tensors, composite
+from lazyt._core.primitives import Operand, elementwise
+from lazyt._core.promotion import Rule
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments, arithmetic, forms
+from lazyt._ops.forms import ONE, ZERO, apply_to_tensors, composite
 from lazyt._ops.logic import where
-from lazyt.ir import ops
+from lazyt.ir import dtypes, ops
+from lazyt.ir.errors import DTypeError
 from lazyt.ir.graph import literal
 from lazyt.ir.ops import Op
 
@@ -20,6 +24,13 @@ if TYPE_CHECKING:
 __all__ = [
     "acos",
     "acosh",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
     "asin",
     "asinh",
     "atan",
@@ -28,21 +39,28 @@ __all__ = [
     "ceil",
     "cos",
     "cosh",
+    "deg2rad",
     "erf",
     "erfc",
     "exp",
     "exp2",
     "expm1",
+    "fix",
+    "float_power",
     "floor",
+    "gcd",
     "hypot",
+    "lcm",
     "log",
     "log1p",
     "log2",
     "log10",
     "nan_to_num",
+    "rad2deg",
     "round",
     "sigmoid",
     "sin",
+    "sinc",
     "sinh",
     "sqrt",
     "tan",
@@ -168,8 +186,76 @@ def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`sqrt(input**2 + other**2)`, without overflow on the way."""
-    arguments.tensors("hypot", input, other)
-    return composite("hypot", forms.FLOATS, lambda a, b: elementwise(ops.HYPOT, a, b), input, other, out=out)
+    return apply_to_floats("hypot", ops.HYPOT, input, other, out=out)
+
+
+def apply_to_floats(name: str, op: Op, *inputs: Tensor, out: Tensor | None) -> Tensor:
+    """A function that refuses integers, where most would promote them."""
+    arguments.tensors(name, *inputs)
+    if primitives.result_type(*inputs).is_complex:
+        return apply_to_tensors(name, op, *inputs)  # which says that they are not supported
+    return composite(name, forms.FLOATS, partial(elementwise, op), *inputs, out=out)
+
+
+def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each angle in degrees, in radians."""
+    return composite("deg2rad", forms.TO_FLOAT, lambda x: x * literal(math.pi / 180), input, out=out)
+
+
+def rad2deg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each angle in radians, in degrees."""
+    return composite("rad2deg", forms.TO_FLOAT, lambda x: x * literal(180 / math.pi), input, out=out)
+
+
+def sinc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`sin(pi * input) / (pi * input)`, which is 1 at 0."""
+    return composite("sinc", forms.TO_FLOAT, lambda x: sine_ratio(x * literal(math.pi)), input, out=out)
+
+
+def sine_ratio(x: Tensor) -> Tensor:
+    """`sin(x) / x`, which is 1 at 0."""
+    angle = where(x == ZERO, ONE, x)
+    return where(x == ZERO, ONE, sin(angle) / angle)
+
+
+def float_power(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`pow` in double precision."""
+    operands = [primitives.as_operand("float_power", each) for each in (input, exponent)]
+    if not isinstance(input, TensorBase):
+        arguments.tensors("float_power", exponent)  # type: ignore[arg-type]
+    if primitives.result_type(*operands).is_complex:
+        raise NotImplementedError("float_power: complex numbers are not supported")
+    wide = [
+        primitives.cast(each, dtypes.float64) if isinstance(each, TensorBase) else each for each in operands
+    ]
+    result = (
+        arithmetic.pow(*wide) if len({*map(type, wide)}) > 1 else forms.apply("float_power", ops.POW, *wide)
+    )
+    return forms.store_exactly("float_power", out, result, aligned=operands)
+
+
+def float_power_(input: Tensor, exponent: Operand) -> Tensor:
+    """In place: `pow` in double precision."""
+    if input.dtype is not dtypes.float64:
+        raise DTypeError(f"float_power_: the result is float64, but the base is {arguments.describe(input)}")
+    return forms.in_place(float_power)(input, exponent)
+
+
+def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greatest common divisor of each pair of integers."""
+    return apply_to_tensors("gcd", ops.GCD, input, other, out=out)
+
+
+def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The least common multiple of each pair of integers."""
+
+    def formula(a: Tensor, b: Tensor) -> Tensor:
+        # The divisor is zero only where `b` is. PyTorch takes the magnitude before a narrow product wraps.
+        quotient = elementwise(ops.QUOTIENT, a, gcd(a, b))
+        return abs(quotient) * abs(b) if a.dtype.itemsize < 4 else abs(quotient * b)
+
+    arguments.tensors("lcm", input, other)
+    return composite("lcm", Rule(ops.INTEGERS), formula, input, other, out=out)
 
 
 def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -235,3 +321,13 @@ def nan_to_num(
 
     arguments.real_valued("nan_to_num", input)
     return composite("nan_to_num", forms.ORDERED, formula, input, out=out)
+
+
+arccos = acos
+arccosh = acosh
+arcsin = asin
+arcsinh = asinh
+arctan = atan
+arctan2 = atan2
+arctanh = atanh
+fix = trunc

@@ -11,7 +11,7 @@ from lazyt._core.primitives import Operand, as_operand, cast, elementwise, map_o
 from lazyt._core.promotion import default_float
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, complexes, forms, masks
-from lazyt._ops.forms import apply, apply_to_tensors, composite
+from lazyt._ops.forms import ZERO, apply, apply_to_tensors, composite
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category
 from lazyt.ir.errors import LazytError
@@ -31,19 +31,30 @@ __all__ = [
     "bitwise_xor",
     "eq",
     "equal",
+    "fmax",
+    "fmin",
     "ge",
+    "greater",
+    "greater_equal",
     "gt",
+    "heaviside",
     "isclose",
     "isfinite",
     "isinf",
     "isnan",
+    "isneginf",
+    "isposinf",
+    "isreal",
     "le",
+    "less",
+    "less_equal",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
     "lt",
     "ne",
+    "not_equal",
     "where",
 ]
 
@@ -110,6 +121,31 @@ def _is_infinite(x: Tensor) -> Tensor:
     if x.dtype.is_complex:
         return elementwise(ops.OR, *map(_is_infinite, complexes.parts(x)))
     return abs(_inexact(x)) == _INFINITY
+
+
+def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where an element is positive infinity."""
+    return _is_infinity("isposinf", math.inf, input, out)
+
+
+def isneginf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where an element is negative infinity."""
+    return _is_infinity("isneginf", -math.inf, input, out)
+
+
+def _is_infinity(name: str, infinity: float, input: Tensor, out: Tensor | None) -> Tensor:
+    rule = promotion.Rule(ops.ORDERED, ops.Promotion.COMPARE)
+    result = composite(name, rule, lambda x: _inexact(x) == literal(infinity), input)
+    return forms.store_exactly(name, out, result, aligned=[input])
+
+
+def isreal(input: Tensor) -> Tensor:
+    """Where the imaginary part is zero."""
+
+    def formula(x: Tensor) -> Tensor:
+        return complexes.parts(x)[1] == ZERO if x.dtype.is_complex else (x == x) | (x != x)
+
+    return composite("isreal", forms.TO_BOOL, formula, input)
 
 
 def isfinite(input: Tensor) -> Tensor:
@@ -256,3 +292,37 @@ def where(
 def keep_where(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
     """`input` where `condition` holds, and `other` elsewhere."""
     return where(condition, input, other)
+
+
+def fmax(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greater of each pair, or the one that is not NaN."""
+    arguments.tensors("fmax", input, other)
+    return composite(
+        "fmax", forms.ORDERED, lambda a, b: where((a >= b) | (b != b), a, b), input, other, out=out
+    )
+
+
+def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The lesser of each pair, or the one that is not NaN."""
+    arguments.tensors("fmin", input, other)
+    return composite(
+        "fmin", forms.ORDERED, lambda a, b: where((a <= b) | (b != b), a, b), input, other, out=out
+    )
+
+
+def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """1 where `input` is positive, `values` where it is zero, and 0 elsewhere."""
+
+    def formula(x: Tensor, at_zero: Tensor) -> Tensor:
+        return where(x == ZERO, at_zero, cast(x > ZERO, x.dtype))
+
+    arguments.same_dtype("heaviside", input, values)
+    result = composite("heaviside", forms.ORDERED, formula, input, values)
+    return forms.store_exactly("heaviside", out, result, aligned=(input, values))
+
+
+greater = gt
+greater_equal = ge
+less = lt
+less_equal = le
+not_equal = ne
