@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsInt
 
 from lazyt._core import evaluation, transfers
 from lazyt._core.recording import is_tracing
 from lazyt._missing import lacking
-from lazyt._ops import arguments
+from lazyt._ops import arguments, generators
 from lazyt._ops.tensor_types import tensor_type
 from lazyt.backends import devices
 from lazyt.ir import dtypes
@@ -37,6 +37,8 @@ __all__ = [
     "get_device_capability",
     "get_device_name",
     "is_available",
+    "manual_seed",
+    "manual_seed_all",
     "set_device",
     "synchronize",
 ]
@@ -83,6 +85,15 @@ def synchronize(device: str | int | Device | None = None) -> None:
     gpu = arguments.gpu("synchronize", device)
     if not is_tracing():
         transfers.synchronize(gpu)
+
+
+def manual_seed(seed: SupportsInt) -> None:
+    """`lazyt.manual_seed`, since all devices share one stream. Without a GPU it does nothing."""
+    if is_available():
+        generators.manual_seed(seed)
+
+
+manual_seed_all = manual_seed
 
 
 def empty_cache() -> None:

@@ -1,166 +1,228 @@
-"""Random tensors from SplitMix64, whose number n is a hash of `key + n * GAMMA`.
-
-No number depends on the one before, so a draw is a map over `iota`: it fuses into its readers, and is the
-same for any number of threads.
-"""
+"""New tensors of random numbers."""
 
 from __future__ import annotations
 
-import math
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, SupportsInt, Unpack
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, SupportsIndex, Unpack
 
-import numpy as np
-
-from lazyt._core import evaluation, primitives, recording, writes
-from lazyt._core.primitives import cast
-from lazyt._core.promotion import default_float
-from lazyt._ops import arguments, forms
-from lazyt._ops.arguments import Ints
+from lazyt._core import primitives
+from lazyt._core.promotion import check_size, default_float
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import arguments, forms, variates
+from lazyt._ops.arguments import Ints, MemoryFormat, describe, layout_of
 from lazyt._ops.creation import Options, chosen_device, chosen_dtype
-from lazyt.ir import dtypes
-from lazyt.ir.device import CPU
+from lazyt._ops.forms import ONE, ZERO
+from lazyt._ops.generators import Generator, Words, drawing
+from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.dtypes import DType
-from lazyt.ir.errors import DTypeError
-from lazyt.ir.graph import Node, literal
+from lazyt.ir.errors import DTypeError, LazytError
+from lazyt.ir.layout import Layout
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["manual_seed", "rand", "randn"]
+__all__ = ["bernoulli", "normal", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like"]
 
-GAMMA = 0x9E3779B97F4A7C15
-_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))  # shift, then factor
-_SIGNIFICAND_BITS = {dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
+Distribution = Callable[[Words, DType], "Tensor"]
 
 
-def _signed(number: int) -> int:
-    return (number + (1 << 63)) % (1 << 64) - (1 << 63)
-
-
-class _Generator:
-    """Holds `key + counter * GAMMA` in a tensor, so that a replay reads and advances it like any other.
-
-    Outside a trace the sum is taken on the host. As pending work it would grow with each draw, and every
-    layer of a new model would get a kernel of its own.
-    """
-
-    def __init__(self) -> None:
-        self._state: Tensor | None = None
-        self._known: tuple[Node | None, int] = None, 0  # holds until a replay gives the state another node
-
-    def _tensor(self) -> Tensor:
-        if self._state is None:
-            with recording.untraced():
-                self._state = primitives.from_array(np.frombuffer(os.urandom(8), np.int64).reshape(()), CPU)
-        return self._state
-
-    def move_to(self, position: int) -> None:
-        state, position = self._tensor(), _signed(position)
-        writes.write("manual_seed", state, primitives.from_array(np.array(position, np.int64), CPU))
-        if not recording.is_tracing():
-            self._known = state._storage.node, position
-
-    @contextmanager
-    def advancing(self, count: int) -> Iterator[Tensor | int]:
-        """Gives the position of the next `count` numbers, which are spent unless the block raises."""
-        with evaluation.lock:
-            state = self._tensor()
-            if recording.is_tracing():
-                yield state
-                state.add_(_signed(count * GAMMA))
-            else:
-                node, position = self._known
-                if node is not state._storage.node:
-                    position = state.item()
-                yield position
-                self.move_to(position + count * GAMMA)
-
-
-_generator = _Generator()
-
-
-def manual_seed(seed: SupportsInt) -> None:
-    """Restart the random numbers, which are the same for the same seed. They differ from PyTorch's."""
-    key = int(seed)
-    if not -(1 << 63) <= key < 1 << 64:
-        raise ValueError(f"manual_seed: the seed, {key}, does not fit in 64 bits")
-    for shift, factor in _ROUNDS:  # so that related seeds start far apart
-        key %= 1 << 64
-        key = (key ^ key >> shift) * factor
-    with evaluation.lock:
-        _generator.move_to(key)
-
-
-def _bits(words: Tensor, lowest: int, count: int) -> Tensor:
-    return (words >> literal(lowest)) & literal((1 << count) - 1)
-
-
-def _hashed(words: Tensor) -> Tensor:
-    for shift, factor in _ROUNDS:
-        words = words ^ _bits(words, shift, 64 - shift)
-        if factor != 1:
-            words = words * literal(_signed(factor))
-    return words
-
-
-def _fraction(words: Tensor, lowest: int, dtype: DType) -> Tensor:
-    """Uniform in [0, 1), with no more bits than `dtype` holds, so that nothing rounds up to 1."""
-    count = _SIGNIFICAND_BITS[dtype]
-    # Before AVX-512, only int32 converts to floats in vectors.
-    whole = cast(_bits(words, lowest, count), dtypes.int32 if count < 32 else dtypes.int64)
-    return cast(whole, dtypes.widened(dtype)) * literal(2.0**-count)
-
-
-def _uniform(first: Tensor, second: Tensor, dtype: DType) -> Tensor:
-    if dtype.is_complex:
-        part = dtypes.real_of(dtype)
-        return primitives.from_parts(_fraction(first, 0, part), _fraction(second, 0, part))
-    return _fraction(first, 0, dtype)
-
-
-def _normal(first: Tensor, second: Tensor, dtype: DType) -> Tensor:
-    """Box-Muller. Each part of a complex number has half the variance."""
-    part = dtypes.real_of(dtype) if dtype.is_complex else dtypes.widened(dtype)
-    turn = _fraction(second, 0, part) if part is dtypes.float64 else _fraction(first, 32, part)
-    logarithm = (literal(1.0) - _fraction(first, 0, part)).log()
-    radius = (logarithm * literal(-1.0 if dtype.is_complex else -2.0)).sqrt()
-    angle = turn * literal(math.tau)
-    real = radius * angle.cos()
-    return primitives.from_parts(real, radius * angle.sin()) if dtype.is_complex else real
-
-
-def _draw(
+def _drawn(
     name: str,
-    distribution: Callable[[Tensor, Tensor, DType], Tensor],
-    sizes: tuple[Ints, ...],
-    size: Ints | None,
-    out: Tensor | None,
+    distribution: Distribution,
+    target: Layout,
+    like: DType | Tensor,
+    generator: Generator | None,
     options: Options,
+    out: Tensor | None = None,
 ) -> Tensor:
-    """Each element has two words of the stream. One that `distribution` leaves unread is never computed."""
-    shape = arguments.sizes(name, *arguments.varargs(name, "size", sizes, size))
-    dtype = chosen_dtype(name, options, default_float(), out)
-    if not (dtype.is_floating_point or dtype.is_complex):
-        raise DTypeError(f"{name}: expected a floating-point or complex dtype, but got {dtype.name}")
-    elements = primitives.iota(math.prod(shape), chosen_device(name, options, out)).view(shape)
-    with _generator.advancing(2 * elements.numel()) as position:
-        counters = elements * literal(_signed(2 * GAMMA)) + position
-        values = distribution(_hashed(counters), _hashed(counters + literal(_signed(GAMMA))), dtype)
-        return forms.store_exactly(name, out, forms.contiguous_result(values, dtype))
+    dtype = chosen_dtype(name, options, like if isinstance(like, DType) else like.dtype, out)
+    device = chosen_device(name, options, like if out is None else out)
+    with drawing(name, generator, target.shape, device) as words:
+        return forms.store_exactly(name, out, forms.conform(distribution(words, dtype), target, dtype))
+
+
+def inexact(name: str, distribution: Distribution) -> Distribution:
+    """`distribution`, refusing the dtypes that hold no fractions."""
+
+    def checking(words: Words, dtype: DType) -> Tensor:
+        if dtype.category < dtypes.Category.FLOAT:
+            raise DTypeError(f"{name}: expected a floating-point or complex dtype, but got {dtype.name}")
+        return distribution(words, dtype)
+
+    return checking
+
+
+def _sized(name: str, sizes: tuple[Ints, ...], size: Ints | None) -> Layout:
+    return layout.contiguous(arguments.sizes(name, *arguments.varargs(name, "size", sizes, size)))
+
+
+def _like(name: str, input: Tensor, memory_format: MemoryFormat | None) -> Layout:
+    return arguments.formatted(name, layout_of(name, input), memory_format)
 
 
 def rand(
-    *sizes: Ints, size: Ints | None = None, out: Tensor | None = None, **options: Unpack[Options]
+    *sizes: Ints,
+    size: Ints | None = None,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
 ) -> Tensor:
     """Random numbers, uniform in [0, 1)."""
-    return _draw("rand", _uniform, sizes, size, out, options)
+    target = _sized("rand", sizes, size)
+    return _drawn("rand", inexact("rand", variates.uniform), target, default_float(), generator, options, out)
 
 
 def randn(
-    *sizes: Ints, size: Ints | None = None, out: Tensor | None = None, **options: Unpack[Options]
+    *sizes: Ints,
+    size: Ints | None = None,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
 ) -> Tensor:
     """Random numbers, normal with mean 0 and variance 1."""
-    return _draw("randn", _normal, sizes, size, out, options)
+    name, target = "randn", _sized("randn", sizes, size)
+    return _drawn(name, inexact(name, variates.normal), target, default_float(), generator, options, out)
+
+
+def rand_like(
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    memory_format: MemoryFormat | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`rand` with the shape, dtype and dimension order of `input`."""
+    name, target = "rand_like", _like("rand_like", input, memory_format)
+    return _drawn(name, inexact(name, variates.uniform), target, input, generator, options)
+
+
+def randn_like(
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    memory_format: MemoryFormat | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`randn` with the shape, dtype and dimension order of `input`."""
+    name, target = "randn_like", _like("randn_like", input, memory_format)
+    return _drawn(name, inexact(name, variates.normal), target, input, generator, options)
+
+
+def _between(name: str, low: Any, high: Any) -> Distribution:
+    """A single bound is the upper one."""
+    if high is None:
+        low, high = None, low
+    start = 0 if low is None else arguments.integer(name, "low", low)
+    stop = arguments.integer(name, "high", high)
+    return lambda words, dtype: variates.integers(name, words, start, stop, dtype)
+
+
+def randint(
+    low: SupportsIndex | None = None,
+    high: Ints | None = None,
+    size: Ints | None = None,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Random integers from `low` up to but not including `high`. `randint(high, size)` starts at 0."""
+    if size is None:
+        high, size = None, high
+    if not isinstance(size, tuple | list):
+        raise TypeError(f"randint: size must be a tuple of integers, not {arguments.type_name(size)}")
+    distribution = _between("randint", low, high)
+    return _drawn("randint", distribution, _sized("randint", (), size), dtypes.int64, generator, options, out)
+
+
+def randint_like(
+    input: Tensor,
+    low: SupportsIndex | None = None,
+    high: SupportsIndex | None = None,
+    *,
+    generator: Generator | None = None,
+    memory_format: MemoryFormat | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`randint` with the shape, dtype and dimension order of `input`."""
+    name, target = "randint_like", _like("randint_like", input, memory_format)
+    return _drawn(name, _between(name, low, high), target, input, generator, options)
+
+
+def probability(name: str, p: float, error: type[Exception] = LazytError) -> float:
+    """A number from 0 to 1."""
+    given = arguments.number(name, "p", p)
+    if not 0 <= given <= 1:
+        raise error(f"{name}: the probability must be between 0 and 1, but got {given}")
+    return given
+
+
+def coins(name: str, p: Tensor | float) -> Distribution:
+    """True with the probability `p`, which is a number or broadcasts to the draw."""
+    if not isinstance(p, TensorBase):
+        share = probability(name, p)
+        return lambda words, _: variates.chance(words, share)
+    arguments.floating(name, p)
+
+    def tossed(words: Words, _: DType) -> Tensor:
+        shares = forms.widen(p)
+        heads = primitives.elementwise(
+            ops.LT, variates.fraction(words.first(), shares.dtype), shares, name=name
+        )
+        message = f"{name}: every probability must be between 0 and 1"
+        return primitives.checked(heads, ~((p >= ZERO) & (p <= ONE)).all(), lambda: LazytError(message))
+
+    return tossed
+
+
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None, out: Tensor | None = None
+) -> Tensor:
+    """1 with the probabilities in `input`, or with the probability `p`, and else 0."""
+    name, target = "bernoulli", layout.contiguous(layout_of("bernoulli", input).shape)
+    arguments.real_valued(name, input)
+    arguments.same_device(name, input, input if out is None else out)
+    return _drawn(name, coins(name, input if p is None else p), target, input, generator, {}, out)
+
+
+def gaussian(name: str, mean: Tensor | float, std: Tensor | float) -> Distribution:
+    """The normal distribution. Its parameters are numbers, or tensors that broadcast to the draw."""
+    centre = mean if isinstance(mean, TensorBase) else arguments.number(name, "mean", mean)
+    spread = std if isinstance(std, TensorBase) else arguments.number(name, "std", std)
+    if isinstance(spread, TensorBase):
+        arguments.real_valued(name, spread)
+    elif not spread >= 0:
+        raise LazytError(f"{name}: std must not be negative, but got {spread}")
+
+    def scaled(words: Words, dtype: DType) -> Tensor:
+        is_for_both_parts = dtype.is_complex and not isinstance(centre, TensorBase)
+        values = variates.normal(words, dtype) * spread + (centre * (1 + 1j) if is_for_both_parts else centre)
+        if not isinstance(spread, TensorBase):
+            return values
+        message = f"{name}: std, {describe(spread)}, has an element that is negative or NaN"
+        is_bad = primitives.moved(~(spread >= ZERO).all(), values.device)
+        return primitives.checked(values, is_bad, lambda: LazytError(message))
+
+    return inexact(name, scaled)
+
+
+def normal(
+    mean: Tensor | float = 0.0,
+    std: Tensor | float = 1.0,
+    size: Ints | None = None,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal random numbers, in the shape of the tensors `mean` and `std`, or for two numbers in `size`."""
+    name, distribution = "normal", gaussian("normal", mean, std)
+    given = [each for each in (mean, std) if isinstance(each, TensorBase)]
+    if not given:
+        return _drawn(name, distribution, _sized(name, (), size), default_float(), generator, options, out)
+    if size is not None or options:
+        raise TypeError(f"{name}: size, dtype and device go only with a mean and a std that are numbers")
+    shape = layout.broadcast_shapes(name, *[each._access.layout.shape for each in given])
+    check_size(name, shape)
+    device = primitives.common_device(name, *given, out)
+    return _drawn(name, distribution, layout.contiguous(shape), given[0], generator, {"device": device}, out)
