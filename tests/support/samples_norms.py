@@ -61,7 +61,7 @@ NORMS = [
     ),
     Norm(
         "nn.functional.local_response_norm",
-        [S(BATCH, 2, alpha=0.5), S(T((2, 4, 3, 2)), 7, 1.0, 0.5, 2.0)],
+        [S(BATCH, 2, alpha=0.5), S(T((2, 4, 3, 2), dtype="float32"), 7, 1.0, 0.5, 2.0)],
         [S(T((2, 4)), 2), S(BATCH, 0)],
     ),
     Norm(
