@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from lazyt import _missing, backends, cuda, linalg, nn, special
+from lazyt import _missing, backends, cuda, linalg, nn, signal, special
 from lazyt._checkpoints import load, save
 from lazyt._core.dlpack import from_dlpack
 from lazyt._core.jit import jit
@@ -141,6 +141,7 @@ __all__ = [
     "reset_stats",
     "save",
     "set_num_threads",
+    "signal",
     "special",
     "stats",
     "to_networkx",

@@ -16,6 +16,7 @@ from lazyt._methods.shapes import Shapes
 from lazyt._missing import missing
 from lazyt._ops import (
     arithmetic,
+    attributes,
     complexes,
     indexing,
     logic,
@@ -26,6 +27,7 @@ from lazyt._ops import (
     views,
 )
 from lazyt._ops.forms import operator, reflected
+from lazyt.ir.errors import ShapeError
 
 
 class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering):
@@ -57,6 +59,18 @@ class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering):
         return views.transpose_matrices(self)
 
     @property
+    def H(self) -> Tensor:
+        """The `adjoint` of a matrix."""
+        if self.ndim > 2:
+            raise ShapeError(f"H: expected a matrix, but got shape {tuple(self.shape)}: use mH for a batch")
+        return views.transpose_matrices(self, "H").conj()
+
+    @property
+    def mH(self) -> Tensor:
+        """The `adjoint` of each matrix."""
+        return views.transpose_matrices(self, "mH").conj()
+
+    @property
     def real(self) -> Tensor:
         """A view of the real parts. A real tensor is its own."""
         return complexes.real(self)
@@ -76,6 +90,14 @@ class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering):
 
     new = tensor_types.new
     type = tensor_types.type
+
+    ndimension = TensorBase.dim
+    nelement = TensorBase.numel
+    itemsize = property(TensorBase.element_size)
+    nbytes = property(attributes.nbytes)
+    layout = property(attributes.arrangement)
+    is_sparse = is_sparse_csr = is_quantized = is_nested = is_mkldnn = property(attributes.never)
+    is_meta = is_mps = is_xpu = is_sparse
 
     get_device = surface.get_device
     item = surface.item

@@ -20,6 +20,7 @@ _PACKAGES = frozenset(
         "lazyt._ops",
         "lazyt._ops.nn",
         "lazyt.nn",
+        "lazyt.signal",
     }
 )
 

@@ -1,9 +1,12 @@
 """Methods that make views and copies, or pick and place elements."""
 
 from lazyt._ops import (
+    attributes,
     copies,
     creation,
     data,
+    diagonals,
+    flat_positions,
     gathers,
     indexing,
     joining,
@@ -25,6 +28,7 @@ class Shapes:
 
     reshape = views.reshape
     flatten = views.flatten
+    ravel = views.ravel
     unflatten = views.unflatten
     squeeze = views.squeeze
     squeeze_ = becoming(views.squeeze)
@@ -35,9 +39,12 @@ class Shapes:
     transpose_ = becoming(views.transpose)
     swapaxes = views.swapaxes
     swapaxes_ = becoming(views.swapaxes)
+    swapdims = transpose
+    swapdims_ = transpose_
+    adjoint = views.adjoint
     t = views.t
     t_ = becoming(views.t)
-    movedim = views.movedim
+    movedim = moveaxis = views.movedim
     broadcast_to = views.broadcast_to
     narrow = views.narrow
     select = views.select
@@ -70,6 +77,8 @@ class Shapes:
     masked_scatter_ = masks.masked_scatter_
     masked_select = masks.masked_select
     nonzero = masks.nonzero
+    nonzero_static = masks.nonzero_static
+    argwhere = masks.argwhere
 
     index_put = indexing.index_put
     index_put_ = indexing.index_put_
@@ -88,6 +97,7 @@ class Shapes:
     index_fill_ = gathers.index_fill_
 
     clone = copies.clone
+    pin_memory = copies.clone  # pinning is a speed hint, which is ignored
     detach = copies.detach
     contiguous = copies.contiguous
     is_contiguous = copies.is_contiguous
@@ -114,6 +124,7 @@ class Shapes:
     new_zeros = creation.new_zeros
     new_ones = creation.new_ones
     new_empty = creation.new_empty
+    new_empty_strided = creation.new_empty_strided
     new_full = creation.new_full
 
     new_tensor = data.new_tensor
@@ -144,3 +155,17 @@ class Shapes:
     scatter_reduce_ = scatter_reductions.scatter_reduce_
     index_reduce = scatter_reductions.index_reduce
     index_reduce_ = scatter_reductions.index_reduce_
+
+    diag = diagonals.diag
+    diag_embed = diagonals.diag_embed
+    diagflat = diagonals.diagflat
+    fill_diagonal_ = diagonals.fill_diagonal_
+
+    take = flat_positions.take
+    take_along_dim = flat_positions.take_along_dim
+    put = flat_positions.put
+    put_ = flat_positions.put_
+
+    is_nonzero = attributes.is_nonzero
+    is_same_size = attributes.is_same_size
+    is_signed = attributes.is_signed

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lazyt._core import primitives, writes
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops import arguments
+from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import MemoryFormat, layout_of
 from lazyt.ir import layout
 from lazyt.ir.device import CPU, Device
@@ -20,7 +20,9 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["clone", "detach"]
+__all__ = ["clone", "detach", "fill", "fill_", "zero_"]
+
+_CHANNELS_LAST = {4: "channels_last", 5: "channels_last_3d"}  # the memory format for each rank
 
 
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
@@ -37,10 +39,10 @@ def detach(input: Tensor) -> Tensor:
 def is_contiguous(input: Tensor, memory_format: MemoryFormat = MemoryFormat.contiguous_format) -> bool:
     """Whether the elements lie without gaps in the order of `memory_format`."""
     source = input._access.layout
-    if memory_format is MemoryFormat.channels_last:
-        return len(source.shape) == 4 and source.is_channels_last()
     if not isinstance(memory_format, MemoryFormat):
         raise TypeError(f"is_contiguous: memory_format must be a lazyt memory format, not {memory_format!r}")
+    if memory_format.name in _CHANNELS_LAST.values():
+        return memory_format.name == _CHANNELS_LAST.get(len(source.shape)) and source.is_channels_last()
     return source.is_contiguous()
 
 
@@ -79,10 +81,8 @@ def _converted(
     if memory_format is None or memory_format is MemoryFormat.preserve_format:
         return primitives.copy(input, dtype=dtype) if copy else primitives.cast(input, dtype)
     if dtype is input.dtype and not copy:
-        present = (
-            MemoryFormat.channels_last if _looks_channels_last(input) else MemoryFormat.contiguous_format
-        )
-        if memory_format is present:
+        present = _CHANNELS_LAST[input.ndim] if _looks_channels_last(input) else "contiguous_format"
+        if isinstance(memory_format, MemoryFormat) and memory_format.name == present:
             return input
     return primitives.copy(input, arguments.formatted(name, input._access.layout, memory_format), dtype)
 
@@ -160,9 +160,18 @@ def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
 
 def fill_(input: Tensor, value: Operand) -> Tensor:
     """Overwrite every element with a number or a 0-dim tensor."""
+    arguments.tensors("fill_", input)
     return writes.fill("fill_", input, arguments.single_value("fill_", value, input.dtype))
+
+
+def fill(input: Tensor, value: Operand) -> Tensor:
+    """A number or a 0-dim tensor, repeated in the shape, dtype and dimension order of `input`."""
+    target = layout.preserved(layout_of("fill", input))
+    value = forms.as_value_for("fill", input, arguments.single_value("fill", value, input.dtype))
+    return primitives.copy(value.expand_as(input), target)
 
 
 def zero_(input: Tensor) -> Tensor:
     """Overwrite every element with zero."""
+    arguments.tensors("zero_", input)
     return writes.fill("zero_", input, literal(0))

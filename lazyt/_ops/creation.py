@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from enum import Enum
 from typing import TYPE_CHECKING, SupportsIndex, TypedDict, Unpack
 
 from lazyt._core import primitives, writes
@@ -30,15 +31,29 @@ __all__ = [
     "arange",
     "empty",
     "empty_like",
+    "empty_strided",
     "eye",
     "full",
     "full_like",
     "linspace",
+    "logspace",
     "ones",
     "ones_like",
+    "scalar_tensor",
     "zeros",
     "zeros_like",
 ]
+
+
+class Arrangement(Enum):
+    """What PyTorch calls a tensor's layout. Every tensor here is dense, with strides."""
+
+    strided = 0
+
+    def __repr__(self) -> str:
+        return f"lazyt.{self.name}"
+
+    __str__ = __repr__
 
 
 class Options(TypedDict, total=False):
@@ -46,6 +61,7 @@ class Options(TypedDict, total=False):
 
     dtype: DType | None
     device: str | int | Device | None
+    layout: Arrangement | None
     requires_grad: bool
     pin_memory: bool  # a speed hint, which is ignored
 
@@ -55,6 +71,8 @@ def chosen_dtype(name: str, options: Options, default: DType, out: Tensor | None
     arguments.known_keywords(name, options, *Options.__annotations__)
     if options.get("requires_grad"):
         raise NotImplementedError(f"{name}: requires_grad=True is not supported")
+    if options.get("layout") not in (None, Arrangement.strided):
+        raise TypeError(f"{name}: layout must be lazyt.strided, not {options['layout']!r}")
     implied = out.dtype if isinstance(out, TensorBase) else default
     return arguments.dtype_or(name, options.get("dtype"), implied)
 
@@ -120,6 +138,28 @@ def full(
     return _filled("full", _sized("full", (size,)), value, PYTHON_DTYPES[type(value)], options, out)
 
 
+def scalar_tensor(s: complex, **options: Unpack[Options]) -> Tensor:
+    """A 0-dim tensor of a number, by default in the default dtype whatever kind of number it is."""
+    return _filled(
+        "scalar_tensor", layout.contiguous(()), scalar("scalar_tensor", "s", s), default_float(), options
+    )
+
+
+def _strided(name: str, size: Ints, stride: Ints, like: DType | Tensor, options: Options) -> Tensor:
+    target = Layout(arguments.sizes(name, size), arguments.integers(name, "a stride", stride))
+    if len(target.shape) != len(target.strides) or not all(0 <= s <= MAX_ELEMENTS for s in target.strides):
+        raise ShapeError(f"{name}: shape {target.shape} cannot have the strides {target.strides}")
+    storage = layout.contiguous((target.extent()[1] + 1 if target.size else 0,))
+    return primitives.view(_filled(name, storage, ZERO, like, options), target)
+
+
+def empty_strided(
+    size: Sequence[SupportsIndex], stride: Sequence[SupportsIndex], **options: Unpack[Options]
+) -> Tensor:
+    """Unspecified values with the given strides."""
+    return _strided("empty_strided", size, stride, default_float(), options)
+
+
 def _like(
     name: str, input: Tensor, value: complex | Literal, memory_format: MemoryFormat | None, options: Options
 ) -> Tensor:
@@ -174,6 +214,13 @@ def new_ones(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: U
 def new_empty(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
     """Unspecified values in this tensor's dtype, on its device."""
     return _filled("new_empty", _sized("new_empty", sizes, size), ZERO, input, options)
+
+
+def new_empty_strided(
+    input: Tensor, size: Sequence[SupportsIndex], stride: Sequence[SupportsIndex], **options: Unpack[Options]
+) -> Tensor:
+    """Unspecified values with the given strides in this tensor's dtype, on its device."""
+    return _strided("new_empty_strided", size, stride, input, options)
 
 
 def new_full(
@@ -238,11 +285,34 @@ def linspace(
         arguments.fitting("linspace", limit, dtype)
     if not dtype.is_floating_point:
         first, last = int(first), int(last)
-    gap = (last - first) / (count - 1) if count > 1 else 0.0
-    position = cast(iota(count, chosen_device("linspace", options, out)), dtypes.float64)
-    # Each half counts from its own end, so that both ends are exact.
-    ramp = where(position < max(count // 2, 1), position * gap + first, (position - (count - 1)) * gap + last)
+    ramp = _evenly_spaced(first, last, count, chosen_device("linspace", options, out))
     return writes.store_out("linspace", out, cast(ramp, dtype))
+
+
+def _evenly_spaced(first: float, last: float, count: int, device: Device) -> Tensor:
+    gap = (last - first) / (count - 1) if count > 1 else 0.0
+    position = cast(iota(count, device), dtypes.float64)
+    # Each half counts from its own end, so that both ends are exact.
+    return where(position < max(count // 2, 1), position * gap + first, (position - (count - 1)) * gap + last)
+
+
+def logspace(
+    start: float,
+    end: float,
+    steps: SupportsIndex,
+    base: float = 10.0,
+    *,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`base` to the power of `steps` evenly spaced numbers from `start` to `end`, both included."""
+    first, last = number("logspace", "start", start), number("logspace", "end", end)
+    (count,) = arguments.sizes("logspace", arguments.integer("logspace", "steps", steps))
+    dtype = _ramp_dtype("logspace", options, default_float(), out)
+    if not dtype.is_floating_point and count > 1:
+        first, last = int(first), int(last)
+    exponents = _evenly_spaced(first, last, count, chosen_device("logspace", options, out))
+    return writes.store_out("logspace", out, cast(number("logspace", "base", base) ** exponents, dtype))
 
 
 def eye(

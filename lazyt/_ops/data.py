@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from lazyt._core import foreign, primitives, sharing
+from lazyt._core import dlpack, foreign, primitives, sharing
 from lazyt._core.promotion import PYTHON_DTYPES, default_float
 from lazyt._core.tensor_base import MAX_RANK, TensorBase
 from lazyt._ops import arguments
@@ -24,7 +24,7 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["as_tensor", "tensor"]
+__all__ = ["as_tensor", "asarray", "tensor"]
 
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
@@ -42,6 +42,47 @@ def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
 def as_tensor(data: Any, dtype: DType | None = None, device: str | int | Device | None = None) -> Tensor:
     """As `tensor`, but a tensor or a NumPy array that already suits is shared and not copied."""
     return shared_or_copied("as_tensor", data, dtype, device)
+
+
+def asarray(
+    obj: Any,
+    *,
+    dtype: DType | None = None,
+    device: str | int | Device | None = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """As `as_tensor`, where `copy` demands or forbids a copy. The bytes of a buffer are read as `dtype`."""
+    options = Options(dtype=dtype, requires_grad=bool(requires_grad))
+    wanted = chosen_dtype("asarray", options, default_float())
+    foreign.refuse_pytorch("asarray", obj)
+    if not isinstance(obj, TensorBase | np.ndarray | np.generic):
+        obj = _outside_memory(obj, wanted)
+    if copy:
+        return _copy_of("asarray", obj, Options(dtype=dtype, device=device))
+    if isinstance(obj, np.ndarray) and _can_share(obj):
+        obj, device = sharing.from_numpy(obj), arguments.device("asarray", device)
+    result = shared_or_copied("asarray", obj, dtype, device)
+    if copy is not None and result is not obj:
+        raise ValueError(
+            f"asarray: copy=False, but it takes a copy to make {arguments.describe(result)} on {result.device}"
+        )
+    return result
+
+
+def _outside_memory(obj: Any, dtype: DType) -> Any:
+    """A tensor on the memory that `obj` offers through DLPack or as a buffer, or else `obj` itself."""
+    if hasattr(obj, "__dlpack__") or type(obj).__name__ == "PyCapsule":
+        return dlpack.from_dlpack(obj)
+    try:
+        raw = np.frombuffer(memoryview(obj), np.uint8)
+    except TypeError:
+        return obj
+    if not raw.size or raw.size % dtype.itemsize:
+        raise ValueError(f"asarray: a buffer of {raw.size} bytes does not hold elements of {dtype.name}")
+    if raw.ctypes.data % dtype.itemsize:
+        raise ValueError(f"asarray: the buffer is not aligned for {dtype.name}: pass bytearray(buffer)")
+    return sharing.from_numpy(raw).view(dtype)
 
 
 def shared_or_copied(name: str, data: Any, dtype: DType | None, device: str | int | Device | None) -> Tensor:

@@ -57,7 +57,7 @@ def _listed_slices(name: str, input: Tensor, dim: SupportsIndex, index: Tensor) 
     return slices_at(name, _at_least_1d(input), dim, _at_least_1d(index), IndexRangeError)
 
 
-def _elements_at(name: str, input: Tensor, dim: SupportsIndex, index: Tensor) -> Places:
+def elements_at(name: str, input: Tensor, dim: SupportsIndex, index: Tensor) -> Places:
     """The place of each element of `index`, but at that position along `dim`."""
     arguments.same_device(name, input, index)
     dim = arguments.dimension(name, dim, input._access.layout.shape)
@@ -90,7 +90,7 @@ def gather(
     """`input` read at the place of each element of `index`, but at that position along `dim`."""
     if sparse_grad:
         raise NotImplementedError("gather: sparse_grad=True is not supported")
-    return forms.store_exactly("gather", out, _elements_at("gather", input, dim, index).read(), input)
+    return forms.store_exactly("gather", out, elements_at("gather", input, dim, index).read(), input)
 
 
 def write_places(places: Places, values: Tensor, combine: Op | None, *sources: Operand) -> list[Tensor]:
@@ -111,7 +111,7 @@ def elements_for(
     name: str, input: Tensor, dim: SupportsIndex, index: Tensor, src: Tensor
 ) -> tuple[Places, Tensor]:
     """Where `scatter` writes, and the part of `src` that goes there."""
-    places = _elements_at(name, input, dim, index)
+    places = elements_at(name, input, dim, index)
     arguments.alike(name, input, src)
     shape, (sizes, strides, offset) = places.origins.shape, _at_least_1d(src)._access.layout
     if 0 in shape:
@@ -126,7 +126,7 @@ def _scatter(
 ) -> list[Tensor]:
     if isinstance(src, TensorBase):
         return write_places(*elements_for(name, input, dim, index, src), combine, src)
-    places, value = _elements_at(name, input, dim, index), arguments.fitting(name, src, input.dtype)
+    places, value = elements_at(name, input, dim, index), arguments.fitting(name, src, input.dtype)
     return write_places(places, forms.as_value_for(name, input, value), combine)
 
 

@@ -21,10 +21,10 @@ from lazyt.ir.ops import Op
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["cat", "flip", "stack", "tril", "triu"]
+__all__ = ["cat", "concat", "concatenate", "flip", "stack", "tril", "triu"]
 
 
-def _check_sequence(name: str, tensors: Sequence[Tensor], if_empty: type[Exception]) -> None:
+def check_sequence(name: str, tensors: Sequence[Tensor], if_empty: type[Exception]) -> None:
     if not isinstance(tensors, tuple | list):
         raise TypeError(
             f"{name}: expected a list or tuple of tensors, but got {arguments.type_name(tensors)}"
@@ -34,7 +34,15 @@ def _check_sequence(name: str, tensors: Sequence[Tensor], if_empty: type[Excepti
     arguments.same_device(name, *tensors)
 
 
-def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
+def assembled(name: str, result: Tensor, parts: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+    """The new tensor `result`, after each pair's piece is written to its view. It fails if a piece does."""
+    for region, piece in parts:
+        writes.write(name, region, piece, keeps_old=False)
+    return forms.keep_failures(result, [piece for _, piece in parts if piece.numel()])
+
+
+def joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
+    """`cat` of tensors that have passed `check_sequence`."""
     dtype = reduce(dtypes.promote, [each.dtype for each in tensors])
     # A tensor of shape (0,) joins any other, so that a loop can start with one.
     pieces = [each for each in tensors if each._access.layout.shape != (0,)]
@@ -52,9 +60,7 @@ def _joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
     shape = (*first[:dim], sum(lengths), *first[dim + 1 :])
     check_size(name, shape)
     result = primitives.uninitialised(suggested_layout(shape, *tensors), dtype, tensors[0].device)
-    for region, piece in zip(views.split(result, lengths, dim), pieces, strict=True):
-        writes.write(name, region, piece, keeps_old=False)
-    return forms.keep_failures(result, [piece for piece in pieces if piece.numel()])
+    return assembled(name, result, list(zip(views.split(result, lengths, dim), pieces, strict=True)))
 
 
 def cat(
@@ -65,8 +71,11 @@ def cat(
     out: Tensor | None = None,
 ) -> Tensor:
     """`tensors` joined along `dim`."""
-    _check_sequence("cat", tensors, ValueError)
-    return writes.store_out("cat", out, _joined("cat", tensors, dim if axis is None else axis), (), tensors)
+    check_sequence("cat", tensors, ValueError)
+    return writes.store_out("cat", out, joined("cat", tensors, dim if axis is None else axis), (), tensors)
+
+
+concat = concatenate = cat
 
 
 def stack(
@@ -77,7 +86,7 @@ def stack(
     out: Tensor | None = None,
 ) -> Tensor:
     """`tensors` of one shape joined along a new dimension `dim`."""
-    _check_sequence("stack", tensors, ShapeError)
+    check_sequence("stack", tensors, ShapeError)
     shape = tensors[0]._access.layout.shape
     dim = arguments.dimension("stack", dim if axis is None else axis, shape, added=1)
     for each in tensors:
@@ -87,7 +96,7 @@ def stack(
     check_size("stack", stacked)
     # Joining along an existing dimension and splitting it keeps a channels-last order, as PyTorch does.
     pieces = tensors if dim < len(shape) else [views.unsqueeze(each, dim) for each in tensors]
-    result = views.view(_joined("stack", pieces, dim), stacked)
+    result = views.view(joined("stack", pieces, dim), stacked)
     return writes.store_out("stack", out, result, (), tensors)
 
 

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
-from math import prod
-from typing import TYPE_CHECKING, Literal, overload
+from itertools import pairwise
+from math import comb, prod
+from typing import TYPE_CHECKING, Literal, SupportsIndex, overload
 
 from lazyt._core import primitives, scans, writes
 from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand, cast, elementwise
 from lazyt._core.promotion import check_size
+from lazyt._core.tensor_base import MAX_RANK
 from lazyt._ops import arguments, forms, joining, views
 from lazyt._ops.arguments import describe, layout_of
+from lazyt._ops.places import rearranged
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.device import Device
 from lazyt.ir.errors import ShapeError
+from lazyt.ir.graph import literal
 from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["masked_fill", "masked_scatter", "masked_select", "nonzero"]
+__all__ = [
+    "argwhere",
+    "combinations",
+    "masked_fill",
+    "masked_scatter",
+    "masked_select",
+    "nonzero",
+    "nonzero_static",
+]
 
 
 def _common_shape(name: str, input: Tensor, mask: Tensor) -> Shape:
@@ -137,3 +149,51 @@ def nonzero(
     if out is not None:
         raise TypeError("nonzero: give as_tuple=True or out, not both")
     return coordinates(marks)
+
+
+def argwhere(input: Tensor) -> Tensor:
+    """`nonzero` under NumPy's name."""
+    arguments.tensors("argwhere", input)
+    return nonzero(input)
+
+
+def _first_rows(name: str, marks: Tensor, count: int, filler: int) -> Tensor:
+    """Exactly `count` rows of coordinates, which takes no host sync."""
+    found = primitives.pad_with(_coordinate_matrix(marks), filler)
+    length = min(count, len(found))
+    result = primitives.full(layout.contiguous((count, marks.ndim)), filler, dtypes.int64, marks.device, name)
+    return joining.assembled(
+        name, result, [(views.part(result, 0, 0, length), views.part(found, 0, 0, length))]
+    )
+
+
+def nonzero_static(
+    input: Tensor, *, size: SupportsIndex, fill_value: SupportsIndex = -1, out: Tensor | None = None
+) -> Tensor:
+    """The first `size` rows of `nonzero`, followed by rows of `fill_value` if there are fewer."""
+    name = "nonzero_static"
+    arguments.tensors(name, input)
+    (count,) = arguments.sizes(name, arguments.integer(name, "size", size))
+    result = _first_rows(
+        name, cast(input, dtypes.bool), count, arguments.integer(name, "fill_value", fill_value)
+    )
+    return forms.store_exactly(name, out, result, input)
+
+
+def combinations(input: Tensor, r: SupportsIndex = 2, with_replacement: bool = False) -> Tensor:
+    """A row for each way to choose `r` elements of a vector, in the order of `itertools.combinations`."""
+    name = "combinations"
+    shape, r = layout_of(name, input).shape, arguments.integer(name, "r", r)
+    if len(shape) != 1 or r < 0:
+        raise ShapeError(f"{name}: expected a vector and r of at least 0, but got {describe(input)} and {r}")
+    repeats = arguments.flag(name, "with_replacement", with_replacement)
+    count = comb(shape[0] + (r - 1) * repeats, r) if r else 0
+    target = layout.contiguous((count, r) if r else (0,))
+    if not count:
+        return primitives.uninitialised(target, input.dtype, input.device)
+    grid = arguments.sizes(name, shape * min(r, MAX_RANK + 1))
+    marks = primitives.full(layout.contiguous(grid), literal(True), dtypes.bool, input.device)
+    for left, right in pairwise([_positions_along(dim, grid, input.device) for dim in range(r)]):
+        marks = marks & elementwise(ops.LE if repeats else ops.LT, left, right)
+    positions = views.flatten(_first_rows(name, marks, count, 0))
+    return primitives.view(rearranged(input, {0: positions}, layout.contiguous((count * r,))), target)

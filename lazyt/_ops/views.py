@@ -21,19 +21,23 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 __all__ = [
+    "adjoint",
     "as_strided",
     "broadcast_to",
     "chunk",
     "diagonal",
     "flatten",
+    "moveaxis",
     "movedim",
     "narrow",
     "permute",
+    "ravel",
     "reshape",
     "select",
     "split",
     "squeeze",
     "swapaxes",
+    "swapdims",
     "t",
     "transpose",
     "unbind",
@@ -141,6 +145,12 @@ def flatten(input: Tensor, start_dim: SupportsIndex = 0, end_dim: SupportsIndex 
     return _reshape("flatten", input, (*shape[:first], prod(shape[first : last + 1]), *shape[last + 1 :]))
 
 
+def ravel(input: Tensor) -> Tensor:
+    """A contiguous vector of all elements: a view of a contiguous tensor, and else a copy."""
+    arguments.tensors("ravel", input)
+    return _view("ravel", input.contiguous(), (-1,))
+
+
 def unflatten(input: Tensor, dim: SupportsIndex, sizes: Sequence[SupportsIndex]) -> Tensor:
     """A view with `dim` split into `sizes`, of which one may be -1."""
     shape = layout_of("unflatten", input).shape
@@ -197,6 +207,9 @@ def _transpose(name: str, input: Tensor, dim0: SupportsIndex, dim1: SupportsInde
     return primitives.view(input, _swapped(source, first, second))
 
 
+swapdims = transpose
+
+
 def swapaxes(input: Tensor, axis0: SupportsIndex, axis1: SupportsIndex) -> Tensor:
     """`transpose` under NumPy's name."""
     return _transpose("swapaxes", input, axis0, axis1)
@@ -213,10 +226,15 @@ def reverse_dimensions(input: Tensor) -> Tensor:
     return primitives.view(input, input._access.layout.permute(range(input.ndim)[::-1]))
 
 
-def transpose_matrices(input: Tensor) -> Tensor:
-    if input.ndim == 1:
-        raise ShapeError(f"mT: expected a matrix or a batch of them, but got {arguments.describe(input)}")
+def transpose_matrices(input: Tensor, name: str = "mT") -> Tensor:
+    if len(layout_of(name, input).shape) == 1:
+        raise ShapeError(f"{name}: expected a matrix or a batch of them, but got {arguments.describe(input)}")
     return transpose(input, -2, -1) if input.ndim else input
+
+
+def adjoint(input: Tensor) -> Tensor:
+    """The conjugate transpose of each matrix: a view of real numbers, and a copy of complex ones."""
+    return transpose_matrices(input, "adjoint").conj()
 
 
 def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
@@ -229,6 +247,9 @@ def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     for place, d in sorted(zip(places, moved, strict=True)):
         order.insert(place, d)
     return primitives.view(input, old.permute(order))
+
+
+moveaxis = movedim
 
 
 @lru_cache(maxsize=1 << 12)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._core import primitives, writes
+from lazyt._core import primitives
 from lazyt._core.primitives import elementwise, iota
 from lazyt._core.promotion import check_size
-from lazyt._ops import arguments, forms, views
+from lazyt._ops import arguments, views
 from lazyt._ops.arguments import describe, integers, layout_of
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.forms import ZERO
+from lazyt._ops.joining import assembled
 from lazyt._ops.places import rearranged
 from lazyt.ir import layout, ops
 from lazyt.ir.errors import LazytError, ShapeError
@@ -61,8 +62,7 @@ def _with_constant(name: str, input: Tensor, pad: Sequence[SupportsIndex], value
     inside = result = primitives.full(suggested_layout(shape, input), value, input.dtype, input.device, name)
     for dim, (before, _) in widths.items():
         inside = views.part(inside, dim, max(before, 0), kept.shape[dim])
-    writes.write(name, inside, kept, keeps_old=False)
-    return forms.keep_failures(result, [kept] if kept.numel() else [])
+    return assembled(name, result, [(inside, kept)])
 
 
 def constant_pad_nd(input: Tensor, pad: Sequence[SupportsIndex], value: complex = 0) -> Tensor:
