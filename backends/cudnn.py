@@ -1,6 +1,7 @@
-"""The switches of `torch.backends.cudnn`, with its defaults. lazyt uses no cuDNN, and none has an effect.
+"""The switches of `torch.backends.cudnn`, with its defaults. lazyt uses no cuDNN.
 
-Its kernels are always deterministic, and are chosen without timing them.
+Convolutions use TF32 only if `allow_tf32` is set both here and for matrix products. The other switches have
+no effect: kernels are always deterministic, and are chosen without timing them.
 """
 
 __all__ = ["allow_tf32", "benchmark", "deterministic", "enabled", "is_available"]

@@ -8,7 +8,7 @@ Nothing is ever marked fast-math.
 from __future__ import annotations
 
 import struct
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -230,6 +230,13 @@ class Value:
         order = ", ".join(f"i32 {lane}" for lane in lanes)
         text = f"shufflevector {self}, {second}, <{len(lanes)} x i32> <{order}>"
         return self.emit.instruction(self.type.times(len(lanes)), text)
+
+    def fold(self, combine: Callable[[Value, Value], Value]) -> Value:
+        """All lanes combined, half with half."""
+        value = self
+        while (half := value.type.lanes // 2) > 0:
+            value = combine(value.shuffle(range(half)), value.shuffle(range(half, 2 * half)))
+        return value
 
     def any(self) -> Value:
         """Whether any lane of this mask is set."""

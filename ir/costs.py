@@ -35,7 +35,10 @@ def flops(kernel: Kernel) -> int:
     total = 0
     for (op, dtype, *_), loops in zip(kernel.schema.body, kernel.schema.loops(), strict=True):
         if dtype.category in ops.FIELDS:
-            if op.combine or ops.PUTS.get(op):
+            if op is ops.ATTEND:
+                *queries, outputs, keys, features = kernel.sizes
+                total += 2 * prod(queries) * keys * (features + outputs)
+            elif op.combine or ops.PUTS.get(op):
                 total += prod(kernel.sizes) * (2 if op is ops.DOT else 1)
             elif op.promotion in (Promotion.COMMON, Promotion.FLOAT):
                 total += _iterations(kernel, loops)

@@ -47,6 +47,7 @@ class Use:
     dtype: DType
     needs_memory: bool = False
     is_factor: bool = False  # of a matrix product, which reads each element many times
+    idle: Sequence[int] = ()  # loops that do not run around it: attention finds each score's bias once
     term: Term | None = None
 
 
@@ -104,6 +105,10 @@ def is_matrix_product(value: Value) -> bool:
     return {(True, False), (False, True)} <= moving
 
 
+def _is_tiled(value: Value) -> bool:
+    return value.op is ops.ATTEND or is_matrix_product(value)
+
+
 def _transposes(value: Value) -> bool:
     strides = [edge.layout.strides for edge in value.operands]
     return value.op is ops.COPY and any(each[-1] not in (0, 1) and 1 in each for each in strides if each)
@@ -126,7 +131,7 @@ def _cones(program: Program) -> dict[Value, Cone]:
         elif value.op.kind is Kind.SCAN:
             cones[value] = Cone(MAX_COST, 1)
         elif value.op.kind is Kind.REDUCE:
-            cones[value] = Cone(MAX_COST, 1, 0 if is_matrix_product(value) else prod(value.folded))
+            cones[value] = Cone(MAX_COST, 1, 0 if _is_tiled(value) else prod(value.folded))
         elif value.op.kind is Kind.SOURCE:
             cones[value] = Cone()
         else:
@@ -180,7 +185,7 @@ class _Fuser:
 
     def _refusal(self, value: Value, places: list[list[Use]]) -> str | None:
         cone = self.cones[value]
-        is_cheap = cone.cost < EXPENSIVE and cone.loads <= 1 and len(places) <= MAX_RECOMPUTATIONS
+        is_cheap = cone.cost < EXPENSIVE and cone.loads <= (len(places) <= MAX_RECOMPUTATIONS)
         if len(places) > 1 and not is_cheap:
             return "several readers would each compute it"
         reasons = (self._obstacle(value, twins[0]) or self._drawback(value, twins) for twins in places)
@@ -198,7 +203,7 @@ class _Fuser:
         repeating, folded = nest.repeating(use.walk), nest.folded()
         if group.driver or group.reductions == MAX_REDUCTIONS:
             return "its reader's kernel has no room for another reduction or scan"
-        if is_matrix_product(value) or value.op.kind is Kind.SCAN:
+        if _is_tiled(value) or value.op.kind is Kind.SCAN:
             fits = not folded and not repeating and nest.covers(use.walk, value.size)
             fits = fits and (
                 value.op.kind is Kind.REDUCE or _scan_coordinates(value, nest, use.walk) is not None
@@ -225,7 +230,7 @@ class _Fuser:
             and value.size >= WORTH_TILING
         ):
             return "its reader must go in order, and a transposition is faster in tiles"
-        repeating = nest.repeating(use.walk)
+        repeating = [loop for loop in nest.repeating(use.walk) if loop not in use.idle]
         if repeating and cone.cost >= EXPENSIVE and value.op.kind is not Kind.REDUCE:
             once_a_row = repeating == nest.folded() or (
                 not nest.folded() and cone.folded == nest.volume(repeating)
@@ -323,6 +328,9 @@ class _Fuser:
                 followed = group.nest.follow(coordinates, edge.layout.strides, edge.layout.offset)
                 operands.append(self._use(group, edge, followed))
                 operands[-1].is_factor = value.op is ops.DOT or any(twin.is_factor for twin in twins)
+                operands[-1].idle = twins[0].idle
+        if value.op is ops.ATTEND:
+            _settle_attention(group.nest, *operands)
         if value.op in ops.READS_MEMORY:
             operands[0].needs_memory = True
         group.cost += max(1, value.op.cost)
@@ -343,7 +351,7 @@ class _Fuser:
         if value.op.kind is not Kind.REDUCE:
             return _located(nest, walk, value.shape)
         group.reductions += 1
-        group.driver = ops.DOT if is_matrix_product(value) else None
+        group.driver = value.op if _is_tiled(value) else None
         _located(nest, walk, value.shape)  # any split comes before the loops are picked
         folded = nest.repeating(walk) or nest.add_folded(value.folded)
         nest.fold(folded)
@@ -351,6 +359,14 @@ class _Fuser:
         outer = _located(nest, walk, value.shape)
         steps = [first + second for first, second in zip(outer.steps, inner.steps, strict=True)]
         return Coordinates(outer.start + inner.start, steps)
+
+
+def _settle_attention(nest: Nest, query: Use, key: Use, value: Use, *per_score: Use) -> None:
+    nest.is_rigid = True  # the keys and the features must stay one loop each
+    query.is_factor = key.is_factor = value.is_factor = True
+    keys, features = nest.folded()
+    for use in per_score:
+        use.idle = [loop for loop in nest.repeating(query.walk) if loop != keys] + [features]
 
 
 def _why_in_memory(uses: list[Use]) -> str:

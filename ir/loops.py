@@ -33,6 +33,7 @@ class Nest:
     def __init__(self, sizes: Shape) -> None:
         self.sizes = list(sizes)
         self.is_folded = [False] * len(sizes)
+        self.is_rigid = False  # no loop may be split any more
         self._walks: list[Walk] = []
 
     def walk(self, strides: list[int], offset: int = 0) -> Walk:
@@ -94,7 +95,7 @@ class Nest:
             return Coordinates([walk.offset] * rank, [[stride] * rank for stride in walk.strides])
         pitches = [prod(shape[d + 1 :]) for d in range(len(shape))]
         loop = 0
-        while loop < len(self.sizes):
+        while loop < len(self.sizes) and not self.is_rigid:
             stride, size = abs(walk.strides[loop]), self.sizes[loop]
             span = next((pitch for pitch in reversed(pitches) if pitch > stride), None) if stride else None
             if (

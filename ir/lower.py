@@ -12,7 +12,7 @@ from lazyt.ir.fusion import Group, Term, Use
 from lazyt.ir.layout import Shape
 from lazyt.ir.loops import Walk
 from lazyt.ir.program import Value
-from lazyt.ir.schema import Form, Instruction, Schema, Stride
+from lazyt.ir.schema import Form, Instruction, Schema, Stride, Tiles
 
 # The size class of cut rows. These only tune speed: a back end must run either class at any size.
 FEW_ROWS = 32
@@ -52,6 +52,8 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
         return layout.coalesce([sizes[loop] for loop in loops], [[w[loop] for loop in loops] for w in walks])
 
     parts = [merge(loops) for loops in (*outer, folded)]
+    if form is Form.ATTENTION:  # constant operands would let the keys merge with the features
+        parts[-1] = tuple([sizes[loop] for loop in folded]), [tuple([w[n] for n in folded]) for w in walks]
     if form is Form.MAP and not parts[0][0]:
         parts[0] = (1,), [(1,)] * len(walks)  # one element runs the kernel that many would
     if form in (Form.ROW_SCAN, Form.SCATTER) and not parts[-1][0]:
@@ -67,6 +69,11 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
     outer_rank = len(merged) - folded_rank
     is_cut = _has_few_long_rows(form, merged[:outer_rank], prod(merged[outer_rank:]))
     schema = Schema(form, outer_rank, folded_rank, tuple(body.instructions), is_cut)
+    if form is Form.CONTRACTION:
+        first = schema.behind(schema.body[schema.find(ops.DOT)[0]].operands[:1])
+        depths = [arguments[index].strides[outer_rank:] for index in first if index in body.walks]
+        is_flat = folded_rank > 1 and len(layout.coalesce(merged[outer_rank:], depths)[0]) == 1
+        schema = schema._replace(tiles=Tiles(len(parts[1][0]), len(parts[2][0]), is_flat))
     values = tuple(dict.fromkeys([group.anchor, *[term.value for term in group.terms]]))
     ordered = tuple([arguments[index] for index in sorted(arguments)])
     return Kernel(schema, merged, ordered, group.anchor, values, group.refusals, group.copied_for)
@@ -115,9 +122,13 @@ class _Body:
             read = Instruction(value.op, value.dtype, (self._fetch(operands[1]),))
             return self._add(read, operands[0].value, operands[0].walk)
         fetched = tuple(map(self._fetch, operands))
-        if value.op is ops.DOT and operands[0].dtype is not value.dtype:  # halves are multiplied in float32
-            fetched = tuple([self._add(Instruction(ops.CAST, value.dtype, (each,))) for each in fetched])
+        if value.op in (ops.DOT, ops.ATTEND):  # halves are multiplied in float32
+            fetched = tuple([self._as(value.dtype, each) for each in fetched])
         return self._add(Instruction(value.op, value.dtype, fetched, literal=value.literal))
+
+    def _as(self, dtype: DType, index: int) -> int:
+        is_right = self.instructions[index].dtype is dtype
+        return index if is_right else self._add(Instruction(ops.CAST, dtype, (index,)))
 
     def _fetch(self, use: Use) -> int:
         if use.term is not None and use.term.operands:
@@ -156,6 +167,8 @@ def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int
         return Form.ROW_SCAN, [outer], folded
     if not folded:
         return Form.MAP, [outer], []
+    if group.driver is ops.ATTEND:
+        return Form.ATTENTION, _heads(group, outer), folded
     if group.driver is ops.DOT and (tiles := _tiles(group, body, outer)):
         return Form.CONTRACTION, tiles, folded
     walks = [
@@ -176,7 +189,7 @@ def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int
 
 
 def _tiles(group: Group, body: _Body, outer: list[int]) -> list[list[int]] | None:
-    """The batch loops, the row loop and the column loop. Puts the factor that has the rows first."""
+    """The batch loops, the row loops and the column loops. Puts the factor that has the rows first."""
     index, product = next((i, each) for i, each in enumerate(body.instructions) if each.op is ops.DOT)
     first, second = (body.moving(operand) for operand in product.operands)
     rows, columns = ([loop for loop in outer if loop in a - b] for a, b in ((first, second), (second, first)))
@@ -185,5 +198,14 @@ def _tiles(group: Group, body: _Body, outer: list[int]) -> list[list[int]] | Non
     if rows[-1] > columns[-1]:  # vectors run along the columns, so these follow the result's memory
         rows, columns = columns, rows
         body.instructions[index] = product._replace(operands=product.operands[::-1])
-    row = max(reversed(rows), key=lambda loop: group.nest.sizes[loop])
-    return [[loop for loop in outer if loop not in (row, columns[-1])], [row], [columns[-1]]]
+    return [[loop for loop in outer if loop not in rows + columns], rows, columns]
+
+
+def _heads(group: Group, outer: list[int]) -> list[list[int]]:
+    """Attention's batch loops, its loop of queries and its loop of outputs."""
+    term = next(term for term in group.terms if term.value.op is ops.ATTEND)
+    query, key, value = (use.walk.strides for use in term.operands[:3])
+    size = group.nest.sizes.__getitem__
+    queries = max([loop for loop in outer if key[loop] == 0 and value[loop] == 0], key=size)
+    outputs = [loop for loop in outer if query[loop] == 0][-1]
+    return [[loop for loop in outer if loop not in (queries, outputs)], [queries], [outputs]]

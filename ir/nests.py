@@ -118,6 +118,9 @@ class _Nest:
             return f"if {v[2]}: {place} {f'+= {v[0]}' if combine is ops.ADD else change}"
         if op is ops.SORT:
             return f"{self._element(index, f'rank({v[0]})')} = n++"
+        if op is ops.ATTEND:
+            scores = f"{v[3]} * sum_r1({v[0]} * {v[1]}) + {v[4]}"
+            return f"{name} += softmax_r0({scores}) * {v[5]} * {v[2]}  # once for each r0"
         if op.combine in (ops.ADD, ops.MUL):
             remark = f"  # {literal.text}" if literal else ""
             return f"{name} {'+' if op.combine is ops.ADD else '*'}= {' * '.join(v)}{remark}"

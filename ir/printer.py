@@ -83,7 +83,9 @@ def blocks_text(schedule: Schedule) -> str:
 
 
 def form_of(schema: Schema) -> str:
-    return "cut " * schema.is_cut + schema.form.name.lower()
+    rows, columns, is_first_flat = schema.tiles
+    split = f" {rows}x{columns}" * (rows * columns > 1) + " flat" * is_first_flat
+    return "cut " * schema.is_cut + schema.form.name.lower() + split
 
 
 def counters_of(schema: Schema) -> list[str]:

@@ -18,7 +18,8 @@ class Form(Enum):
     MAP = auto()  # no folded loops
     ROWS = auto()  # reductions and maps, with memory running along the last folded loop
     COLUMNS = auto()  # the same, with memory running along the last outer loop
-    CONTRACTION = auto()  # loops (*batch, rows, columns, depth), one matrix product, and maps after it
+    CONTRACTION = auto()  # loops (*batch, *rows, *columns, *depth), one matrix product, and maps after it
+    ATTENTION = auto()  # loops (*batch, queries, outputs, keys, features), one attention, and maps after it
     ROW_SCAN = auto()  # one scan or compaction and maps, with memory running along the last folded loop
     COLUMN_SCAN = auto()  # one scan and maps, with memory running along the last outer loop
     SCATTER = auto()  # maps and one indexed write, for which the folded loops run in order
@@ -46,14 +47,24 @@ class Instruction(NamedTuple):
         return self.strides is not None or self.op is ops.SCALAR
 
 
+MAX_HEAD_SIZE = 1024  # the features and the outputs that an attention kernel has room for
+
+
+class Tiles(NamedTuple):
+    """How many loops of a contraction make its rows and its columns."""
+
+    rows: int = 1
+    columns: int = 1
+    is_first_flat: bool = False  # the depth is several loops, which the first factor's memory walks as one
+
+
 class Schema(NamedTuple):
     form: Form
     outer_rank: int
     folded_rank: int
     body: tuple[Instruction, ...]
-    is_cut: bool = (
-        False  # a size class of row programs: the rows are few and long, so threads must share each
-    )
+    is_cut: bool = False  # a size class of row programs: few and long rows, so threads must share each
+    tiles: Tiles = Tiles()
 
     @property
     def rank(self) -> int:
@@ -66,6 +77,12 @@ class Schema(NamedTuple):
     @property
     def folded(self) -> range:
         return range(self.outer_rank, self.rank)
+
+    def product_loops(self) -> tuple[range, range, range, range]:
+        """A contraction's batch, rows, columns and depth."""
+        columns = self.outer_rank - self.tiles.columns
+        rows = columns - self.tiles.rows
+        return range(rows), range(rows, columns), range(columns, self.outer_rank), self.folded
 
     def behind(self, targets: Iterable[int], given: Container[int] = ()) -> list[int]:
         """`targets` and all that they need, in order. What is `given` needs nothing."""

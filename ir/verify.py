@@ -58,6 +58,7 @@ def _verify_operation(value: Value) -> None:
         ops.COPY: [working],
         ops.CAST: given,
         ops.DOT: [given[0] if dtypes.widened(given[0]) is working else working] * 2,
+        ops.ATTEND: [given[0] if dtypes.widened(given[0]) is working else working] * 3 + [working] * 3,
         ops.WHERE: [dtypes.bool, working, working],
         ops.GATHER: [working, dtypes.int64],
         ops.WRITE: [working, working],

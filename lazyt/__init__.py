@@ -28,6 +28,8 @@ from lazyt._inspect.profile import profile
 from lazyt._ops.arguments import MemoryFormat as memory_format
 from lazyt._ops.compiling import *
 from lazyt._ops.limits import *
+from lazyt._ops.nn.convolution import *
+from lazyt._ops.nn.convolution import convolution as convolution
 from lazyt._ops.printing import *
 from lazyt._ops.settings import *
 from lazyt._ops.surface import *

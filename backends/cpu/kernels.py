@@ -10,7 +10,17 @@ from typing import NamedTuple, Protocol
 from lazyt.backends import cache
 from lazyt.backends.cache.keys import THREAD_POOL
 from lazyt.backends.counters import note_load
-from lazyt.backends.cpu import column_scans, columns, gemm, maps, row_scans, rows, scatters, toolchain
+from lazyt.backends.cpu import (
+    attention,
+    column_scans,
+    columns,
+    gemm,
+    maps,
+    row_scans,
+    rows,
+    scatters,
+    toolchain,
+)
 from lazyt.backends.cpu.frame import Frame, Tiling
 from lazyt.backends.cpu.target import CpuTarget, host
 from lazyt.backends.emit import Module
@@ -31,6 +41,7 @@ GENERATORS: dict[Form, Generator] = {
     Form.ROWS: rows,
     Form.COLUMNS: columns,
     Form.CONTRACTION: gemm,
+    Form.ATTENTION: attention,
     Form.ROW_SCAN: row_scans,
     Form.COLUMN_SCAN: column_scans,
     Form.SCATTER: scatters,

@@ -142,7 +142,4 @@ def _fold_lanes(fold: Fold, vectors: list[Value]) -> Value:
     """Pairwise."""
     while len(vectors) > 1:
         vectors = [fold.combine(a, b) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
-    value = vectors[0]
-    while (half := value.type.lanes // 2) > 0:
-        value = fold.combine(value.shuffle(range(half)), value.shuffle(range(half, 2 * half)))
-    return value
+    return vectors[0].fold(fold.combine)

@@ -17,6 +17,7 @@ from lazyt._core.retraces import History
 from lazyt._core.sites import line_of
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace
+from lazyt.backends import cudnn
 from lazyt.backends.cuda import matmul
 from lazyt.backends.devices import choices
 from lazyt.ir.device import CPU
@@ -73,7 +74,8 @@ class Jitted:
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call([], [], [])
         outline = take_apart((args, kwargs), call.tensors)
-        settings = writes.overlap_copies(), matmul.allow_tf32, choices.default, choices.gpu, default_float()
+        may_round = matmul.allow_tf32 and ("products and convolutions" if cudnn.allow_tf32 else True)
+        settings = writes.overlap_copies(), may_round, choices.default, choices.gpu, default_float()
         self.calls += 1
         try:
             replays = self._replays(outline, settings, *_describe(call))

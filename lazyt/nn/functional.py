@@ -8,6 +8,8 @@ from lazyt._exports.functional_ordering import *
 from lazyt._exports.functional_reductions import *
 from lazyt._exports.functional_shapes import *
 from lazyt._exports.functional_spatial import *
+from lazyt._ops.nn.attention import *
+from lazyt._ops.nn.convolution import *
 
 if not _typing.TYPE_CHECKING:
     __getattr__ = _missing.lacking(__name__)

@@ -1,0 +1,259 @@
+"""What matrix products and attention share: packed factors, and a register tile of fused multiply-adds.
+
+Packing runs the kernel's own instructions, so any layout or cast of a factor costs no extra pass. The rows,
+the columns and the depth may each be several loops, which is all that a convolution needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from lazyt.backends import scalar
+from lazyt.backends.body import Point
+from lazyt.backends.cpu.frame import SCRATCH_BYTES, Frame, Sweep
+from lazyt.backends.cpu.target import CpuTarget
+from lazyt.backends.emit import BOOL, U8, Value, Variable
+from lazyt.ir import ops
+from lazyt.ir.dtypes import DType
+from lazyt.ir.schema import Stride
+
+ROWS = 6  # of the register tile
+UNROLL = 4  # keeps the loop's own arithmetic off the ports that the multipliers need
+MIN_TASK_PRODUCTS = 1 << 19
+# The scratch memory holds a line of a factor, packed rows, sums, and then packed panels.
+_LINE_BYTES = 32 << 10
+_ROWS_BYTES = 224 << 10
+SUMS_BYTES = SCRATCH_BYTES - _LINE_BYTES - _ROWS_BYTES - (1 << 20)
+
+
+def panels_bytes(target: CpuTarget) -> int:
+    """Most of the L2 cache, which is 1 MB or more beside AVX-512 and often half that elsewhere."""
+    return (768 if target.vector_bytes == 64 else 320) << 10
+
+
+def panel_width(dtype: DType, target: CpuTarget) -> int:
+    """The register tile's columns: as many accumulators as leave room for one row of each factor."""
+    return target.vector_registers // 8 * (target.vector_bytes // dtype.itemsize)
+
+
+class Run(NamedTuple):
+    """Iterations of the innermost of some loops. Its counter plus `shift` counts from the span's start."""
+
+    outer: dict[int, Value]
+    first: Value
+    last: Value
+    shift: Value
+
+
+class Span:
+    """Some consecutive iterations of loops that count as one."""
+
+    def __init__(self, frame: Frame, loops: Sequence[int], start: Value, stop: Value) -> None:
+        self.frame, self.loops, self.start, self.stop = frame, loops, start, stop
+        self.inner, self.length = loops[-1], stop - start
+        self.first = frame.unravel(start, loops)
+
+    def counters(self, position: Value | int) -> dict[int, Value]:
+        """Positions past the end repeat the last one."""
+        return self.frame.unravel(self.frame.emit.min(self.start + position, self.stop - 1), self.loops)
+
+    def flattened(self) -> tuple[dict[int, Value], Span]:
+        """For memory that runs on from each loop into the next, the innermost counter can do all the work."""
+        zero = self.frame.emit.constant(self.start.type, 0)
+        return dict.fromkeys(self.loops[:-1], zero), Span(self.frame, [self.inner], self.start, self.stop)
+
+    @contextmanager
+    def runs(self) -> Iterator[Run]:
+        if len(self.loops) == 1:
+            yield Run({}, self.start, self.stop, -self.start)
+            return
+        emit, sizes = self.frame.emit, self.frame.sizes
+        counters = {loop: Variable(counter) for loop, counter in self.first.items()}
+        done = Variable(emit.constant(self.start.type, 0))
+        with emit.forever() as leave:
+            outer = {loop: counter.get() for loop, counter in counters.items()}
+            first = outer.pop(self.inner)
+            shift = done.get() - first
+            last = emit.min(sizes[self.inner], self.length - shift)
+            yield Run(outer, first, last, shift)
+            done.set(last + shift)
+            leave.unless(last + shift < self.length)
+            counters[self.inner].set(0)
+            carry: Value | int = 1
+            for loop in reversed(outer):  # as an odometer does, since dividing is slow
+                wraps = (outer[loop] + carry).eq(sizes[loop])
+                counters[loop].set(emit.select(wraps, 0, outer[loop] + carry))
+                carry = wraps.to(first.type)
+
+
+class Matrix(NamedTuple):
+    """Rows in the scratch memory."""
+
+    start: Value
+    pitch: Value | int
+
+
+class Multiplier:
+    """Packs factors of one dtype, and multiplies them a register tile at a time."""
+
+    def __init__(self, frame: Frame, dtype: DType) -> None:
+        self.frame, self.emit, self.element = frame, frame.emit, scalar.register_type(dtype)
+        self.lanes, self.width = frame.target.vector_bytes // dtype.itemsize, panel_width(dtype, frame.target)
+        self._line = frame.scratch
+        self.rows = self._line.at(U8, _LINE_BYTES)
+        self.sums = self.rows.at(U8, _ROWS_BYTES)
+        self.panels = self.sums.at(U8, SUMS_BYTES)
+
+    def row(self, matrix: Matrix, number: Value | int) -> Value:
+        return matrix.start.at(self.element, matrix.pitch * number)
+
+    def visit(self, point: Point, span: Span, target: int, visit: Callable[[Point, Value], None]) -> None:
+        """Call `visit` with vectors of the span's iterations, and where in the span each starts."""
+        with span.runs() as run:
+            line = point.at(run.outer).hoist([target])
+            sweep = self.frame.sweep(line, span.inner, [target])
+            sweep._replace(lanes=min(sweep.lanes, self.lanes)).run(
+                line, run.first, run.last, lambda each, _: visit(each, each.counters[span.inner] + run.shift)
+            )
+
+    def _prefetch(self, point: Point, factor: int, loop: int, iterations: int) -> None:
+        """Packing reads short runs far apart, which the hardware does not foresee."""
+        loads = [index for index in point.behind([factor]) if point.schema.body[index].op is ops.LOAD]
+        point.prefetch(loads, loop, iterations)
+
+    def pack_rows(self, matrix: Point, factor: int, rows: Span, depth: Span, into: Matrix) -> None:
+        """A tile's rows of the first factor. Those past the end repeat the last, and go unused."""
+        with self.emit.loop(0, ROWS) as number:
+            packed = self.row(into, number)
+
+            def copy(point: Point, level: Value) -> None:
+                self._prefetch(point, factor, rows.inner, ROWS)
+                packed.at(self.element, level).store(point.value(factor))
+
+            self.visit(matrix.at(rows.counters(number)), depth, factor, copy)
+
+    def _in_panel(self, panels: Value, depth: Span, level: Value, column: Value) -> Value:
+        """Panels have a tile's width, and each has its levels in order."""
+        within = column & self.width - 1
+        return panels.at(self.element, (column - within) * depth.length + level * self.width + within)
+
+    def pack_panels(self, matrix: Point, factor: int, columns: Span, depth: Span, into: Value) -> None:
+        """The second factor. It takes `depth.length` elements for each column, up to a whole panel."""
+        emit, count = self.emit, columns.length
+        with emit.when((count & self.width - 1).ne(0)), emit.loop(0, depth.length) as level:
+            # Stale bytes in the padding could be subnormal numbers, which slow the multiplier down.
+            zeros = emit.constant(self.element.times(self.width), 0)
+            self._in_panel(into, depth, level, count & -self.width).store(zeros)
+        strides = [self.frame.schema.body[index].strides for index in matrix.behind([factor])]
+        if any(s and (s[columns.inner], s[depth.inner]) == (Stride.OTHER, Stride.ONE) for s in strides):
+            self._pack_transposed(matrix, factor, columns, depth, into)
+            return
+        is_staged = len(columns.loops) > 1  # a vector of a run could end in another panel than it starts in
+        if is_staged:
+            self._line.at(self.element, count).store(emit.constant(self.element.times(self.lanes), 0))
+        with depth.runs() as run, emit.loop(run.first, run.last) as counter:
+            level = counter + run.shift
+
+            def copy(point: Point, column: Value) -> None:
+                self._prefetch(point, factor, depth.loops[0], 4 if len(depth.loops) == 1 else 1)
+                place = (
+                    self._line.at(self.element, column)
+                    if is_staged
+                    else self._in_panel(into, depth, level, column)
+                )
+                place.store(point.value(factor))
+
+            self.visit(matrix.at({**run.outer, depth.inner: counter}), columns, factor, copy)
+            if is_staged:
+                with emit.loop(0, count, self.lanes) as column:
+                    vector = self._line.at(self.element, column).load(self.element.times(self.lanes))
+                    self._in_panel(into, depth, level, column).store(vector)
+
+    def _pack_transposed(self, matrix: Point, factor: int, columns: Span, depth: Span, into: Value) -> None:
+        """For a factor whose memory runs along the depth, as a linear layer's weight does."""
+        side = min(self.lanes, 8)
+        with self.emit.loop(0, columns.length, side) as left:
+            starts = [matrix.at(columns.counters(left + n)) for n in range(side)]
+            with depth.runs() as run:
+                lines = [each.at(run.outer).hoist([factor]) for each in starts]
+
+                def copy(first: Point, _: int) -> None:
+                    counter = first.counters[depth.inner]
+                    square = [each.along(depth.inner, counter, first.lanes) for each in lines]
+                    for each in square:
+                        self._prefetch(each, factor, columns.inner, side)
+                    values = [each.value(factor) for each in square]
+                    place = self._in_panel(into, depth, counter + run.shift, left)
+                    pitch = self.width if first.lanes > 1 else 1
+                    for number, line in enumerate(_transpose(values) if first.lanes > 1 else values):
+                        place.at(self.element, number * pitch).store(line)
+
+                sweep = Sweep(depth.inner, side, can_mask=False, is_scattered=False)
+                sweep.run(matrix, run.first, run.last, copy)
+
+    def multiply(
+        self, rows: Matrix, panel: Value, levels: Value, columns: Value, sums: Matrix, adds: Value | bool
+    ) -> None:
+        """One register tile of `sums`, or half of one if no more `columns` remain. It `adds` or replaces."""
+        with self.emit.when(columns > self.width // 2):
+            self._multiply(rows, panel, levels, sums, adds, self.width, UNROLL)
+        with self.emit.when(columns <= self.width // 2):
+            self._multiply(rows, panel, levels, sums, adds, self.width // 2, 1)
+
+    def _multiply(
+        self,
+        rows: Matrix,
+        panel: Value,
+        levels: Value,
+        sums: Matrix,
+        adds: Value | bool,
+        width: int,
+        unroll: int,
+    ) -> None:
+        emit, element, vector = self.emit, self.element, self.element.times(self.lanes)
+        parts = range(0, width, self.lanes)
+        tile = {(row, lane): Variable(emit.constant(vector, 0)) for row in range(ROWS) for lane in parts}
+
+        def step(line: Value, firsts: Value) -> None:
+            seconds = {lane: line.at(element, lane).load(vector) for lane in parts}
+            for row in range(ROWS):
+                first = firsts.at(element, rows.pitch * row).load(element).splat(self.lanes)
+                for lane, second in seconds.items():
+                    tile[row, lane].set(emit.fma(first, second, tile[row, lane].get()))
+
+        whole = levels & -unroll
+        stages: list[tuple[Value | int, Value, int]] = [(0, whole, unroll), (whole, levels, 1)]
+        for start, stop, count in stages[: 1 + (unroll > 1)]:
+            with emit.loop(start, stop, count) as level:
+                line, firsts = panel.at(element, level * self.width), rows.start.at(element, level)
+                for n in range(count):
+                    step(line.at(element, n * self.width), firsts.at(element, n))
+        starts = [self.row(sums, row) for row in range(ROWS)]
+        if adds is not False:
+            with emit.when(emit.coerce(adds, BOOL)):
+                for (row, lane), total in tile.items():
+                    total.set(starts[row].at(element, lane).load(vector) + total.get())
+        for (row, lane), total in tile.items():
+            starts[row].at(element, lane).store(total.get())
+
+    def finish(self, row: Point, columns: Span, product: int, fetch: Callable[[Value, int], Value]) -> None:
+        """Run the maps that follow on one row. `fetch` gives some lanes of `product` from a column on."""
+        stores = self.frame.schema.find(ops.STORE)
+        with columns.runs() as run:
+            supplied = {product: lambda each: fetch(each.counters[columns.inner] + run.shift, each.lanes)}
+            line = row.at(run.outer).supplying(supplied).hoist(stores)
+            sweep = self.frame.sweep(line, columns.inner, stores)
+            sweep.run(line, run.first, run.last, lambda each, _: each.store(stores))
+
+
+def _transpose(rows: list[Value]) -> list[Value]:
+    """Of a square of vectors. Each round swaps one bit of the row's number with that bit of the lane's."""
+    side, rows = len(rows), list(rows)
+    for bit in (1 << power for power in range(side.bit_length() - 1)):
+        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
+        for number in (number for number in range(side) if not number & bit):
+            a, b = rows[number], rows[number + bit]
+            rows[number], rows[number + bit] = a.shuffle(low, b), a.shuffle([lane + bit for lane in low], b)
+    return rows
