@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from lazyt._core import primitives
+from lazyt._core.promotion import POINT
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.copies import suggested_layout
-from lazyt.ir import layout
+from lazyt._ops.forms import ZERO
+from lazyt.ir import layout, ops
 from lazyt.ir.device import Device
 from lazyt.ir.errors import ShapeError
+from lazyt.ir.graph import Access, Literal
 from lazyt.ir.layout import Layout, Shape
+from lazyt.ir.ops import Op
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -54,3 +58,24 @@ def picked(x: Tensor, rank: int, offsets: Tensor, target: Layout) -> Tensor:
     origins = Layout(target.shape, leading + (0,) * (len(target.shape) - len(leading)), offset)
     spread = primitives.view(offsets, offsets._access.layout.broadcast(target.shape))
     return primitives.gather(primitives.view(x, origins), spread, target)
+
+
+def masked(x: Tensor, is_kept: Tensor, filler: Literal) -> Tensor:
+    """`x` with `filler` where the mask, which broadcasts to it, is false. It keeps `x`'s order in memory."""
+    source = x._access.layout
+    operands = is_kept, x, primitives.full(POINT, filler, x.dtype, x.device)
+    spread = [primitives.view(each, each._access.layout.broadcast(source.shape)) for each in operands]
+    return primitives.mapped(ops.WHERE, Access(layout.preserved(source), x.dtype), *spread)
+
+
+def folded(op: Op, x: Tensor, target: Layout) -> Tensor:
+    """Reduce the dimensions of `x` that follow those of the dense `target`, into that layout."""
+    order = target.memory_order()
+    inner = range(len(order), x.ndim)
+    ordered = primitives.view(x, x._access.layout.permute([*order, *inner]))
+    return primitives.view(primitives.reduce(op, ordered, inner), target)
+
+
+def clamped(positions: Tensor, size: int) -> Tensor:
+    """The nearest positions that a dimension of `size` has."""
+    return primitives.elementwise(ops.MINIMUM, primitives.elementwise(ops.MAXIMUM, positions, ZERO), size - 1)

@@ -12,7 +12,7 @@ from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.forms import contiguous_result, widen
 from lazyt._ops.nn.images import result_layout, spatial_sizes
-from lazyt._ops.nn.pools import AdaptivePool, Slide, SlidingPool, checked_slides
+from lazyt._ops.nn.pools import AdaptivePool, Pool, Slide, SlidingPool, checked_slides
 from lazyt._ops.nn.windows import per_dimension
 from lazyt.ir import dtypes
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -66,10 +66,11 @@ def _sliding(
     )
     if any(slide.padding > slide.size // 2 for slide in slides):
         raise ShapeError(f"{name}: padding {padding} is more than half of kernel_size {size}")
-    return SlidingPool(input, result_layout(input, tuple([slide.windows for slide in slides])), rank, slides)
+    _, counts, sizes, *_ = zip(*slides, strict=True)
+    return SlidingPool(input, result_layout(input, counts), sizes, slides)
 
 
-def _adaptive(name: str, input: Tensor, rank: int, output_size: OutputSize) -> SlidingPool | AdaptivePool:
+def _adaptive(name: str, input: Tensor, rank: int, output_size: OutputSize) -> Pool:
     lengths = spatial_sizes(name, input, rank, may_lack_channels=True)
     arguments.floating(name, input)
     given = output_size if isinstance(output_size, tuple | list) else (output_size,) * rank
@@ -80,9 +81,10 @@ def _adaptive(name: str, input: Tensor, rank: int, output_size: OutputSize) -> S
     )
     target, pairs = result_layout(input, counts), list(zip(lengths, counts, strict=True))
     check_size(name, target.shape)
+    sizes = tuple([(n + 2 * count - math.gcd(n, count) - 1) // count if count else 1 for n, count in pairs])
     if any(not count or length % count for length, count in pairs):
-        return AdaptivePool(input, target, rank)
-    return SlidingPool(input, target, rank, [Slide(n, count, n // count, n // count) for n, count in pairs])
+        return AdaptivePool(input, target, sizes)
+    return SlidingPool(input, target, sizes, [Slide(n, count, n // count, n // count) for n, count in pairs])
 
 
 def _max_pool(rank: int, input: Tensor, return_indices: bool, *window: Any) -> Any:
@@ -141,9 +143,10 @@ def _lp_pool(
     return primitives.cast(roots, input.dtype) if input.is_floating_point() else roots
 
 
-def _adaptive_avg_pool(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
-    pool = _adaptive(f"adaptive_avg_pool{rank}d", input, rank, output_size)
-    return pool.averages(pool.volumes(False) if isinstance(pool, SlidingPool) else pool.volumes())
+def adaptive_means(name: str, rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
+    """Adaptive average pooling over the last `rank` dimensions."""
+    pool = _adaptive(name, input, rank, output_size)
+    return pool.averages(pool.volumes())
 
 
 def _adaptive_max_pool(rank: int, input: Tensor, output_size: OutputSize, return_indices: bool) -> Any:
@@ -294,17 +297,17 @@ def lp_pool3d(
 
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
     """The means of the windows that bring the last dimension to `output_size`."""
-    return _adaptive_avg_pool(1, input, output_size)
+    return adaptive_means("adaptive_avg_pool1d", 1, input, output_size)
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     """The means of the windows that bring the last two dimensions to `output_size`."""
-    return _adaptive_avg_pool(2, input, output_size)
+    return adaptive_means("adaptive_avg_pool2d", 2, input, output_size)
 
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
     """The means of the windows that bring the last three dimensions to `output_size`."""
-    return _adaptive_avg_pool(3, input, output_size)
+    return adaptive_means("adaptive_avg_pool3d", 3, input, output_size)
 
 
 def adaptive_max_pool1d(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lazyt._core import primitives
 from lazyt._core.primitives import Operand, elementwise
+from lazyt._core.promotion import check_size
 from lazyt._ops.forms import ZERO, widen
-from lazyt._ops.nn.images import picked, ramp
+from lazyt._ops.nn.images import folded, masked, picked, ramp
 from lazyt._ops.nn.windows import padded, per_dimension, windows
 from lazyt.ir import layout, ops
 from lazyt.ir.errors import ShapeError
@@ -23,6 +26,7 @@ from lazyt.ir.ops import Op
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+MAX_UNROLLED = 27  # elements of a window, up to which a chain of maps beats a reduction
 _NOWHERE = literal(1 << 60)  # past every position, and three of them still add up
 
 
@@ -73,31 +77,69 @@ def slid(x: Tensor, slides: list[Slide], filler: Literal) -> Tensor:
 
 @dataclass
 class Pool(ABC):
-    """An input, and a window of it for each element of a result."""
+    """An input, and a window of it for each element of a result.
+
+    A *tap* is one place in all windows, and has the result's shape. Small windows are taken tap by tap, which
+    vectorises along the result. Large ones are a single tap, with a window's dimensions after the result's.
+    """
 
     input: Tensor
     target: Layout
-    rank: int
+    sizes: Shape  # of the largest window
+
+    def __post_init__(self) -> None:
+        self.rank = len(self.sizes)
+        is_unrolled = math.prod(self.sizes) <= MAX_UNROLLED and math.prod(self.target.shape[-self.rank :]) > 1
+        self.window = () if is_unrolled else self.sizes
 
     @abstractmethod
-    def elements(self, x: Tensor, filler: Literal) -> Tensor:
-        """The windows of `x`, which is like the input: the result's dimensions, then those of a window."""
+    def bounds(self, dim: int, trailing: int) -> tuple[Tensor, Operand]:
+        """Where along `dim` each window starts, and where its elements end, before `trailing` dimensions."""
 
     @abstractmethod
-    def coordinates(self, dim: int) -> Tensor:
-        """Where the `elements` lie along one spatial dimension, in a shape that broadcasts to theirs."""
+    def volumes(self, with_padding: bool = False) -> Operand:
+        """How many elements of each window lie within the input, or within the padded input."""
 
-    def fold(self, op: Op, elements: Tensor) -> Tensor:
-        """Reduce every window, in the order in which the result lies in memory."""
-        order = self.target.memory_order()
-        inner = range(len(order), elements.ndim)
-        ordered = primitives.view(elements, elements._access.layout.permute([*order, *inner]))
-        return primitives.view(primitives.reduce(op, ordered, inner), self.target)
+    def dilation(self, dim: int) -> int:
+        return 1
+
+    def places(self, dim: int) -> list[tuple[Tensor, Tensor]]:
+        """The coordinates of the taps along `dim`, and whether each is one of its window's elements."""
+        starts, ends = self.bounds(dim, len(self.window))
+        size, step = self.sizes[dim], self.dilation(dim)
+        if self.window:
+            found = [starts + ramp(size, self.rank - 1 - dim, self.input.device) * step]
+        else:
+            found = [starts, *[starts + tap * step for tap in range(1, size)]]
+        return [(at, (at >= ZERO) & (at < ends)) for at in found]
+
+    def taps(self, x: Tensor, filler: Literal) -> list[Tensor]:
+        """The taps of `x`, which is like the input, with `filler` where a window has no element."""
+        axes = [
+            [
+                (elementwise(ops.WHERE, is_inside, at * stride, ZERO), is_inside)
+                for at, is_inside in self.places(dim)
+            ]
+            for dim, stride in enumerate(x.stride()[-self.rank :])
+        ]
+        target = layout.contiguous(self.target.shape + self.window) if self.window else self.target
+        check_size("pool", target.shape)
+        taps = []
+        for corner in itertools.product(*axes):
+            offsets, conditions = zip(*corner, strict=True)
+            elements = picked(x, self.rank, reduce(operator.add, offsets), target)
+            taps.append(masked(elements, reduce(operator.and_, conditions), filler))
+        return taps
+
+    def fold(self, op: Op, taps: Iterable[Tensor]) -> Tensor:
+        """Reduce every window."""
+        combined = reduce(partial(elementwise, op.combine or op), taps)
+        return folded(op, combined, self.target) if self.window else combined
 
     def reduced(self, op: Op) -> Tensor:
         """The sum or maximum of every window, with halves as float32."""
         x = widen(self.input)
-        return self.fold(op, self.elements(x, literal(ops.identity(op, x.dtype))))
+        return self.fold(op, self.taps(x, literal(ops.identity(op, x.dtype))))
 
     def result(self, values: Tensor) -> Tensor:
         return primitives.copy(values, self.target, self.input.dtype)
@@ -108,17 +150,32 @@ class Pool(ABC):
     def maxima_with_indices(self) -> tuple[Tensor, Tensor]:
         """Also the position in its channel of each window's last NaN, or else of its first maximum."""
         x = widen(self.input)
-        elements = self.elements(x, literal(ops.identity(ops.AMAX, x.dtype)))
-        peaks = self.fold(ops.AMAX, elements)
-        steps = layout.contiguous(x.shape[-self.rank :]).strides
-        terms = [(self.coordinates(dim), step) for dim, step in enumerate(steps)]
-        positions = reduce(
-            operator.add, [elementwise(ops.WHERE, at < ZERO, _NOWHERE, at * step) for at, step in terms]
-        )
-        keys = elementwise(ops.WHERE, elements == peaks[(..., *[None] * self.rank)], positions, _NOWHERE)
-        # A complement is negative, and the later its position the less it is.
-        least = self.fold(ops.AMIN, elementwise(ops.WHERE, elements != elements, ~positions, keys))
+        taps = self.taps(x, literal(ops.identity(ops.AMAX, x.dtype)))
+        peaks = self.fold(ops.AMAX, taps)
+        spread = peaks[(..., *[None] * len(self.window))]
+        # Padding that comes after the input ties only with elements that come before it.
+        axes = [
+            [elementwise(ops.WHERE, at < ZERO, _NOWHERE, at * step) for at, _ in self.places(dim)]
+            for dim, step in enumerate(layout.contiguous(x.shape[-self.rank :]).strides)
+        ]
+        keys = []
+        for tap, corner in zip(taps, itertools.product(*axes), strict=True):
+            position = reduce(operator.add, corner)
+            key = elementwise(ops.WHERE, tap == spread, position, _NOWHERE)
+            # A complement is negative, and the later its position the less it is.
+            keys.append(elementwise(ops.WHERE, tap != tap, ~position, key))
+        least = self.fold(ops.AMIN, keys)
         return self.result(peaks), primitives.copy(elementwise(ops.MAXIMUM, least, ~least), self.target)
+
+    def first_maxima(self) -> Tensor:
+        """`maxima`, read from the places that `maxima_with_indices` finds. Only those affect the result."""
+        peaks, indices = self.maxima_with_indices()
+        volume = math.prod(self.input.shape[-self.rank :])
+        flat = self.input.flatten(-self.rank)
+        offsets = elementwise(ops.MINIMUM, indices, volume - 1) * flat.stride(-1)
+        least = literal(ops.identity(ops.AMAX, widen(peaks).dtype))
+        # A dilated window can miss the input altogether.
+        return self.result(masked(picked(flat, 1, offsets, self.target), peaks != least, least))
 
     def averages(self, divisor: Operand) -> Tensor:
         """The sum of every window over `divisor`. Integers round towards zero."""
@@ -128,71 +185,49 @@ class Pool(ABC):
 
 @dataclass
 class SlidingPool(Pool):
-    """Windows of one size at even steps, which are a view of the padded input."""
+    """Windows of one size at even steps."""
 
     slides: list[Slide]
 
-    def elements(self, x: Tensor, filler: Literal) -> Tensor:
-        return slid(x, self.slides, filler)
+    def bounds(self, dim: int, trailing: int) -> tuple[Tensor, int]:
+        slide = self.slides[dim]
+        numbers = ramp(slide.windows, self.rank - 1 - dim + trailing, self.input.device)
+        return numbers * slide.stride - slide.padding, slide.length
 
-    def coordinates(self, dim: int) -> Tensor:
-        slide, after, device = self.slides[dim], self.rank - 1 - dim, self.input.device
-        starts = ramp(slide.windows, after + self.rank, device) * slide.stride - slide.padding
-        return starts + ramp(slide.size, after, device) * slide.dilation
+    def dilation(self, dim: int) -> int:
+        return self.slides[dim].dilation
 
-    def volumes(self, with_padding: bool) -> Operand:
-        """How many elements of each window lie within the input, or within the padded input."""
+    def taps(self, x: Tensor, filler: Literal) -> list[Tensor]:
+        is_padded = any(slide.padding or slide.reach for slide in self.slides)
+        if is_padded and not self.window and not self.target.is_contiguous():
+            return super().taps(x, filler)  # whole runs of channels are gathered faster than they are padded
+        elements = slid(x, self.slides, filler)
+        if self.window:
+            return [elements]
+        return [elements[(..., *tap)] for tap in itertools.product(*map(range, self.sizes))]
+
+    def volumes(self, with_padding: bool = False) -> Operand:
         volume: Any = 1
         for dim, slide in enumerate(self.slides):
             margin = slide.padding * with_padding
             if max(slide.padding, slide.reach) <= margin:
                 volume = volume * slide.size
                 continue
-            starts = (
-                ramp(slide.windows, self.rank - 1 - dim, self.input.device) * slide.stride - slide.padding
-            )
-            ends = elementwise(ops.MINIMUM, starts + slide.size, slide.length + margin)
+            starts, length = self.bounds(dim, 0)
+            ends = elementwise(ops.MINIMUM, starts + slide.size, length + margin)
             volume = volume * (ends - elementwise(ops.MAXIMUM, starts, -margin))
         return volume  # type: ignore[no-any-return]
 
 
-@dataclass
 class AdaptivePool(Pool):
-    """Windows that share the input out as evenly as they can, and so must be gathered."""
+    """Windows that share the input out as evenly as they can."""
 
-    def _bounds(self, dim: int, trailing: int) -> tuple[Tensor, Tensor]:
-        """Where each window starts and ends, with `trailing` dimensions after those of the result."""
+    def bounds(self, dim: int, trailing: int) -> tuple[Tensor, Tensor]:
         length, count = self.input.shape[dim - self.rank], self.target.shape[dim - self.rank]
         scaled = ramp(count, self.rank - 1 - dim + trailing, self.input.device) * length
-        return elementwise(ops.QUOTIENT, scaled, count), elementwise(
-            ops.QUOTIENT, scaled + (length + count - 1), count
-        )
+        starts = elementwise(ops.QUOTIENT, scaled, count)
+        return starts, elementwise(ops.QUOTIENT, scaled + (length + count - 1), count)
 
-    def _size(self, dim: int) -> int:
-        """Of the longest window."""
-        length, count = self.input.shape[dim - self.rank], self.target.shape[dim - self.rank]
-        return (length + 2 * count - math.gcd(length, count) - 1) // count if count else 1
-
-    def coordinates(self, dim: int) -> Tensor:
-        starts, ends = self._bounds(dim, self.rank)
-        places = starts + ramp(self._size(dim), self.rank - 1 - dim, self.input.device)
-        return elementwise(ops.WHERE, places < ends, places, literal(-1))
-
-    def elements(self, x: Tensor, filler: Literal) -> Tensor:
-        places = [self.coordinates(dim) for dim in range(self.rank)]
-        terms = zip(places, x.stride()[-self.rank :], strict=True)
-        offsets = reduce(operator.add, [elementwise(ops.MAXIMUM, at, ZERO) * stride for at, stride in terms])
-        shape = self.target.shape + tuple(map(self._size, range(self.rank)))
-        is_inside = reduce(operator.and_, [at >= ZERO for at in places])
-        return elementwise(
-            ops.WHERE,
-            is_inside,
-            picked(x, self.rank, offsets, layout.contiguous(shape)),
-            filler,
-            dtype=x.dtype,
-        )
-
-    def volumes(self) -> Tensor:
-        """How many elements each window has."""
-        bounds = [self._bounds(dim, 0) for dim in range(self.rank)]
+    def volumes(self, with_padding: bool = False) -> Operand:
+        bounds = [self.bounds(dim, 0) for dim in range(self.rank)]
         return reduce(operator.mul, [ends - starts for starts, ends in bounds])
