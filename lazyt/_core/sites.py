@@ -16,6 +16,7 @@ _PACKAGES = frozenset(
         "lazyt",
         "lazyt._checkpoints",
         "lazyt._core",
+        "lazyt._dynamo",
         "lazyt._inspect",
         "lazyt._ops",
         "lazyt._ops.nn",
