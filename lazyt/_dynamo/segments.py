@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -38,6 +38,7 @@ from lazyt.ir.layout import Layout
 MAX_REPLAYS = 256  # for each segment
 
 _dtype = attrgetter("dtype")
+_allocate = partial(torch.empty_strided, device="cpu")
 
 
 class UnsupportedCall(NotImplementedError):
@@ -104,7 +105,7 @@ class Segment:
             inputs = [_placeholder(tuple(each.shape), each.stride(), DTYPES[each.dtype]) for each in tensors]
             placeholders = {each._storage.node: number for number, each in enumerate(inputs)}
             if self._is_random:
-                random.default_generator._tensor().copy_(inputs[-1])  # a trace keeps this write aside
+                random._generator._tensor().copy_(inputs[-1])  # a trace keeps this write aside
             values = dict(zip(self.tensors, inputs, strict=False)) | dict(zip(self.numbers, numbers, strict=True))
             for call in self._calls:
                 values[call.node] = _lowered(call, values)
@@ -226,7 +227,7 @@ def _launch(replay: _Replay, tensors: Sequence[Any], addresses: Sequence[int]) -
             results[number] = tensors[output.overwrites]
             continue
         shape, strides, _ = output.layout
-        result = results[number] = torch.empty_strided(shape, strides, dtype=output.dtype, device="cpu")
+        result = results[number] = _allocate(shape, strides, dtype=output.dtype)
         if output.place is not None and buffers[output.place] is None:
             buffers[output.place] = Memory(result.data_ptr(), result)
         elif output.place is not None:
