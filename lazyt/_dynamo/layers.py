@@ -94,6 +94,18 @@ def _max_pool(rank: int) -> Callable[..., Any]:
     return pool
 
 
+def _adaptive_max_pool(rank: int) -> Callable[..., Any]:
+    return lambda x, size: getattr(functional, f"adaptive_max_pool{rank}d")(x, size, return_indices=True)
+
+
+def _trilinear(*arguments: Any) -> Tensor:
+    """Three tensors, the dimensions that each of them lacks, and those over which their product is summed."""
+    (*operands, summed, _), rank = arguments, arguments[0].ndim + len(arguments[3])
+    labels = [[d for d in range(rank) if d not in absent] for absent in [*operands[3:], summed]]
+    pairs = zip(operands[:3], labels, strict=False)
+    return lazyt.einsum(*[each for pair in pairs for each in pair], labels[-1])
+
+
 def _pad(mode: str) -> Callable[..., Tensor]:
     return lambda x, padding: functional.pad(x, padding, mode)
 
@@ -136,6 +148,9 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     "_safe_softmax": _safe_softmax,
     "_scaled_dot_product_flash_attention_for_cpu": _attention,
     "_softmax": lambda x, dim, half_to_float: lazyt.softmax(widen(x), dim),
+    "_trilinear": _trilinear,
+    "adaptive_max_pool2d": _adaptive_max_pool(2),
+    "adaptive_max_pool3d": _adaptive_max_pool(3),
     "constant_pad_nd": lambda x, padding, value: functional.pad(x, padding, value=value),
     "embedding": lambda weight, indices, *for_gradients: functional.embedding(indices, weight),
     "max_pool2d_with_indices": _max_pool(2),

@@ -18,7 +18,7 @@ from torch.fx import Node
 
 from lazyt._dynamo import places
 from lazyt._dynamo.places import Place, is_view
-from lazyt._dynamo.segments import Immediate, Segment, UnsupportedCall
+from lazyt._dynamo.segments import Immediate, Misplaced, Segment
 
 aten = torch.ops.aten
 
@@ -30,21 +30,21 @@ class Program:
         self._module, self._may_fall_back = module, may_fall_back
         places.require_cpu(module.graph)
         self._places = {node: places.place_of(node) for node in module.graph.nodes}
-        self._report({node: places.lack(node) for node, at in self._places.items() if at is Place.MISSING})
+        self._report([places.lack(node) for node, at in self._places.items() if at is Place.MISSING])
         self._run = _Partition(module, self._places, may_fall_back).function()
 
     def __call__(self, *inputs: Any) -> Any:
         while True:
             try:
                 return self._run(*inputs)
-            except UnsupportedCall as error:  # inputs are written last, so the graph can start again
-                node = error.node
-                self._report({node: f"{places.name_of(node)} with these arguments ({error})"})
-                self._places[node] = Place.MISSING
+            except Misplaced as error:  # inputs are written last, so the graph can start again
+                if error.place is Place.MISSING:
+                    self._report([f"{places.name_of(error.node)} with these arguments ({error.__cause__})"])
+                self._places[error.node] = error.place
                 self._run = _Partition(self._module, self._places, self._may_fall_back).function()
 
-    def _report(self, missing: Mapping[Node, str | None]) -> None:
-        names = ", ".join(sorted({name for name in missing.values() if name}))
+    def _report(self, missing: Sequence[str | None]) -> None:
+        names = ", ".join(sorted({name for name in missing if name}))
         if names and not self._may_fall_back:
             raise NotImplementedError(
                 f"torch.compile: lazyt lacks {names}. "
@@ -63,13 +63,14 @@ class _Partition:
         self._writes: list[Node] = []  # to inputs, after it
         for node in module.graph.nodes:
             place = where[node]
-            if place is Place.VIEW or place is Place.NOWHERE:
+            if place is Place.VIEW or place is Place.NOWHERE or node in self._pending or node in self._outer:
                 continue
             is_waiting = any(map(self._is_pending, node.all_input_nodes))
             if place is Place.WRITE:
                 self._writes.append(node)
             elif place is Place.SEGMENT or (place is Place.ANYWHERE and is_waiting):
-                self._pending[node] = None
+                choices = [user for user in node.users if user.target is operator.getitem]
+                self._pending |= dict.fromkeys([node, *choices])
             else:
                 if is_waiting or place is Place.MISSING or node.op == "output":
                     self._end_segment()

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import accumulate
-from operator import attrgetter
+from operator import attrgetter, getitem
 from typing import Any, NamedTuple
 
 import torch
@@ -22,8 +22,9 @@ from lazyt._core.recipes import Part, Recipe
 from lazyt._core.tensor_base import Storage
 from lazyt._core.trace import Trace
 from lazyt._dynamo.examples import DTYPES, Placement, example, is_tensor
+from lazyt._dynamo.places import Place
 from lazyt._dynamo.table import Call
-from lazyt._ops import random
+from lazyt._ops.generators import default_generator
 from lazyt._tensor import Tensor
 from lazyt.backends.cpu import runtime
 from lazyt.backends.devices import choices
@@ -41,12 +42,11 @@ _dtype = attrgetter("dtype")
 _allocate = partial(torch.empty_strided, device="cpu")
 
 
-class UnsupportedCall(NotImplementedError):
-    """lazyt has a node's operator, but not for its arguments."""
+class Misplaced(Exception):
+    """A node cannot run where it was put, as only its arguments could show."""
 
-    def __init__(self, node: fx.Node, cause: NotImplementedError) -> None:
-        super().__init__(str(cause))
-        self.node = node
+    def __init__(self, node: fx.Node, place: Place) -> None:
+        self.node, self.place = node.args[0] if node.target is getitem else node, place
 
 
 class _Output(NamedTuple):
@@ -105,7 +105,7 @@ class Segment:
             inputs = [_placeholder(tuple(each.shape), each.stride(), DTYPES[each.dtype]) for each in tensors]
             placeholders = {each._storage.node: number for number, each in enumerate(inputs)}
             if self._is_random:
-                random._generator._tensor().copy_(inputs[-1])  # a trace keeps this write aside
+                default_generator._tensors().position.copy_(inputs[-1])  # a trace keeps this write aside
             values = dict(zip(self.tensors, inputs, strict=False)) | dict(zip(self.numbers, numbers, strict=True))
             for call in self._calls:
                 values[call.node] = _lowered(call, values)
@@ -171,7 +171,11 @@ def _lowered(call: Call, values: Mapping[fx.Node, Any]) -> Any:
     try:
         return call(values)
     except NotImplementedError as error:
-        raise UnsupportedCall(call.node, error) from error
+        raise Misplaced(call.node, Place.MISSING) from error
+    except LazytError as error:
+        if str(error).startswith("jit:") and not is_random(call.node):  # it reads a value, which no trace may
+            raise Misplaced(call.node, Place.IMMEDIATE) from error
+        raise
 
 
 def _placeholder(shape: tuple[int, ...], strides: tuple[int, ...], dtype: DType) -> Tensor:

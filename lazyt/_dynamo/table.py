@@ -24,6 +24,7 @@ import lazyt
 from lazyt._core import primitives
 from lazyt._dynamo import gradients, layers, operators
 from lazyt._dynamo.examples import DTYPES, Placement, example, is_tensor
+from lazyt.ir.errors import InternalError
 
 _ADAPTERS = operators.ADAPTERS | layers.ADAPTERS | gradients.ADAPTERS
 _MODULES = (("special_", lazyt.special), ("linalg_", lazyt.linalg), ("", lazyt), ("", lazyt.nn.functional))
@@ -73,6 +74,8 @@ class Call:
     def __init__(self, node: Node) -> None:
         self.node = node
         self._dtype = DTYPES[example(node).dtype] if is_tensor(node) else None
+        is_static = self._dtype and all(type(size) is int for size in example(node).shape)
+        self._shape = tuple(example(node).shape) if is_static else None
         self._caller = _caller_at(node.meta.get("stack_trace") or "")
         found = lowering(node.target)
         self._args: list[Any]
@@ -98,7 +101,12 @@ class Call:
         if self._placement:
             args[0] = self._placement.stored(args[0])
         result = self._caller(self._function, args, kwargs)
-        return result if self._dtype is None else primitives.cast(result, self._dtype)
+        if self._dtype is None:
+            return result
+        # An operator that is lowered by its name alone might mean something else.
+        if self._shape not in (None, result._access.layout.shape):
+            raise InternalError(f"{self.node.target} gave shape {tuple(result.shape)}, and not {self._shape}")
+        return primitives.cast(result, self._dtype)
 
 
 def named_arguments(node: Node) -> dict[str, Any]:
@@ -144,6 +152,8 @@ def _filled(value: Any, values: Mapping[Node, Any]) -> Any:
 
 def _result(results: Any, position: int) -> Any:
     """An adapter gives a function in place of a result that is seldom used."""
+    if not isinstance(results, tuple | list):
+        raise NotImplementedError("lazyt's function of that name has one result")
     return results[position]() if inspect.isfunction(results[position]) else results[position]
 
 
