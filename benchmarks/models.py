@@ -37,7 +37,9 @@ IMAGE = {"pixel_values": (1, 3, 224, 224)}
 MODELS = {
     "gpt2, 128 tokens": Model("openai-community/gpt2", "AutoModelForCausalLM", {"input_ids": (1, 128)}),
     "MiniLM, 8x64 tokens": Model(
-        "sentence-transformers/all-MiniLM-L6-v2", "AutoModel", {"input_ids": (8, 64), "attention_mask": (8, 64)}
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "AutoModel",
+        {"input_ids": (8, 64), "attention_mask": (8, 64)},
     ),
     "resnet-50, 1 image": Model("microsoft/resnet-50", "AutoModelForImageClassification", IMAGE),
     "t5-small, 128+32 tokens": Model(
@@ -63,8 +65,14 @@ class Run:
 def make_input(name: str, shape: tuple[int, ...]) -> np.ndarray:
     random = np.random.default_rng(0)
     if name == "attention_mask":  # sentences of several lengths
-        return (np.arange(shape[1]) < random.integers(shape[1] // 2, shape[1] + 1, (shape[0], 1))).astype(np.int64)
-    return random.integers(1000, 20000, shape) if name.endswith("ids") else random.standard_normal(shape, np.float32)
+        return (np.arange(shape[1]) < random.integers(shape[1] // 2, shape[1] + 1, (shape[0], 1))).astype(
+            np.int64
+        )
+    return (
+        random.integers(1000, 20000, shape)
+        if name.endswith("ids")
+        else random.standard_normal(shape, np.float32)
+    )
 
 
 def prepare(engine: str, name: str) -> Run:
@@ -76,7 +84,9 @@ def prepare(engine: str, name: str) -> Run:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     path, kind, shapes, part = MODELS[name]
-    model: Callable[..., Any] = getattr(transformers, kind).from_pretrained(path, dtype="float32").get_submodule(part)
+    model: Callable[..., Any] = (
+        getattr(transformers, kind).from_pretrained(path, dtype="float32").get_submodule(part)
+    )
     inputs = {key: torch.from_numpy(make_input(key, shape)) for key, shape in shapes.items()}
 
     def first_call() -> None:
@@ -164,9 +174,10 @@ def main() -> int:
         print(tabulate(rows, "keys", tablefmt="github", disable_numparse=True), end="\n\n")
         print(describe_cpu(len(os.sched_getaffinity(0))))
         print(
-            "Calls and memory are eager / lazyt / Inductor, and first calls lazyt / Inductor. Speed is lazyt's "
-            f"against eager (target {LEAST_SPEED}x), and share its first call against Inductor's (target "
-            f"{LONGEST_FIRST_CALL}). A call is the median of {arguments.rounds} interleaved rounds."
+            "Calls and memory are eager / lazyt / Inductor, and first calls lazyt / Inductor. "
+            f"Speed is lazyt's against eager (target {LEAST_SPEED}x), and share its first call against "
+            f"Inductor's (target {LONGEST_FIRST_CALL}). "
+            f"A call is the median of {arguments.rounds} interleaved rounds."
         )
     return int(has_failed)
 

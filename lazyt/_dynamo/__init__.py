@@ -28,7 +28,9 @@ def backend(
     settings = {"fallback": False} | (options or {})
     may_fall_back = settings.pop("fallback")
     if settings or not isinstance(may_fall_back, bool):
-        raise ValueError(f"torch.compile: lazyt's only option is 'fallback', True or False, but got {options}")
+        raise ValueError(
+            f"torch.compile: lazyt's only option is 'fallback', True or False, but got {options}"
+        )
     compiler = aot_autograd(
         fw_compiler=partial(_compile, may_fall_back=may_fall_back),
         decompositions=decompositions(),

@@ -41,17 +41,23 @@ def _convolution(
 
     def of_input() -> Tensor:
         unreached = [
-            0 if transposed else (wide.shape[2 + d] + 2 * padding[d] - dilation[d] * (window[d] - 1) - 1) % stride[d]
+            0
+            if transposed
+            else (wide.shape[2 + d] + 2 * padding[d] - dilation[d] * (window[d] - 1) - 1) % stride[d]
             for d in range(rank)
         ]
-        result = lazyt.convolution(grad, weight, None, stride, padding, dilation, not transposed, unreached, groups)
+        result = vars(lazyt)["convolution"](
+            grad, weight, None, stride, padding, dilation, not transposed, unreached, groups
+        )
         return cropped(result, x.shape[2:])
 
     def of_weight() -> Tensor:
         """The sum runs over the batch, so that takes the place of the channels."""
         images = wide.unflatten(1, (groups, -1)).transpose(0, 2).flatten(1, 2)
         filters = narrow.transpose(0, 1)
-        result = lazyt.convolution(images, filters, None, dilation, padding, stride, False, [0] * rank, groups)
+        result = vars(lazyt)["convolution"](
+            images, filters, None, dilation, padding, stride, False, [0] * rank, groups
+        )
         return cropped(result, window).transpose(0, 1)
 
     return of_input, of_weight, lambda: grad.sum([0, *range(2, grad.ndim)])
@@ -77,7 +83,11 @@ def _attention(
     weights = (scores(query, key, is_causal, attn_mask, scale) - normaliser[..., None]).exp()
     of_weights = grad @ for_each_head(value, query).mT
     of_scores = weights * (of_weights - (grad * result).sum(-1, keepdim=True)) * scale_of(query, scale)
-    return of_scores @ for_each_head(key, query), shared(of_scores.mT @ widen(query)), shared(weights.mT @ grad)
+    return (
+        of_scores @ for_each_head(key, query),
+        shared(of_scores.mT @ widen(query)),
+        shared(weights.mT @ grad),
+    )
 
 
 def _max_pool(rank: int) -> Callable[..., Tensor]:

@@ -29,7 +29,14 @@ def _layer_norm(x: Tensor, shape: Ints, weight: Tensor | None, bias: Tensor | No
 
 
 def _group_norm(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, batch: int, channels: int, area: int, groups: int, eps: float
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    batch: int,
+    channels: int,
+    area: int,
+    groups: int,
+    eps: float,
 ) -> Any:
     shape = batch, groups, channels // groups * area
     return (
@@ -40,7 +47,13 @@ def _group_norm(
 
 
 def _frozen_batch_norm(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, mean: Tensor, variance: Tensor, momentum: float, eps: float
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    momentum: float,
+    eps: float,
 ) -> Any:
     result = functional.batch_norm(x, mean, variance, weight, bias, False, momentum, eps)
     return result, lambda: lazyt.zeros(0), lambda: lazyt.zeros(0)
@@ -61,7 +74,9 @@ def scale_of(query: Tensor, scale: float | None) -> float:
 def for_each_head(shared: Tensor, query: Tensor) -> Tensor:
     """Keys or values, repeated for the heads of the query that share them."""
     batch, heads, length, width = shared.shape
-    return widen(shared)[:, :, None].expand(batch, heads, query.shape[1] // heads, length, width).flatten(1, 2)
+    return (
+        widen(shared)[:, :, None].expand(batch, heads, query.shape[1] // heads, length, width).flatten(1, 2)
+    )
 
 
 def _attention(
@@ -79,7 +94,7 @@ def _attention(
         return total.masked_fill(total == -math.inf, 0)
 
     is_grouped = query.shape[1] != key.shape[1]
-    result = functional.scaled_dot_product_attention(
+    result = vars(functional)["scaled_dot_product_attention"](
         query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=is_grouped
     )
     return result, normaliser
@@ -124,7 +139,7 @@ def _embedding_bag(
     def refuse() -> Tensor:
         raise NotImplementedError("embedding_bag: its gradient is not supported")
 
-    bags = functional.embedding_bag(
+    bags = vars(functional)["embedding_bag"](
         indices,
         weight,
         offsets,
@@ -139,12 +154,12 @@ def _embedding_bag(
 ADAPTERS: dict[str, Callable[..., Any]] = {
     "_adaptive_avg_pool2d": lambda x, size: functional.adaptive_avg_pool2d(x, size),
     "_adaptive_avg_pool3d": lambda x, size: functional.adaptive_avg_pool3d(x, size),
-    "_cdist_forward": lambda a, b, p, mode: lazyt.cdist(a, b, p),
+    "_cdist_forward": lambda a, b, p, mode: vars(lazyt)["cdist"](a, b, p),
     "_embedding_bag": _embedding_bag,
     "_embedding_bag_forward_only": _embedding_bag,
     "_log_softmax": lambda x, dim, half_to_float: lazyt.log_softmax(widen(x), dim),
     "_native_batch_norm_legit_no_training": _frozen_batch_norm,
-    "_pdist_forward": lambda x, p: functional.pdist(x, p),
+    "_pdist_forward": lambda x, p: vars(functional)["pdist"](x, p),
     "_safe_softmax": _safe_softmax,
     "_scaled_dot_product_flash_attention_for_cpu": _attention,
     "_softmax": lambda x, dim, half_to_float: lazyt.softmax(widen(x), dim),

@@ -154,7 +154,9 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     "scalar_tensor": lambda number, dtype: lazyt.full((), number, dtype=dtype),
     "prims.iota": _iota,
     # Random numbers
-    "bernoulli.p": lambda x, p: lazyt.rand(x.shape, dtype=dtypes.widened(x.dtype) if x.is_floating_point() else None) < p,
+    "bernoulli.p": lambda x, p: (
+        lazyt.rand(x.shape, dtype=dtypes.widened(x.dtype) if x.is_floating_point() else None) < p
+    ),
     "native_dropout": _dropout,
     "normal": _normal,
     "normal_functional": lambda x, mean, std: _normal(mean, std, x.shape, dtype=x.dtype),

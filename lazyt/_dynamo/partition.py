@@ -94,9 +94,14 @@ class _Partition:
         if place is Place.IMMEDIATE:
             return self._call(Immediate(node).run, *map(self._value, node.all_input_nodes))
         if place is Place.CONTROL:
-            bodies = [Program(getattr(self._module, each.target), self._may_fall_back) for each in places.bodies(node)]
+            bodies = [
+                Program(getattr(self._module, each.target), self._may_fall_back)
+                for each in places.bodies(node)
+            ]
             operands = [each for each in node.args if each not in places.bodies(node)]
-            return self._call(partial(places.CONTROL[node.target], *bodies), *fx.map_arg(operands, self._value))
+            return self._call(
+                partial(places.CONTROL[node.target], *bodies), *fx.map_arg(operands, self._value)
+            )
         return self._graph.node_copy(node, self._value)
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Node:

@@ -55,11 +55,15 @@ _HINTS = frozenset(
 )
 
 
-def _cond(if_true: Callable[..., Any], if_false: Callable[..., Any], test: Any, operands: Sequence[Any]) -> Any:
+def _cond(
+    if_true: Callable[..., Any], if_false: Callable[..., Any], test: Any, operands: Sequence[Any]
+) -> Any:
     return (if_true if test else if_false)(*operands)
 
 
-def _while_loop(test: Callable[..., Any], body: Callable[..., Any], carried: Any, fixed: Sequence[Any]) -> Any:
+def _while_loop(
+    test: Callable[..., Any], body: Callable[..., Any], carried: Any, fixed: Sequence[Any]
+) -> Any:
     while test(*carried, *fixed):
         carried = body(*carried, *fixed)
     return carried
@@ -115,7 +119,9 @@ def lack(node: Node) -> str | None:
         base = node.args[0]
         while node.target is aten.as_strided.default and is_view(base):
             base = base.args[0]
-        is_shared = node.target is aten.as_strided.default and (base.op != "call_function" or base.target in OUTER)
+        is_shared = node.target is aten.as_strided.default and (
+            base.op != "call_function" or base.target in OUTER
+        )
         if not is_shared and not Placement(example(base)).is_exact:
             return f"{name_of(node)} on a storage with gaps"
     return None
@@ -123,13 +129,17 @@ def lack(node: Node) -> str | None:
 
 def name_of(node: Node) -> str:
     """With the operator that the program called, if PyTorch decomposed that into this one."""
-    original = node.meta.get("original_aten", node.target)
-    return str(node.target) if original is node.target else f"{node.target} (in {original})"
+    name, original = str(node.target), str(node.meta.get("original_aten", node.target))
+    return name if original == name else f"{name} (in {original})"
 
 
 def bodies(node: Node) -> list[Node]:
     """The graphs that a branch or loop runs."""
-    return [each for each in node.args if isinstance(each, Node) and each.op == "get_attr" and not tensors_of(each)]
+    return [
+        each
+        for each in node.args
+        if isinstance(each, Node) and each.op == "get_attr" and not tensors_of(each)
+    ]
 
 
 def require_cpu(graph: fx.Graph) -> None:

@@ -106,7 +106,9 @@ class Segment:
             placeholders = {each._storage.node: number for number, each in enumerate(inputs)}
             if self._is_random:
                 default_generator._tensors().position.copy_(inputs[-1])  # a trace keeps this write aside
-            values = dict(zip(self.tensors, inputs, strict=False)) | dict(zip(self.numbers, numbers, strict=True))
+            values = dict(zip(self.tensors, inputs, strict=False)) | dict(
+                zip(self.numbers, numbers, strict=True)
+            )
             for call in self._calls:
                 values[call.node] = _lowered(call, values)
             results = [self._stored(node, values[node], inputs) for node in self._outputs]
@@ -117,7 +119,9 @@ class Segment:
         roots = [each._storage.node for each in results if isinstance(each, Tensor)]
         part = Part(CPU, roots, evaluation.checks_behind(roots), placeholders)
         targets = [self._updates.get(node) for node, placement in self._outputs.items() if placement]
-        spent = {n for n in targets if may_overwrite and n is not None and inputs[n]._access.layout.is_dense()}
+        spent = {
+            n for n in targets if may_overwrite and n is not None and inputs[n]._access.layout.is_dense()
+        }
         recipe = _recipe(part, targets, spent)
         places, sources = {number: place for place, number, _ in recipe.outputs}, dict(recipe.inputs)
         stored = [number for number, each in enumerate(results) if isinstance(each, Tensor)]
@@ -129,7 +133,8 @@ class Segment:
 
     def _stored(self, node: fx.Node, value: Any, inputs: Sequence[Tensor]) -> Any:
         if node in self._updates:  # as a write, which leaves the old values if a check fails
-            return inputs[self._updates[node]].clone().copy_(value)
+            target = inputs[self._updates[node]]
+            return value if _is_written(target, value) else target.clone().copy_(value)
         placement = self._outputs[node]
         return value if placement is None else placement.stored(value)
 
@@ -188,6 +193,14 @@ def _described(shape: tuple[int, ...], strides: tuple[int, ...], dtype: DType) -
     view = Layout(shape, strides)
     whole = view.permute(view.memory_order()).shape if view.is_dense() else (view.extent()[1] + 1,)
     return Access(view, dtype), spec(ops.BUFFER, dtype, whole)
+
+
+def _is_written(old: Tensor, new: Tensor) -> bool:
+    """Whether `new` is `old` after some writes, which then cost only the elements that they reach."""
+    node = new._storage.node
+    while node.spec.op.kind is ops.Kind.WRITE:
+        node = node.inputs[0]
+    return node is old._storage.node and new._access == old._access and old._access.layout.is_dense()
 
 
 def _recipe(part: Part, targets: Sequence[int | None], spent: set[int]) -> Recipe:

@@ -112,7 +112,9 @@ class Call:
 def named_arguments(node: Node) -> dict[str, Any]:
     """All of an operator's arguments, defaults included, in the order of its schema."""
     return {
-        each.name: node.args[place] if place < len(node.args) else node.kwargs.get(each.name, each.default_value)
+        each.name: node.args[place]
+        if place < len(node.args)
+        else node.kwargs.get(each.name, each.default_value)
         for place, each in enumerate(node.target._schema.arguments)
     }
 

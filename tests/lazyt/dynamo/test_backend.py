@@ -92,7 +92,9 @@ def test_inputs_that_alias_are_written():
 
     x = torch.arange(40.0)
     twin = x.clone()
-    torch.testing.assert_close((compiled(function)(x[:30], x[10:]), x), (function(twin[:30], twin[10:]), twin))
+    torch.testing.assert_close(
+        (compiled(function)(x[:30], x[10:]), x), (function(twin[:30], twin[10:]), twin)
+    )
 
 
 def test_an_alias_that_comes_after_compiling_is_read_before_the_write():
@@ -105,7 +107,9 @@ def test_a_row_of_a_cache_is_written_in_place(monkeypatch):
     function = compiled(lambda cache, at, row: cache.index_copy_(0, at, row).sum())
     cache, sizes, allocate = torch.zeros(500, 64), [], torch.empty_strided
     function(cache, torch.tensor([3]), torch.ones(1, 64))
-    monkeypatch.setattr(segments, "_allocate", lambda *args, **kw: sizes.append(args[0]) or allocate(*args, **kw))
+    monkeypatch.setattr(
+        segments, "_allocate", lambda *args, **kw: sizes.append(args[0]) or allocate(*args, **kw)
+    )
     with counting() as grown:
         assert function(cache, torch.tensor([4]), torch.ones(1, 64)) == 128
     assert (sizes, grown.peak_bytes < cache.nbytes / 4, cache[3:5].sum()) == ([()], True, 128)
@@ -116,7 +120,9 @@ def test_a_data_error_names_the_line_and_writes_nothing():
         total += table[index]
 
     total, run = torch.zeros(2), compiled(function)
-    with pytest.raises(IndexError, match=rf"index 9 .*test_backend.py:{inspect.getsourcelines(function)[1] + 1}\)"):
+    with pytest.raises(
+        IndexError, match=rf"index 9 .*test_backend.py:{inspect.getsourcelines(function)[1] + 1}\)"
+    ):
         run(total, torch.ones(3), torch.tensor([0, 9]))
     run(total, torch.ones(3), torch.tensor([0, 1]))
     assert total.tolist() == [1, 1]
@@ -191,7 +197,9 @@ def test_autocast():
 def test_the_settings_of_pytorch_hold_during_a_call_only(thread_count, monkeypatch):
     thread_count(torch.get_num_threads() + 1)
     seen, launch = [], segments._launch
-    monkeypatch.setattr(segments, "_launch", lambda *args: seen.append(lazyt.get_num_threads()) or launch(*args))
+    monkeypatch.setattr(
+        segments, "_launch", lambda *args: seen.append(lazyt.get_num_threads()) or launch(*args)
+    )
     torch.set_default_dtype(torch.float64)
     try:
         assert compiled(lambda x: x / 3)(torch.tensor([1])).item() == 1 / 3
@@ -213,12 +221,16 @@ def spectrum(x):
 
 
 def test_missing_operators_are_named():
-    with pytest.raises(BackendCompilerFailed, match=r"lazyt lacks aten._fft_r2c.default, aten._linalg_det.*fallback"):
+    with pytest.raises(
+        BackendCompilerFailed, match=r"lazyt lacks aten._fft_r2c.default, aten._linalg_det.*fallback"
+    ):
         compiled(spectrum)(torch.randn(3, 3))
 
 
 def test_missing_operators_may_run_in_pytorch():
-    with pytest.warns(UserWarning, match="PyTorch runs what lazyt lacks: aten._fft_r2c.default, aten._linalg_det"):
+    with pytest.warns(
+        UserWarning, match="PyTorch runs what lazyt lacks: aten._fft_r2c.default, aten._linalg_det"
+    ):
         grown = same_as_eager(spectrum, torch.randn(3, 3), options={"fallback": True})
     assert grown.kernels_launched >= 2
 
