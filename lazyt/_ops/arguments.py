@@ -47,6 +47,7 @@ class MemoryFormat(Enum):
     contiguous_format = 0
     preserve_format = 1
     channels_last = 2
+    channels_last_3d = 3
 
     def __repr__(self) -> str:
         return f"lazyt.{self.name}"
@@ -302,11 +303,12 @@ def formatted(name: str, source: Layout, memory_format: MemoryFormat | None) -> 
         return layout.preserved(source)
     if memory_format is MemoryFormat.contiguous_format:
         return layout.contiguous(source.shape)
-    if memory_format is not MemoryFormat.channels_last:
+    if not isinstance(memory_format, MemoryFormat):
         raise TypeError(f"{name}: memory_format must be a lazyt memory format, not {memory_format!r}")
-    if len(source.shape) != 4:
-        raise ShapeError(f"{name}: channels_last needs 4 dimensions, but the shape is {source.shape}")
-    return layout.dense(source.shape, layout.channels_last(4))
+    rank = 4 if memory_format is MemoryFormat.channels_last else 5
+    if len(source.shape) != rank:
+        raise ShapeError(f"{name}: {memory_format.name} needs {rank} dimensions, but the shape is {source.shape}")
+    return layout.dense(source.shape, layout.channels_last(rank))
 
 
 def choice(name: str, role: str, value: object, *allowed: str | None) -> None:

@@ -20,9 +20,10 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["clone", "detach", "fill", "fill_", "zero_"]
+__all__ = ["channels_last_3d", "clone", "detach", "fill", "fill_", "zero_"]
 
-_CHANNELS_LAST = {4: "channels_last", 5: "channels_last_3d"}  # the memory format for each rank
+channels_last_3d = MemoryFormat.channels_last_3d
+_CHANNELS_LAST = {4: MemoryFormat.channels_last, 5: channels_last_3d}  # for each rank
 
 
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
@@ -41,8 +42,8 @@ def is_contiguous(input: Tensor, memory_format: MemoryFormat = MemoryFormat.cont
     source = input._access.layout
     if not isinstance(memory_format, MemoryFormat):
         raise TypeError(f"is_contiguous: memory_format must be a lazyt memory format, not {memory_format!r}")
-    if memory_format.name in _CHANNELS_LAST.values():
-        return memory_format.name == _CHANNELS_LAST.get(len(source.shape)) and source.is_channels_last()
+    if memory_format in _CHANNELS_LAST.values():
+        return memory_format is _CHANNELS_LAST.get(len(source.shape)) and source.is_channels_last()
     return source.is_contiguous()
 
 
@@ -81,8 +82,8 @@ def _converted(
     if memory_format is None or memory_format is MemoryFormat.preserve_format:
         return primitives.copy(input, dtype=dtype) if copy else primitives.cast(input, dtype)
     if dtype is input.dtype and not copy:
-        present = _CHANNELS_LAST[input.ndim] if _looks_channels_last(input) else "contiguous_format"
-        if isinstance(memory_format, MemoryFormat) and memory_format.name == present:
+        present = _CHANNELS_LAST[input.ndim] if _looks_channels_last(input) else MemoryFormat.contiguous_format
+        if memory_format is present:
             return input
     return primitives.copy(input, arguments.formatted(name, input._access.layout, memory_format), dtype)
 

@@ -31,6 +31,7 @@ __all__ = [
     "arange",
     "empty",
     "empty_like",
+    "empty_permuted",
     "empty_strided",
     "eye",
     "full",
@@ -158,6 +159,17 @@ def empty_strided(
 ) -> Tensor:
     """Unspecified values with the given strides."""
     return _strided("empty_strided", size, stride, default_float(), options)
+
+
+def empty_permuted(
+    size: Sequence[SupportsIndex], physical_layout: Sequence[SupportsIndex], **options: Unpack[Options]
+) -> Tensor:
+    """Unspecified values whose dimensions lie in memory in the given order, outermost first."""
+    name = "empty_permuted"
+    shape, order = arguments.sizes(name, size), arguments.integers(name, "a dimension", physical_layout)
+    if sorted(order) != list(range(len(shape))):
+        raise ShapeError(f"{name}: the order {order} does not name every dimension of shape {shape} once")
+    return _filled(name, layout.dense(shape, order), ZERO, default_float(), options)
 
 
 def _like(
