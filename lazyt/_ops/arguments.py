@@ -307,7 +307,9 @@ def formatted(name: str, source: Layout, memory_format: MemoryFormat | None) -> 
         raise TypeError(f"{name}: memory_format must be a lazyt memory format, not {memory_format!r}")
     rank = 4 if memory_format is MemoryFormat.channels_last else 5
     if len(source.shape) != rank:
-        raise ShapeError(f"{name}: {memory_format.name} needs {rank} dimensions, but the shape is {source.shape}")
+        raise ShapeError(
+            f"{name}: {memory_format.name} needs {rank} dimensions, but the shape is {source.shape}"
+        )
     return layout.dense(source.shape, layout.channels_last(rank))
 
 

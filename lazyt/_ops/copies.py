@@ -82,7 +82,9 @@ def _converted(
     if memory_format is None or memory_format is MemoryFormat.preserve_format:
         return primitives.copy(input, dtype=dtype) if copy else primitives.cast(input, dtype)
     if dtype is input.dtype and not copy:
-        present = _CHANNELS_LAST[input.ndim] if _looks_channels_last(input) else MemoryFormat.contiguous_format
+        present = (
+            _CHANNELS_LAST[input.ndim] if _looks_channels_last(input) else MemoryFormat.contiguous_format
+        )
         if memory_format is present:
             return input
     return primitives.copy(input, arguments.formatted(name, input._access.layout, memory_format), dtype)

@@ -65,7 +65,7 @@ def asarray(
     result = shared_or_copied("asarray", obj, dtype, device)
     if copy is not None and result is not obj:
         raise ValueError(
-            f"asarray: copy=False, but it takes a copy to make {arguments.describe(result)} on {result.device}"
+            f"asarray: copy=False, but only a copy gives {arguments.describe(result)} on {result.device}"
         )
     return result
 

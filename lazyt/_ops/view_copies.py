@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from lazyt._core import primitives, recording, writes
@@ -58,22 +57,26 @@ def _copying(stem: str, view: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return function
 
 
-def _copying_each(stem: str, cut: Callable[..., Sequence[Tensor]]) -> Callable[..., tuple[Tensor, ...]]:
+def _copying_each(stem: str, cut: Callable[..., Sequence[Tensor]]) -> Callable[..., Any]:
     name = f"{stem}_copy"
 
     def function(
         input: Tensor, *args: Any, out: Sequence[Tensor] | None = None, **kwargs: Any
-    ) -> tuple[Tensor, ...]:
+    ) -> tuple[Tensor, ...] | None:
         arguments.tensors(name, input)
         parts = tuple(map(_contiguous_copy, cut(input, *args, **kwargs)))
         if out is None:
             return parts
         if len(out) != len(parts):
             raise ShapeError(f"{name}: {describe(input)} gives {len(parts)} parts, but out has {len(out)}")
-        return tuple(map(partial(forms.store_exactly, name), out, parts))
+        for destination, part in zip(out, parts, strict=True):
+            forms.store_exactly(name, destination, part)
+        return None
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"A contiguous copy of each view that `{stem}` would give."
+    function.__doc__ = (
+        f"A contiguous copy of each view that `{stem}` would give, or None if they go to `out`."
+    )
     return function
 
 

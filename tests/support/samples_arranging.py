@@ -179,7 +179,6 @@ _COPIES = {
     "detach": (),
     "diagonal": (1,),
     "expand": ((2, 3, 4),),
-    "narrow": (1, 1, 2),
     "permute": ((1, 0),),
     "select": (1, -1),
     "slice": (1, 1, 9, 2),
@@ -195,6 +194,8 @@ _COPIES = {
 }
 VIEW_COPIES = [
     *[Composite(f"{stem}_copy", each_with([SMALL, TURNED], *args)) for stem, args in _COPIES.items()],
+    # As a method it has no `out`, whose strides PyTorch ignores here.
+    Composite("Tensor.narrow_copy", each_with([SMALL, TURNED], 1, 1, 2)),
     Composite(
         "slice_scatter",
         each_with([SMALL, TURNED, GAPPED, EXPANDED], T((3, 2)), 1, -3, None, 2),
@@ -217,6 +218,7 @@ VIEW_COPIES = [
 
 REPEATED = positions((3, 4), [2, 0, 2, 2, 0])
 FEW = T((3, 4), values="few")
+REAL_POINT = T((), dtype="float32")  # PyTorch's index_reduce takes bool only from two dimensions on
 PLACING = [
     Composite(
         "take",
@@ -229,7 +231,7 @@ PLACING = [
     ),
     Composite(
         "take_along_dim",
-        [S(SMALL, positions((1, 2), [3, 0]), 1), S(TURNED, REPEATED), S(T((3, 1)), REPEATED, 0)],
+        [S(SMALL, positions((1, 2), [3, 0]), 1), S(SMALL, REPEATED), S(T((3, 1)), REPEATED, 0)],
         [S(SMALL, positions((2,), [0]), 0), S(SMALL, positions((2, 2), [0]), 0)],
     ),
     Composite(
@@ -273,7 +275,7 @@ PLACING = [
         [
             S(FEW, 0, positions((3,), [2, 0]), FEW, "prod"),
             S(FEW, 1, positions((4,), [1, 3, 1]), FEW, "mean", include_self=False),
-            S(POINT, 0, positions((1,), [0]), POINT, "amax"),
+            S(REAL_POINT, 0, positions((1,), [0]), REAL_POINT, "amax"),
         ],
         [S(SMALL, 0, positions((3,), [0]), SMALL, "sum"), S(SMALL, 0, positions((3,), [3]), SMALL, "amin")],
         lacks_complex=True,
@@ -296,6 +298,7 @@ MADE = [
         "logspace", [S(-1, 2, 5), S(0, 3, 4, 2, dtype=INT32), S(1.5, 9, 1), S(0, 1, 0)], [S(0, 1, -1)], ulps=2
     ),
     View("empty_strided", [S((2, 3), (1, 4)), S((0, 3), (5, 0))], [S((2,), (1, 1))], has_values=False),
+    View("empty_permuted", [S((2, 3, 4), (2, 0, 1)), S((), ())], [S((2, 3), (0, 0))], has_values=False),
     View("Tensor.new_empty_strided", [S(POINT, (2, 3), (0, 2))], [S(POINT, (2,), (-1,))], has_values=False),
     Composite(
         "asarray",

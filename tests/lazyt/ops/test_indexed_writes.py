@@ -16,13 +16,20 @@ STORES = {
     "index_put_": lambda x, i, v: x.index_put_((i,), v),
     "scatter_": lambda x, i, v: x.scatter_(0, i, v),
     "index_copy_": lambda x, i, v: x.index_copy_(0, i, v),
+    "put_": lambda x, i, v: x.put_(i, v),
 }
 ADDS = {
     "accumulate": lambda x, i, v: x.index_put_((i,), v, accumulate=True),
     "scatter_add_": lambda x, i, v: x.scatter_add_(0, i, v),
     "index_add_": lambda x, i, v: x.index_add_(0, i, v),
 }
-WRITES = {**STORES, **ADDS, "index_fill_": lambda x, i, v: x.index_fill_(0, i, v[0])}
+WRITES = {
+    **STORES,
+    **ADDS,
+    "index_fill_": lambda x, i, v: x.index_fill_(0, i, v[0]),
+    "scatter_reduce_": lambda x, i, v: x.scatter_reduce_(0, i, v, "amax"),
+    "index_reduce_": lambda x, i, v: x.index_reduce_(0, i, v, "mean", include_self=False),
+}
 
 
 @pytest.mark.parametrize("name", [*STORES, *ADDS])
@@ -37,6 +44,38 @@ def test_repeated_positions_go_in_order(name, thread_count):
     else:
         expected[positions] = values
     same(x, expected)
+
+
+@pytest.mark.parametrize("shape", [(300,), (9, 35)], ids=["elements", "rows"])
+@pytest.mark.parametrize(
+    ("reduce", "combine", "dtype"),
+    [
+        ("prod", np.multiply, "float32"),
+        ("prod", np.multiply, "int8"),
+        ("amax", np.maximum, "float16"),
+        ("amax", np.maximum, "uint8"),
+        ("amin", np.minimum, "float64"),
+        ("amin", np.minimum, "int64"),
+    ],
+)
+def test_values_that_meet_are_combined_in_order(reduce, combine, dtype, shape):
+    positions = np.random.default_rng(0).integers(7, size=shape[0])
+    start, values = (normal(*each) for each in ((8, *shape[1:]), shape))
+    if "int" in dtype:  # odd factors never wrap around to 0
+        start, values = ((each * 40).astype(np.int64) | 1 for each in (start, values))
+    else:
+        values.flat[5] = np.nan
+    expected, values = start.astype(dtype), values.astype(dtype)
+    x = lazyt.tensor(expected).index_reduce_(0, lazyt.tensor(positions), lazyt.tensor(values), reduce)
+    with np.errstate(invalid="ignore"):
+        combine.at(expected, positions, values)
+    same(x, expected)
+
+
+def test_scatter_multiplies_by_a_tensor_or_a_number():
+    x, positions = lazyt.tensor([1, 2, 3]), lazyt.tensor([2, 0, 2])
+    assert x.scatter(0, positions, x + 1, reduce="multiply").tolist() == [3, 2, 24]
+    assert x.scatter_(0, positions, -2, reduce="multiply").tolist() == [-2, 2, 12]
 
 
 @pytest.mark.parametrize("bad", [3, -4, 2**63 - 1])

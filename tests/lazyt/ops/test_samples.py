@@ -140,7 +140,10 @@ def test_out_form(row, each_device):
             for each in (results if isinstance(results, tuple) else [results])
         ]
         returned = row.function(library)(*args, **kwargs, out=tuple(outs) if outs[1:] else outs[0])
-        assert all(map(operator.is_, outs, returned if outs[1:] else [returned]))
+        if outs[1:] and row.name.endswith("_copy"):
+            assert returned is None
+        else:
+            assert all(map(operator.is_, outs, returned if outs[1:] else [returned]))
         return tuple(outs)
 
     assert compare(row, sample, row.dtypes[0], call) is None
