@@ -245,9 +245,7 @@ def addbmm(
     """`addmm` with the sum of the products of two equally long batches of matrices."""
     _check_batches("addbmm", batch1, batch2)
     dtype = arguments.alike("addbmm", input, batch1, batch2)
-    _batches(
-        "addbmm", batch1._access.layout, batch2._access.layout
-    )  # for its errors, which show these shapes
+    _batches("addbmm", batch1._access.layout, batch2._access.layout)  # its errors show these shapes
     total = matrix_product("addbmm", batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1))
     result = contiguous_result(_weighted_sum("addbmm", input, total, beta, alpha), dtype)
     return store_exactly("addbmm", out, result, batch1, batch2, aligned=(input,))

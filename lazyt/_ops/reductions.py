@@ -23,6 +23,7 @@ __all__ = [
     "all",
     "amax",
     "amin",
+    "aminmax",
     "any",
     "argmax",
     "argmin",
@@ -30,6 +31,8 @@ __all__ = [
     "max",
     "mean",
     "min",
+    "nanmean",
+    "nansum",
     "prod",
     "sum",
 ]
@@ -40,6 +43,27 @@ class ValuesAndIndices(NamedTuple):
 
     values: Tensor
     indices: Tensor
+
+
+class MinAndMax(NamedTuple):
+    """The least and the greatest elements."""
+
+    min: Tensor
+    max: Tensor
+
+
+def store_pair(name: str, out: Any, first: Tensor, second: Tensor, input: Tensor) -> tuple[Tensor, Tensor]:
+    """Serve `out=` for an operation with two results."""
+    if out is None:
+        return first, second
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(f"{name}: out must be a pair of tensors, one for each result")
+    arguments.tensors(name, *out)
+    # Check the second store before making the first, so that a refusal changes nothing.
+    store_exactly(name, primitives.copy(out[1]), second)
+    writes.check_destination(name, out[1])
+    writes.check_inputs(name, out[1], (), (input, out[0]))
+    return store_exactly(name, out[0], first, input), store_exactly(name, out[1], second)
 
 
 def _accumulate(fold: Fold, op: Op, input: Tensor, dtype: DType | None, out: Tensor | None) -> Tensor:
@@ -92,6 +116,62 @@ def mean(
     return store("mean", out, cast(fold.mean(cast(input, dtypes.widened(dtype))), dtype), input)
 
 
+def _without_nan(x: Tensor) -> Tensor:
+    if x.dtype.category < Category.FLOAT:
+        return x
+    return primitives.elementwise(ops.WHERE, x == x, x, forms.ZERO)
+
+
+def nansum(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """`sum`, in which NaN counts as zero."""
+    fold = checked_fold("nansum", input, dim, keepdim, aliases)
+    arguments.real_valued("nansum", input)
+    dtype = arguments.total_dtype("nansum", input, dtype, out)
+    return store_exactly("nansum", out, _accumulate(fold, ops.SUM, _without_nan(input), dtype, None), input)
+
+
+def nanmean(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+    **aliases: Unpack[Aliases],
+) -> Tensor:
+    """The `mean` of the elements that are not NaN."""
+    fold = checked_fold("nanmean", input, dim, keepdim, aliases)
+    dtype = arguments.dtype_or("nanmean", dtype, arguments.floating("nanmean", input))
+    if dtype.category < Category.FLOAT:
+        raise DTypeError(f"nanmean: cannot average {describe(input)} as {dtype.name}")
+    x = cast(input, dtypes.widened(dtype))
+    result = fold(ops.SUM, _without_nan(x)) / fold(ops.SUM, cast(x == x, dtypes.int64))
+    return store("nanmean", out, cast(result, dtype), input)
+
+
+def sum_to_size(input: Tensor, *sizes: Ints, size: Ints | None = None) -> Tensor:
+    """The sum over the dimensions that broadcasting `size` to this tensor's shape would add or stretch."""
+    shape = arguments.layout_of("sum_to_size", input).shape
+    target = arguments.sizes("sum_to_size", *arguments.varargs("sum_to_size", "size", sizes, size))
+    added = len(shape) - len(target)
+    if added < 0 or {
+        (new, old) for new, old in zip(target, shape[added:], strict=True) if new not in (1, old)
+    }:
+        raise ShapeError(f"sum_to_size: {target} does not expand to the shape of {describe(input)}")
+    if not target:
+        return sum(input)
+    dims = [d for d in range(len(shape)) if d < added or shape[d] != target[d - added]]
+    return sum(input, dims, keepdim=True).view(target) if dims else input
+
+
 def _ordered(name: str, input: Tensor) -> Tensor:
     """`input` in a dtype in which kernels compare."""
     if input.dtype.is_complex:
@@ -127,6 +207,20 @@ def amin(
 ) -> Tensor:
     """The least element over `dim`, or of everything. NaN wins."""
     return store_exactly("amin", out, _bound("amin", ops.AMIN, input, dim, keepdim, aliases), input)
+
+
+def aminmax(
+    input: Tensor,
+    *,
+    dim: SupportsIndex | None = None,
+    keepdim: bool = False,
+    out: Any = None,
+    **aliases: Unpack[Aliases],
+) -> MinAndMax:
+    """`amin` and `amax` together, along `dim` or of everything."""
+    single_fold("aminmax", input, dim, keepdim, aliases)
+    least, greatest = [_bound("aminmax", op, input, dim, keepdim, aliases) for op in (ops.AMIN, ops.AMAX)]
+    return MinAndMax(*store_pair("aminmax", out, least, greatest, input))
 
 
 def _locate(fold: Fold, op: Op, input: Tensor) -> tuple[Tensor, Tensor]:
@@ -182,16 +276,7 @@ def _max_or_min(
         return store_exactly(name, out, _bound(name, op, input, None, keepdim, aliases), input)
     extremes, indices = _locate(fold, op, input)
     values = cast(fold.shaped(extremes), input.dtype)
-    if out is None:
-        return ValuesAndIndices(values, indices)
-    if not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError(f"{name}: out must be a pair of tensors, for the values and the indices")
-    arguments.tensors(name, *out)
-    # Check the second store before making the first, so that a refusal changes nothing.
-    store_exactly(name, primitives.copy(out[1]), indices)
-    writes.check_destination(name, out[1])
-    writes.check_inputs(name, out[1], (), (input, out[0]))
-    return ValuesAndIndices(store_exactly(name, out[0], values, input), store_exactly(name, out[1], indices))
+    return ValuesAndIndices(*store_pair(name, out, values, indices, input))
 
 
 @overload

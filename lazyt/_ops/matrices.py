@@ -1,0 +1,122 @@
+"""The trace, the powers and the exponential of matrices, and matrices of powers."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, SupportsIndex
+
+from lazyt._core import primitives
+from lazyt._core.primitives import cast, elementwise
+from lazyt._core.promotion import check_size
+from lazyt._ops import arguments
+from lazyt._ops.arguments import describe, layout_of
+from lazyt._ops.forms import ONE, ZERO, store_exactly, widen
+from lazyt._ops.products import matrix_product
+from lazyt.ir import dtypes, layout, ops
+from lazyt.ir.dtypes import Category
+from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir.graph import literal
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+__all__ = ["matrix_exp", "matrix_power", "trace", "vander"]
+
+_BLOCK, _TERMS = 4, 20  # for a norm up to 1, the series' remainder is below float64's rounding
+_SQUARINGS = 32
+
+
+def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    if len(layout_of("trace", input).shape) != 2:
+        raise ShapeError(f"trace: expected a matrix, but got {describe(input)}")
+    if input.dtype is dtypes.bool:
+        raise DTypeError(f"trace: not defined for bool: got {describe(input)}")
+    return input.diagonal().sum()
+
+
+def _check_square(name: str, input: Tensor) -> None:
+    shape = layout_of(name, input).shape
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise ShapeError(f"{name}: expected square matrices, but got {describe(input)}")
+
+
+def _identity_like(input: Tensor) -> Tensor:
+    positions = primitives.iota(input.shape[-1], input.device)
+    return (positions == positions.unsqueeze(1)).expand(input.shape)
+
+
+def matrix_power(input: Tensor, n: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+    """Each square matrix multiplied by itself to the power `n`, which cannot be negative."""
+    _check_square("matrix_power", input)
+    shape, exponent = input._access.layout.shape, arguments.integer("matrix_power", "n", n)
+    if exponent < 0:
+        raise NotImplementedError("matrix_power: a negative power needs an inverse, which is not supported")
+    power = input if exponent else _identity_like(input)
+    for bit in f"{exponent:b}"[1:]:
+        power = matrix_product("matrix_power", power, power)
+        if bit == "1":
+            power = matrix_product("matrix_power", power, widen(input))
+    return store_exactly(
+        "matrix_power", out, primitives.copy(power, layout.contiguous(shape), input.dtype), input
+    )
+
+
+def _exponential_series(x: Tensor, identity: Tensor) -> Tensor:
+    """Taylor's series by Horner's rule over blocks of terms, which takes 7 products for 20 terms."""
+    powers = [identity, x]
+    while len(powers) <= _BLOCK:
+        powers.append(powers[-1] @ x)
+
+    def block(first: int) -> Tensor:
+        terms = [powers[k] * (1 / math.factorial(first + k)) for k in reversed(range(_BLOCK))]
+        return sum(terms[1:], terms[0])
+
+    total = block(_TERMS - _BLOCK)
+    for first in reversed(range(0, _TERMS - _BLOCK, _BLOCK)):
+        total = total @ powers[_BLOCK] + block(first)
+    return total
+
+
+def matrix_exp(input: Tensor) -> Tensor:
+    """The exponential of each square matrix, by scaling and squaring. Its 1-norm can be up to 2**32.
+
+    How many squarings a matrix needs depends on its values. So that nothing is read back, every matrix takes
+    all 32 products, the spare ones with the identity.
+    """
+    _check_square("matrix_exp", input)
+    if input.dtype.category < Category.FLOAT:
+        raise DTypeError(f"matrix_exp: expected a floating-point or complex dtype, but got {describe(input)}")
+    if input.shape[-1] <= 1:
+        return input.exp()
+    x = cast(input, dtypes.promote(input.dtype, dtypes.float64))
+    norms = abs(x).sum(-2, keepdim=True).amax(-1, keepdim=True)
+    is_finite = norms < math.inf
+    needed = cast(elementwise(ops.WHERE, is_finite, norms.clamp(min=ONE), ONE).log2().ceil(), dtypes.int64)
+    scale = elementwise(ops.WHERE, is_finite, cast(-needed, dtypes.float64).exp2(), literal(math.nan))
+    identity = cast(_identity_like(x), x.dtype)
+    result = _exponential_series(x * scale, identity)
+    for step in range(_SQUARINGS):
+        result = result @ elementwise(ops.WHERE, needed > step, result, identity)
+    message = f"matrix_exp: a matrix of {describe(input)} has a norm above 2**{_SQUARINGS}"
+    is_too_large = (needed > _SQUARINGS).any()
+    return primitives.checked(cast(result, input.dtype), is_too_large, lambda: NotImplementedError(message))
+
+
+def rising_powers(name: str, x: Tensor, count: int) -> Tensor:
+    """The powers of each element from 0 to `count - 1`, along a new last dimension."""
+    check_size(name, (*x.shape, count))
+    is_first = primitives.iota(count, x.device) == ZERO
+    base = cast(x, dtypes.promote(x.dtype, dtypes.int64)).unsqueeze(-1)
+    return elementwise(ops.WHERE, is_first, ONE, base).cumprod(-1)
+
+
+def vander(x: Tensor, N: SupportsIndex | None = None, increasing: bool = False) -> Tensor:
+    """The Vandermonde matrix of a vector: each row has `N` powers of one element, falling by default."""
+    if len(layout_of("vander", x).shape) != 1:
+        raise ShapeError(f"vander: expected a vector, but got {describe(x)}")
+    count = len(x) if N is None else arguments.integer("vander", "N", N)
+    if count < 0:
+        raise ShapeError(f"vander: N cannot be negative, but is {count}")
+    powers = rising_powers("vander", x, count)
+    return powers if arguments.flag("vander", "increasing", increasing) else powers.flip(1)
