@@ -19,6 +19,7 @@ from lazyt.backends.cpu import (
     row_scans,
     rows,
     scatters,
+    sorts,
     toolchain,
 )
 from lazyt.backends.cpu.frame import Frame, Tiling
@@ -45,6 +46,7 @@ GENERATORS: dict[Form, Generator] = {
     Form.ROW_SCAN: row_scans,
     Form.COLUMN_SCAN: column_scans,
     Form.SCATTER: scatters,
+    Form.SORT: sorts,
 }
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from lazyt.backends import cache as disk
 from lazyt.backends.counters import note_load
-from lazyt.backends.cuda import gemm, maps, rows, scans, scatters
+from lazyt.backends.cuda import gemm, maps, rows, scans, scatters, sorts
 from lazyt.backends.cuda.driver import Context, Function
 from lazyt.backends.cuda.frame import Frame, Signature
 from lazyt.backends.cuda.target import TRIPLE, GpuTarget
@@ -31,6 +31,7 @@ GENERATORS: dict[Form, Callable[[Work, GpuTarget], Tiling]] = {
     Form.ROW_SCAN: scans.tile,
     Form.COLUMN_SCAN: scans.tile,
     Form.SCATTER: scatters.tile,
+    Form.SORT: sorts.tile,
 }
 
 

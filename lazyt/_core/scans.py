@@ -40,6 +40,8 @@ def sorting_order(keys: Tensor, dim: int) -> Tensor:
     shape = keys._access.layout.shape
     if 0 in shape or shape[dim] == 1:
         return primitives.full(layout.contiguous(shape), literal(0), dtypes.int64, keys.device)
+    if shape[dim] > 1 << 30:  # kernels keep a position in a word of the key's size
+        keys = primitives.cast(keys, dtypes.int64)
     return _along(ops.SORT, keys, dim, dtypes.int64)
 
 

@@ -1,10 +1,15 @@
 """Methods that sort, search, count and draw random numbers."""
 
-from lazyt._ops import random, random_fills
+from lazyt._ops import random, random_fills, sorting
 
 
 class Ordering:
     __slots__ = ()
+
+    sort = sorting.sort
+    argsort = sorting.argsort
+    msort = sorting.msort
+    topk = sorting.topk
 
     bernoulli = random.bernoulli
     bernoulli_ = random_fills.bernoulli_
