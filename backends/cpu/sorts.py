@@ -11,10 +11,10 @@ from math import prod
 
 from lazyt.backends import scalar
 from lazyt.backends.body import CACHE_LINE, Point
-from lazyt.backends.cpu import rows
 from lazyt.backends.cpu.frame import TASK_COST, Frame, Tiling, cost
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import I64, U8, Type, Value, Variable
+from lazyt.ir import ops
 from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema
 from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
@@ -54,16 +54,20 @@ def generate(frame: Frame) -> None:
 
 
 def _compute_keys(frame: Frame, row: Point, keys: Value) -> None:
-    schema, key = frame.schema, _key_type(frame.schema)
+    """Also stores the values on the way to the keys that later kernels need."""
+    schema, key, stores = frame.schema, _key_type(frame.schema), frame.schema.find(ops.STORE)
     (content,), (*lines, axis) = schema.body[-1].operands, schema.folded
     with frame.emit.loop(0, frame.volume(lines)) as number:
-        line = row.at(frame.unravel(number, lines)).hoist([content])
+        line = row.at(frame.unravel(number, lines)).hoist([content, *stores])
         first = keys.at(key, number * frame.sizes[axis])
 
         def visit(point: Point, _: int) -> None:
             first.at(key, point.counters[axis]).store(point.value(content), point.mask)
+            point.store(stores)
 
-        frame.sweep(line, axis, [content]).run(line, frame.emit.constant(I64, 0), frame.sizes[axis], visit)
+        frame.sweep(line, axis, [content, *stores]).run(
+            line, frame.emit.constant(I64, 0), frame.sizes[axis], visit
+        )
 
 
 def _sort_by_counting(keys: Value, vector: Type, length: Value, order: Value) -> None:

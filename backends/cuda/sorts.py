@@ -8,15 +8,15 @@ the other run tells how far it moves.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from lazyt.backends import scalar
 from lazyt.backends.cuda import intrinsics
 from lazyt.backends.cuda.frame import Frame
-from lazyt.backends.cuda.packs import Element
+from lazyt.backends.cuda.packs import Element, Pack
 from lazyt.backends.cuda.target import GpuTarget
 from lazyt.backends.cuda.tiling import Design, Tiling, Work, power_above
-from lazyt.backends.emit import I32, I64, Type, Value, Variable
+from lazyt.backends.emit import I64, Type, Value, Variable
+from lazyt.ir import ops
 from lazyt.ir.schema import Schema
 from lazyt.ir.symbolic import ceil_div
 
@@ -54,7 +54,8 @@ class Sort(Design):
                 _merge(frame)
 
 
-class _Records(NamedTuple):
+@dataclass(frozen=True)
+class _Records:
     """An array of (key, position)."""
 
     start: Value
@@ -107,6 +108,7 @@ def _sort_tile(frame: Frame, merges: bool) -> None:
         greatest = emit.constant(word, (1 << word.bits - 1) - 1)
         key = element.inside(greatest, element.value(schema.body[-1].operands[0]).to(word))
         records[slot] = key.splat(2).with_lane(1, position.to(word))
+        Pack([element], None).store(schema.find(ops.STORE))
     _run_network(frame, records, levels)
     with emit.loop(frame.thread, TILE, THREADS) as slot:
         row, rank, is_inside = locate(slot)

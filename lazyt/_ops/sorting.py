@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from lazyt._core import primitives, scans, writes
 from lazyt._core.primitives import iota
-from lazyt._ops import arguments, forms, views
+from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import describe, flag, layout_of
 from lazyt._ops.joining import cat
 from lazyt._ops.reductions import ValuesAndIndices
@@ -24,10 +24,14 @@ __all__ = ["argsort", "msort", "sort", "topk"]
 _SIFTED_LENGTH, _SIFTED_RATIO = 512, 32
 
 
-def check_ordered(name: str, input: Tensor, error: type[Exception] = DTypeError) -> None:
-    arguments.tensors(name, input)
-    if input.dtype.is_complex:
-        raise error(f"{name}: complex numbers have no order: got {describe(input)}")
+def check_ordered(name: str, *inputs: Tensor, takes_bool: bool = False) -> None:
+    """Refuse complex numbers, and bools unless the operation `takes_bool`."""
+    arguments.tensors(name, *inputs)
+    for input in inputs:
+        if input.dtype.is_complex:
+            raise DTypeError(f"{name}: complex numbers have no order: got {describe(input)}")
+        if input.dtype is dtypes.bool and not takes_bool:
+            raise DTypeError(f"{name}: not defined for bool: got {describe(input)}")
 
 
 def rows_along(name: str, input: Tensor, dim: Any) -> tuple[Tensor, int]:
@@ -93,7 +97,7 @@ def store_pair(name: str, out: Any, values: Tensor, indices: Tensor, input: Tens
 
 
 def _sorted(name: str, input: Tensor, dim: Any, descending: bool, stable: bool | None) -> ValuesAndIndices:
-    check_ordered(name, input, ValueError)
+    check_ordered(name, input, takes_bool=True)
     flag(name, "stable", False if stable is None else stable)
     rows, along = rows_along(name, input, dim)
     order = order_of(keys_of(rows, flag(name, "descending", descending)))
@@ -122,7 +126,9 @@ def sort(
     out: Any = None,
 ) -> ValuesAndIndices:
     """The elements in order along `dim`, by default the last, and their positions. It is always stable."""
-    return store_pair("sort", out, *_sorted("sort", input, aliased_dim("sort", dim, axis), descending, stable), input)
+    return store_pair(
+        "sort", out, *_sorted("sort", input, aliased_dim("sort", dim, axis), descending, stable), input
+    )
 
 
 def argsort(
@@ -161,8 +167,6 @@ def topk(
     rows, along = rows_along(name, input, aliased_dim(name, dim, axis))
     if not 0 <= count <= rows.shape[-1]:
         raise ShapeError(f"{name}: k, {count}, is out of range for dimension {along} of {describe(input)}")
-    if input.dtype is dtypes.bool:
-        raise DTypeError(f"{name}: not defined for bool: got {describe(input)}")
     order = first_in_order(rows, count if input.ndim else 1, flag(name, "largest", largest))
     values, indices = (restored(each, input, along) for each in (taken(rows, order), order))
     target = layout.contiguous(values._access.layout.shape)

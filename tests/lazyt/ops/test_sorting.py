@@ -48,6 +48,14 @@ def test_keys_are_computed_in_the_sort_through_any_view(each_device):
     same(order, stable_order(x.transpose(0, 2, 1).reshape(4, 60)))
 
 
+def test_a_sort_stores_a_value_that_a_later_kernel_reads(each_device):
+    x = normal(3, 37)
+    waves = lazyt.tensor(x).sin()
+    values = waves.sort().values
+    assert kernels(values) == 2
+    same(values, np.sort(waves.cpu().numpy()))
+
+
 def test_keys_that_do_not_change_along_the_row(each_device):
     same(lazyt.tensor([[2.0], [1.0]]).expand(2, 5).argsort(), np.tile(np.arange(5), (2, 1)))
 
