@@ -2,4 +2,5 @@
 
 from lazyt._ops.activations import *
 from lazyt._ops.channel_norms import *
+from lazyt._ops.embeddings import *
 from lazyt._ops.normalization import *

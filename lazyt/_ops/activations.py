@@ -1,38 +1,36 @@
-"""The activation functions of neural networks."""
+"""The activation functions that are in `lazyt` itself. `lazyt._ops.nn.activations` has the rest."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lazyt._core.primitives import elementwise
-from lazyt._core.promotion import Rule
+from lazyt._core.primitives import Operand
 from lazyt._ops import arguments, forms
-from lazyt._ops.arguments import number
-from lazyt._ops.forms import ONE, ZERO, composite
-from lazyt._ops.functions import erf, exp, expm1, log1p, tanh
+from lazyt._ops.arguments import describe, number
+from lazyt._ops.forms import ZERO, composite, in_place
+from lazyt._ops.functions import expm1
 from lazyt._ops.logic import where
-from lazyt.ir import dtypes, ops
-from lazyt.ir.errors import DTypeError
+from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.graph import literal
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["relu"]
+__all__ = [
+    "celu",
+    "celu_",
+    "hardshrink",
+    "prelu",
+    "relu",
+    "relu_",
+    "selu",
+    "selu_",
+    "threshold",
+    "threshold_",
+]
 
-_HALF, _ROOT_HALF = literal(0.5), literal(math.sqrt(0.5))
-# The approximate GELU is x * (1 + tanh(u)) / 2, which is x / (1 + exp(-2u)). These give -2u / x.
-_GELU_CONSTANT = literal(-2 * math.sqrt(2 / math.pi))
-_GELU_QUADRATIC = literal(-2 * math.sqrt(2 / math.pi) * 0.044715)
-
-
-def _activate(
-    name: str, rule: Rule, formula: Callable[[Tensor], Tensor], input: Tensor, inplace: bool
-) -> Tensor:
-    result = composite(name, rule, formula, input)
-    return forms.update(name, input, result) if inplace else result
+_SELU_SCALE = literal(1.0507009873554805)
+_SELU_DEPTH = literal(1.0507009873554805 * 1.6732632423543772)
 
 
 def relu(input: Tensor) -> Tensor:
@@ -40,73 +38,64 @@ def relu(input: Tensor) -> Tensor:
     return composite("relu", forms.REAL_NUMBERS, lambda x: where(x < ZERO, ZERO, x), input)
 
 
-def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
-    """`input` where it is positive, and `negative_slope * input` elsewhere."""
-    slope = number("leaky_relu", "negative_slope", negative_slope)
-    return _activate("leaky_relu", forms.FLOATS, lambda x: where(x > ZERO, x, x * slope), input, inplace)
+def negative_part(x: Tensor) -> Tensor:
+    """`x` with 0 for what is positive, so that a branch for negative numbers cannot overflow."""
+    return where(x > ZERO, ZERO, x)
 
 
-def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    """`input` where it is positive, and `alpha * (exp(input) - 1)` elsewhere."""
-    depth = number("elu", "alpha", alpha)
-    return _activate("elu", forms.FLOATS, lambda x: where(x > ZERO, x, expm1(x) * depth), input, inplace)
-
-
-def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
-    """`input` clamped between `min_val` and `max_val`, in its own dtype."""
-    low, high = number("hardtanh", "min_val", min_val), number("hardtanh", "max_val", max_val)
-    if low > high:
-        raise ValueError(f"hardtanh: min_val {low} is greater than max_val {high}")
-    return _bounded("hardtanh", input, low, high, inplace)
-
-
-def relu6(input: Tensor, inplace: bool = False) -> Tensor:
-    """`input` clamped between 0 and 6."""
-    return _bounded("relu6", input, 0, 6, inplace)
-
-
-def _bounded(name: str, input: Tensor, low: float, high: float, inplace: bool) -> Tensor:
-    def formula(x: Tensor) -> Tensor:
-        if x.dtype is dtypes.uint8 and low <= -1:
-            raise DTypeError(f"{name}: {arguments.describe(x)} cannot take the negative limit {low}")
-        for op, limit in ((ops.MAXIMUM, low), (ops.MINIMUM, high)):
-            x = elementwise(op, x, arguments.fitting(name, limit, input.dtype), dtype=x.dtype)
-        return x
-
-    return _activate(name, forms.REAL_NUMBERS, formula, input, inplace)
-
-
-def gelu(input: Tensor, approximate: str = "none") -> Tensor:
-    """`input` times its normal distribution function, or with "tanh" the usual approximation of that."""
-    arguments.choice("gelu", "approximate", approximate, "none", "tanh")
-    return composite("gelu", forms.FLOATS, _tanh_gelu if approximate == "tanh" else _exact_gelu, input)
-
-
-def _exact_gelu(x: Tensor) -> Tensor:
-    return x * _HALF * (erf(x * _ROOT_HALF) + ONE)
-
-
-def _tanh_gelu(x: Tensor) -> Tensor:
-    return x / (exp((x * x * _GELU_QUADRATIC + _GELU_CONSTANT) * x) + ONE)
-
-
-def silu(input: Tensor, inplace: bool = False) -> Tensor:
-    """`input * sigmoid(input)`."""
-    arguments.real_valued("silu", input)
-    return _activate("silu", forms.FLOATS, lambda x: x / (exp(-x) + ONE), input, inplace)
-
-
-def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    """`log(1 + exp(beta * input)) / beta`, and `input` itself where `beta * input` passes `threshold`."""
-    beta, threshold = number("softplus", "beta", beta), number("softplus", "threshold", threshold)
+def celu(input: Tensor, alpha: float = 1.0) -> Tensor:
+    """`input` where it is positive, and `alpha * (exp(input / alpha) - 1)` elsewhere."""
+    if not (depth := number("celu", "alpha", alpha)):
+        raise LazytError("celu: alpha cannot be 0")
 
     def formula(x: Tensor) -> Tensor:
-        scaled = x * beta
-        return where(scaled > threshold, x, log1p(exp(scaled)) / beta)
+        return where(x > ZERO, x, expm1(negative_part(x) * (1 / depth)) * depth)
 
-    return composite("softplus", forms.FLOATS, formula, input)
+    return composite("celu", forms.FLOATS, formula, input)
 
 
-def mish(input: Tensor, inplace: bool = False) -> Tensor:
-    """`input * tanh(softplus(input))`."""
-    return _activate("mish", forms.FLOATS, lambda x: x * tanh(log1p(exp(x))), input, inplace)
+def selu(input: Tensor) -> Tensor:
+    """`elu`, with the depth and scale that keep a mean of 0 and a variance of 1."""
+
+    def formula(x: Tensor) -> Tensor:
+        return where(x > ZERO, x * _SELU_SCALE, expm1(negative_part(x)) * _SELU_DEPTH)
+
+    return composite("selu", forms.FLOATS, formula, input)
+
+
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with the slopes in `weight`: one in all, or one for each channel along dimension 1."""
+    arguments.alike("prelu", input, weight)
+    channels = input.shape[1] if input.ndim > 1 else 1
+    if weight.ndim > 1 or weight.numel() not in (1, channels):
+        raise ShapeError(f"prelu: {describe(input)} takes 1 or {channels} slopes, not {describe(weight)}")
+    slopes = weight.reshape([weight.numel() if d == 1 else 1 for d in range(input.ndim)])
+    return composite("prelu", forms.FLOATS, lambda x, slope: where(x > ZERO, x, x * slope), input, slopes)
+
+
+def _in_dtype_of(name: str, role: str, value: float, input: Tensor) -> Operand:
+    """A number as PyTorch converts it to the dtype of `input`."""
+    given = arguments.fitting(name, number(name, role, value), input.dtype)
+    return forms.as_dtype(name, given, input.dtype, input.device)
+
+
+def hardshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:
+    """`input` where its magnitude passes `lambd`, and 0 elsewhere."""
+
+    def formula(x: Tensor) -> Tensor:
+        return where(abs(x) <= _in_dtype_of("hardshrink", "lambd", lambd, input), ZERO, x)
+
+    return composite("hardshrink", forms.FLOATS, formula, input, out=out)
+
+
+def threshold(input: Tensor, threshold: float, value: float, *, out: Tensor | None = None) -> Tensor:
+    """`input` where it passes `threshold`, and `value` elsewhere."""
+
+    def formula(x: Tensor) -> Tensor:
+        limit = _in_dtype_of("threshold", "threshold", threshold, x)
+        return where(x <= limit, _in_dtype_of("threshold", "value", value, x), x)
+
+    return composite("threshold", forms.REAL_NUMBERS, formula, input, out=out)
+
+
+relu_, celu_, selu_, threshold_ = in_place(relu), in_place(celu), in_place(selu), in_place(threshold)

@@ -124,6 +124,8 @@ def batch_norm(
     cudnn_enabled: bool,
 ) -> Tensor:
     """Each channel standardised by the running statistics, or in `training` by its own, which update them."""
+    if layout_of("batch_norm", input).shape == (0,):  # the one vector that PyTorch takes
+        return input.clone()
     running, measures = _Running(running_mean, running_var, momentum), bool(training)
     result, _, _ = _by_channel("batch_norm", input, weight, bias, running, measures, eps, over_batch=True)
     return conform(result, suggested_layout(result._access.layout.shape, input), input.dtype)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from lazyt._core.primitives import cast, result_type
+from lazyt._core.primitives import cast
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.folds import fold_of
 from lazyt._ops.forms import ZERO, contiguous_result, widen
 from lazyt._ops.gathers import slices_at
 from lazyt._ops.logic import where
-from lazyt._ops.nn.loss_forms import LossShapeError, reduced, reduction_of
+from lazyt._ops.nn.loss_forms import LossShapeError, given, promoted, reduced, reduction_of
 from lazyt._ops.places import Lookup, Places
 from lazyt._ops.products import linear
 from lazyt.ir import dtypes, ops
@@ -54,7 +54,7 @@ class _Scores(NamedTuple):
 
 
 def _scores(name: str, input: Tensor, target: Tensor, weight: Tensor | None) -> _Scores:
-    arguments.same_device(name, input, target, *([] if weight is None else [weight]))
+    arguments.same_device(name, input, target, *given(weight))
     arguments.floating(name, input)
     if not input.ndim:
         raise LossShapeError(f"{name}: the input needs a dimension of classes, but got {describe(input)}")
@@ -82,9 +82,9 @@ def _picked(scores: _Scores, target: Tensor, ignore_index: int) -> tuple[Tensor,
         )
     if target.dtype not in (dtypes.int64, dtypes.uint8):
         raise DTypeError(f"{name}: the classes must be int64 or uint8, but got {describe(target)}")
-    given = cast(target, dtypes.int64).reshape(rows)
-    counts = given != arguments.integer(name, "ignore_index", ignore_index)
-    classes = where(counts, given, ZERO)
+    named = cast(target, dtypes.int64).reshape(rows)
+    counts = named != arguments.integer(name, "ignore_index", ignore_index)
+    classes = where(counts, named, ZERO)
     score = at_classes(name, input, dim, classes, IndexError)
     if weight is None:
         return score, counts, cast(counts, score.dtype)
@@ -126,9 +126,7 @@ def _against_classes(
 
 def _against_probabilities(scores: _Scores, target: Tensor, smoothing: float, reduction: str) -> Tensor:
     arguments.floating(scores.name, target)
-    dtype = result_type(scores.input, target)
-    if scores.weight is not None:
-        dtype = result_type(scores.input.new_empty(0, dtype=dtype), scores.weight)
+    dtype = promoted(scores.input, target, *given(scores.weight))
     (peak, log_total), shares = scores.normalisers(), widen(target)
     if smoothing > 0:
         shares = shares * (1 - smoothing) + smoothing / max(scores.classes, 1)
@@ -182,8 +180,8 @@ def linear_cross_entropy(
     `options` tell PyTorch how to cut the batch into chunks, and have no effect.
     """
     name = "linear_cross_entropy"
-    reduction, operands = reduction_of(name, reduction), [] if linear_bias is None else [linear_bias]
-    arguments.alike(name, input, linear_weight, *operands)
+    reduction = reduction_of(name, reduction)
+    arguments.alike(name, input, linear_weight, *given(linear_bias))
     rows, outputs = input.shape[:-1], linear_weight.shape[:-1]
     ranks_fit = len(outputs) >= 1 if input.ndim == 2 else input.ndim == len(outputs) == 1
     if not ranks_fit or input.shape[-1] != linear_weight.shape[-1]:

@@ -5,10 +5,14 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING
 
-from lazyt._core.primitives import cast
+from lazyt._core import promotion
+from lazyt._core.primitives import cast, signature
 from lazyt._core.sites import user_frame
+from lazyt._ops import arguments
+from lazyt.ir import dtypes, layout
 from lazyt.ir.dtypes import DType
-from lazyt.ir.errors import ShapeError
+from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir.layout import Shape
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -41,8 +45,55 @@ def reduction_of(
     return reduction
 
 
+def given(*optional: Tensor | None) -> list[Tensor]:
+    """Those of the `optional` operands that are there."""
+    return [each for each in optional if each is not None]
+
+
+def common_shape(name: str, *operands: Tensor) -> Shape:
+    """The shape to which a loss's operands broadcast. They must be real tensors on one device."""
+    arguments.same_device(name, *operands)
+    shape: Shape = ()
+    for operand in operands:
+        arguments.real_valued(name, operand)
+        shape = layout.broadcast_shapes(name, shape, operand._access.layout.shape)
+    return shape
+
+
+def promoted(*operands: Tensor) -> DType:
+    return promotion.common_dtype(tuple(map(signature, operands)))
+
+
+def promoted_to_float(*operands: Tensor) -> DType:
+    dtype = promoted(*operands)
+    return dtype if dtype.is_floating_point else promotion.default_float()
+
+
+def check_floating(name: str, dtype: DType, *operands: Tensor) -> DType:
+    """`dtype`, which `operands` gave to a loss that is defined for floats alone."""
+    if not dtype.is_floating_point:
+        raise DTypeError(f"{name}: expected a floating-point dtype, but got {arguments.describe(*operands)}")
+    return dtype
+
+
+def check_subtractable(name: str, *operands: Tensor) -> None:
+    """Refuse a mask where the loss takes a difference, as `sub` does."""
+    if any(operand.dtype is dtypes.bool for operand in operands):
+        raise DTypeError(f"{name}: not defined for bool: got {arguments.describe(*operands)}")
+
+
+def widened(dtype: DType, *operands: Tensor) -> list[Tensor]:
+    """`operands` as a loss of `dtype` computes with them."""
+    return [cast(operand, dtypes.widened(dtype)) for operand in operands]
+
+
 def reduced(losses: Tensor, reduction: str, dtype: DType, weights: Tensor | None = None) -> Tensor:
-    """The new, wide `losses` reduced and then rounded. A mean divides by the sum of `weights`, if given."""
+    """The new, wide `losses` reduced and then rounded. A mean divides by the sum of `weights`, if given.
+
+    Integers have no mean, which the caller refuses.
+    """
+    if not dtype.is_floating_point and reduction != "none":
+        return losses.sum()
     if reduction == "mean":
         losses = losses.mean() if weights is None else losses.sum() / weights.sum()
     return cast(losses.sum() if reduction == "sum" else losses, dtype)

@@ -80,7 +80,6 @@ def test_message(call, error, start):
         lambda x: x.scatter(0, x.long(), 2.0, reduce="multiply"),
         lambda x: x.new_zeros(1, requires_grad=True),
         lambda x: x.norm("nuc"),
-        lambda x: F.embedding(x.long(), ones(2, 2), max_norm=1.0),
         lambda x: type("Subclass", (lazyt.Tensor,), {})([1.0]),
     ],
 )
