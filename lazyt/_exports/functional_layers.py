@@ -5,4 +5,5 @@ from lazyt._ops.nn.class_losses import *
 from lazyt._ops.nn.elementwise_losses import *
 from lazyt._ops.nn.embeddings import *
 from lazyt._ops.nn.margin_losses import *
+from lazyt._ops.nn.multihead import *
 from lazyt._ops.nn.normalization import *

@@ -1,13 +1,14 @@
 """Activations and normalisations, as methods."""
 
 from lazyt._ops import activations, normalization
+from lazyt._ops.forms import in_place
 
 
 class Layers:
     __slots__ = ()
 
     relu = activations.relu
-    relu_ = activations.relu_
+    relu_ = in_place(activations.relu)
     prelu = activations.prelu
     hardshrink = activations.hardshrink
 

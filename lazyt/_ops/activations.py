@@ -98,4 +98,7 @@ def threshold(input: Tensor, threshold: float, value: float, *, out: Tensor | No
     return composite("threshold", forms.REAL_NUMBERS, formula, input, out=out)
 
 
-relu_, celu_, selu_, threshold_ = in_place(relu), in_place(celu), in_place(selu), in_place(threshold)
+relu_ = in_place(relu)
+celu_ = in_place(celu)
+selu_ = in_place(selu)
+threshold_ = in_place(threshold)

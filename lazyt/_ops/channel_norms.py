@@ -125,6 +125,7 @@ def batch_norm(
 ) -> Tensor:
     """Each channel standardised by the running statistics, or in `training` by its own, which update them."""
     if layout_of("batch_norm", input).shape == (0,):  # the one vector that PyTorch takes
+        arguments.floating("batch_norm", input)
         return input.clone()
     running, measures = _Running(running_mean, running_var, momentum), bool(training)
     result, _, _ = _by_channel("batch_norm", input, weight, bias, running, measures, eps, over_batch=True)

@@ -14,11 +14,9 @@ if TYPE_CHECKING:
 __all__ = ["embedding"]
 
 
-def check_table(name: str, weight: Tensor, sparse: bool) -> int:
+def check_table(name: str, weight: Tensor) -> int:
     """The number of rows of `weight`, which must be a matrix."""
     shape = arguments.layout_of(name, weight).shape
-    if sparse and weight.requires_grad:
-        raise NotImplementedError(f"{name}: sparse gradients are not supported")
     if len(shape) != 2:
         raise ShapeError(f"{name}: the weight must be a matrix, but got {arguments.describe(weight)}")
     return shape[0]
@@ -32,5 +30,5 @@ def embedding(
     sparse: bool = False,
 ) -> Tensor:
     """The rows of `weight` at `indices`. The other arguments matter to gradients only."""
-    check_table("embedding", weight, sparse)
+    check_table("embedding", weight)
     return slices_at("embedding", weight, 0, indices, IndexError).read()

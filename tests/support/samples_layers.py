@@ -76,4 +76,64 @@ EMBEDDINGS = [
     ),
 ]
 
-LAYERS = [*ACTIVATIONS, *EMBEDDINGS, *NORMS, *LOSSES]
+QUERIES, KEYS, STEP = (
+    T(shape, values=[0.5, -1, 0.25, 0, 0.75]) for shape in ((3, 2, 4), (5, 2, 4), (1, 1, 4))
+)
+STATIC = T((4, 6, 2))
+
+
+def forbidding(*shape):
+    return T(shape, values=[0, 0, 1, 0, 0, 0, 1], dtype="bool")
+
+
+def attending(query=QUERIES, key=KEYS, value=KEYS, step=None, add_zero=False, **options):
+    inward, outward = (T((rows, 4), values=[0.5, 0, -0.25, 1, 0.125, -0.5, 0.75]) for rows in (12, 4))
+    return S(
+        query,
+        key,
+        value,
+        4,
+        2,
+        inward,
+        T((12,), values="few"),
+        step,
+        step,
+        add_zero,
+        0.0,
+        outward,
+        T((4,)),
+        **options,
+    )
+
+
+ATTENTION = Composite(
+    "nn.functional.multi_head_attention_forward",
+    [
+        attending(),
+        attending(
+            step=STEP,
+            add_zero=True,
+            attn_mask=forbidding(4, 3, 5),
+            key_padding_mask=forbidding(2, 5),
+            need_weights=False,
+        ),
+        attending(
+            T((3, 4)), T((5, 4)), T((5, 4)), key_padding_mask=forbidding(5), average_attn_weights=False
+        ),
+        attending(static_k=STATIC, static_v=STATIC, key_padding_mask=forbidding(2, 6)),
+        attending(
+            value=T((5, 2, 3)),
+            use_separate_proj_weight=True,
+            q_proj_weight=T((4, 4), values=[0.5, -0.25, 0]),
+            k_proj_weight=T((4, 4), values="few"),
+            v_proj_weight=T((4, 3)),
+        ),
+    ],
+    [attending(is_causal=True), attending(attn_mask=forbidding(5, 3))],
+    ulps=16,
+    half_ulps=4,
+    floor=8,
+    lacks_complex=True,
+)
+
+LAYERS = [*ACTIVATIONS, *EMBEDDINGS, ATTENTION, *NORMS, *LOSSES]

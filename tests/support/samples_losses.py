@@ -125,7 +125,11 @@ LOSSES = [
         ],
         [S(GUESS, TRUTH, SIGNS), S(GUESS, TRUTH, T((4,), values=[1])), S(GUESS, TRUTH, -1.0)],
     ),
-    loss("hinge_embedding_loss", [*compared(GUESS, SIGNS), S(GUESS, SIGNS, 2.5, reduction="sum")], [S(GUESS, UNFIT)]),
+    loss(
+        "hinge_embedding_loss",
+        [*compared(GUESS, SIGNS), S(GUESS, SIGNS, 2.5, reduction="sum")],
+        [S(GUESS, UNFIT)],
+    ),
     loss("margin_ranking_loss", [S(GUESS, TRUTH, SIGNS, 0.5)], [S(GUESS, TRUTH, T((4,)))]),
     loss(
         "cosine_embedding_loss",

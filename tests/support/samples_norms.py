@@ -21,7 +21,7 @@ NORMS = [
             S(IMAGE, None, None, training=True),
             S(T((3, 4), "transposed"), WIDE, WIDE_VARIANCES, eps=0.0),
             S(T((0, 4, 2)), *RUNNING, training=True),
-            S(T((0,), dtype="float32"), None, None, training=True),
+            S(T((0,)), None, None, training=True),
         ],
         [
             S(BATCH, None, None),

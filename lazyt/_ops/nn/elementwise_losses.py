@@ -255,7 +255,7 @@ def kl_div(
     reduction: str = "mean",
     log_target: bool = False,
 ) -> Tensor:
-    """`target * (log(target) - input)`. The reduction "batchmean" divides the sum by the size of the batch."""
+    """`target * (log(target) - input)`. The reduction "batchmean" divides the sum by the batch's size."""
     name, per_sample = "kl_div", isinstance(reduction, str) and reduction == "batchmean"
     reduction = reduction_of(name, "sum" if per_sample else reduction, size_average, reduce)
     common_shape(name, input, target)

@@ -64,7 +64,7 @@ def embedding(
 
     `padding_idx`, `scale_grad_by_freq` and `sparse` matter to gradients only.
     """
-    _padding_row("embedding", padding_idx, check_table("embedding", weight, sparse))
+    _padding_row("embedding", padding_idx, check_table("embedding", weight))
     return _looked_up("embedding", weight, input, max_norm, norm_type)
 
 
@@ -127,7 +127,7 @@ def embedding_bag(
         raise ValueError(f"{name}: the weight must be a matrix, but got {describe(weight)}")
     if mode not in ("sum", "mean", "max") or (mode == "max" and (scale_grad_by_freq or sparse)):
         raise ValueError(f"{name}: mode must be 'sum', 'mean', or with plain gradients 'max', not {mode!r}")
-    padding = _padding_row(name, padding_idx, check_table(name, weight, sparse))
+    padding = _padding_row(name, padding_idx, check_table(name, weight))
     _check_bags(name, input, offsets, include_last_offset)
     dtype = arguments.floating(name, weight)
     if per_sample_weights is not None:

@@ -144,7 +144,7 @@ def multi_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """`max(0, margin - input[target] + input[i]) ** p` for each other class `i`, over the number of classes."""
+    """`max(0, margin - input[target] + input[i]) ** p` summed over the other classes `i`, per class."""
     name = "multi_margin_loss"
     reduction, margin = reduction_of(name, reduction, size_average, reduce), number(name, "margin", margin)
     if number(name, "p", p) not in (1, 2):
