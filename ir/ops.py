@@ -159,6 +159,17 @@ ACOSH = _function("acosh", cost=48)
 ATANH = _function("atanh")
 ERF = _function("erf")
 ERFC = _function("erfc", cost=48)
+ERFCX = _function("erfcx")  # exp(x^2) erfc(x)
+ERFINV = _function("erfinv", cost=48)
+NDTRI = _function("ndtri", cost=48)  # the standard normal distribution's quantile
+LGAMMA = _function("lgamma", cost=64)
+DIGAMMA = _function("digamma", cost=64)
+ZETA = _function("zeta", 2, cost=512)
+IGAMMA = _function("igamma", 2, cost=512)
+IGAMMAC = _function("igammac", 2, cost=512)
+# Bessel functions of order 0 and 1. The modified ones are without their exponential growth or decay.
+I0E, I1E, K0E, K1E = (_function(name, cost=64) for name in ("i0e", "i1e", "k0e", "k1e"))
+J0, J1, Y0, Y1 = (_function(name, cost=128) for name in ("j0", "j1", "y0", "y1"))
 
 GATHER = Op("gather", Kind.GATHER, 2, cost=2)  # the first operand's element, moved by the second's value
 

@@ -1,13 +1,22 @@
-"""erf and erfc."""
+"""erf, erfc, their scaled form and their inverses."""
 
 from __future__ import annotations
 
-from math import e, log, log2
+from math import e, inf, log, log2
 
 from lazyt.backends.emit import Value
-from lazyt.backends.math.coefficients import ERF, ERFC, EXP, LOG_ERFC
+from lazyt.backends.math import logarithm
+from lazyt.backends.math.coefficients import ERF, ERFC, ERFCX, ERFINV, ERFINV_TAIL, EXP, LOG_ERFC
 from lazyt.backends.math.exponential import exp_of_pair
-from lazyt.backends.math.floats import copysign, exponent_bias, nearest_integer, polynomial, power_of_two
+from lazyt.backends.math.floats import (
+    copysign,
+    exponent_bias,
+    nearest_integer,
+    patch,
+    polynomial,
+    power_of_two,
+    sqrt,
+)
 from lazyt.backends.math.pairs import exact_product, exact_sum, ordered_sum
 
 
@@ -22,6 +31,42 @@ def erf(x: Value) -> Value:
 def erfc(x: Value) -> Value:
     tail = _erfc_of_positive(abs(x))
     return x.emit.select(x < 0, 2.0 - tail, tail)
+
+
+def erfcx(x: Value) -> Value:
+    """exp(x^2) erfc(x)"""
+    emit, a = x.emit, abs(x)
+
+    def of_negative() -> list[Value]:
+        bounded = emit.min(28.0, a)  # the result is infinite from here on
+        return [2.0 * exp_of_pair(exact_product(bounded, bounded)).rounded() - of_positive]
+
+    u = emit.select(a < inf, a / (a + 4.0), 1.0)
+    half_smooth = emit.fma(0.5 * u, polynomial(emit.fma(u, 2.0, -1.0), ERFCX[x.type.bits]), 0.5)
+    of_positive = half_smooth / (a + 0.5)
+    return patch(x < 0, [of_positive], of_negative)[0]
+
+
+def erfinv(x: Value) -> Value:
+    return _inverse(x, 1.0 - abs(x))
+
+
+def ndtri(p: Value) -> Value:
+    """The quantile of the standard normal distribution."""
+    return 2**0.5 * _inverse(p + p - 1.0, 2.0 * p.emit.min(p, 1.0 - p))
+
+
+def _inverse(x: Value, tail: Value) -> Value:
+    """erfinv(x), given 1 - |x| exactly. It is smooth in w = -log(1 - x^2), and close to sqrt(w) far out."""
+    emit, width = x.emit, x.type.bits
+    w = -logarithm.log(tail * (2.0 - tail))
+
+    def far_out() -> list[Value]:
+        root = sqrt(w)
+        size = emit.fma(root, polynomial(4.0 / sqrt(root) - 1.625, ERFINV_TAIL[width]), root)
+        return [copysign(emit.select(w < inf, size, inf), x)]
+
+    return patch(w > 6.25, [x * polynomial(w - 3.125, ERFINV[width])], far_out)[0]
 
 
 def _erf_of_float32(a: Value) -> Value:

@@ -61,6 +61,13 @@ def logaddexp(a: Value, b: Value) -> Value:
     return a.emit.max(a, b) + log1p(exp(gap))
 
 
+def log_below_tangent(x: Value, origin: Value) -> Value:
+    """r - 1 - log(r) for r = x / origin, without cancellation near 1."""
+    f = (x - origin) / origin
+    near = 0.0 - _add_tail(f, x.emit.coerce(0.0, x.type))
+    return x.emit.select((f > sqrt(0.5) - 1) & (f < sqrt(2) - 1), near, f - log(x / origin))
+
+
 def log_as_pair(x: Value) -> Pair:
     """The log of a float64 to about 64 bits. Where it is not finite, the low part means nothing."""
     n, f = _reduce(x)

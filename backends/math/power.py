@@ -16,9 +16,9 @@ def pow(x: Value, y: Value) -> Value:
     # Beyond these bounds every exponent is even, and takes any base but 1 and -1 to zero or infinity.
     y = clamp(y, -(2.0**70), 2.0**70)
     magnitude = _power_of_positive(abs(x), y)
-    is_whole = _is_whole(y)
-    result = emit.select(is_whole & ~_is_whole(0.5 * y), copysign(magnitude, x), magnitude)
-    result = emit.select((x < 0) & (x > -inf) & ~is_whole, nan, result)
+    is_integer = is_whole(y)
+    result = emit.select(is_integer & ~is_whole(0.5 * y), copysign(magnitude, x), magnitude)
+    result = emit.select((x < 0) & (x > -inf) & ~is_integer, nan, result)
     return emit.select(x.eq(1) | y.eq(0), 1.0, result)
 
 
@@ -43,7 +43,7 @@ def _power_of_positive(a: Value, y: Value) -> Value:
     return exp_of_pair(exact_product(high, y).plus(low * y)).rounded()
 
 
-def _is_whole(x: Value) -> Value:
+def is_whole(x: Value) -> Value:
     return x.emit.intrinsic("trunc", x).eq(x)
 
 

@@ -2,10 +2,13 @@
 
 from lazyt._methods.pointwise import Pointwise as _Methods
 from lazyt._ops.arithmetic import *
+from lazyt._ops.bessel import *
 from lazyt._ops.complexes import *
 from lazyt._ops.functions import *
+from lazyt._ops.gamma import *
 from lazyt._ops.logarithms import *
 from lazyt._ops.logic import *
+from lazyt._ops.normal import *
 from lazyt._ops.number_parts import *
 
 # The in-place methods that PyTorch also has as functions.
@@ -40,6 +43,7 @@ fix_ = _Methods.fix_
 floor_ = _Methods.floor_
 frac_ = _Methods.frac_
 gcd_ = _Methods.gcd_
+i0_ = _Methods.i0_
 lcm_ = _Methods.lcm_
 ldexp_ = _Methods.ldexp_
 log_ = _Methods.log_

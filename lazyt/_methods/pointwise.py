@@ -1,6 +1,16 @@
 """Elementwise methods."""
 
-from lazyt._ops import arithmetic, complexes, functions, logarithms, logic, number_parts
+from lazyt._ops import (
+    arithmetic,
+    bessel,
+    complexes,
+    functions,
+    gamma,
+    logarithms,
+    logic,
+    normal,
+    number_parts,
+)
 from lazyt._ops.forms import in_place, operator
 
 
@@ -146,6 +156,23 @@ class Pointwise:
     nextafter_ = in_place(number_parts.nextafter)
     signbit = number_parts.signbit
     frexp = number_parts.frexp
+
+    lgamma = gamma.lgamma
+    lgamma_ = in_place(gamma.lgamma)
+    digamma = gamma.digamma
+    digamma_ = in_place(gamma.digamma)
+    mvlgamma = gamma.mvlgamma
+    mvlgamma_ = in_place(gamma.mvlgamma)
+    igamma = gamma.igamma
+    igamma_ = in_place(gamma.igamma)
+    igammac = gamma.igammac
+    igammac_ = in_place(gamma.igammac)
+    polygamma = gamma.polygamma_method
+    polygamma_ = in_place(gamma.polygamma_method)
+    erfinv = normal.erfinv
+    erfinv_ = in_place(normal.erfinv)
+    i0 = bessel.i0
+    i0_ = in_place(bessel.i0)
 
     eq = logic.eq
     eq_ = in_place(logic.eq)

@@ -197,6 +197,16 @@ def apply_to_floats(name: str, op: Op, *inputs: Tensor, out: Tensor | None) -> T
     return composite(name, forms.FLOATS, partial(elementwise, op), *inputs, out=out)
 
 
+def refuse_halves(name: str, x: Tensor) -> Tensor:
+    """`x`, for the special functions that PyTorch has only in single and double precision."""
+    arguments.tensors(name, x)
+    if x.dtype in dtypes.HALVES:
+        raise NotImplementedError(
+            f"{name}: {arguments.describe(x)} is not supported: convert it with .float()"
+        )
+    return x
+
+
 def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each angle in degrees, in radians."""
     return composite("deg2rad", forms.TO_FLOAT, lambda x: x * literal(math.pi / 180), input, out=out)

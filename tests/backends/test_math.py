@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from elementwise import TARGETS, assert_same_bits, map_of, numpy_type, run
-from lazyt.backends.math.routines import ROUTINES
 from lazyt.ir import dtypes, ops
 
 # The greatest error in ULP, for float32 and float64.
@@ -43,7 +42,7 @@ BOUNDS = {
 SAMPLES = 4000  # from each distribution
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-each_routine = pytest.mark.parametrize("op", ROUTINES, ids=str)
+each_routine = pytest.mark.parametrize("op", BOUNDS, ids=str)
 each_dtype = pytest.mark.parametrize("dtype", [dtypes.float32, dtypes.float64], ids=lambda dtype: dtype.name)
 each_target = pytest.mark.parametrize("target", TARGETS)
 

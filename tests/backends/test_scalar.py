@@ -17,6 +17,7 @@ from lazyt.ir.dtypes import Category
 from lazyt.ir.errors import InternalError
 from operands import (
     CASES,
+    SPECIAL_FUNCTIONS,
     comparable,
     from_torch,
     name_of,
@@ -24,11 +25,14 @@ from operands import (
     to_torch,
     values_to_cast,
 )
+from samples_gpu import TAKES_EVERY_SAMPLE
 
 INTEGERS = [dtype for dtype in dtypes.REAL if dtype.category is Category.INTEGER]
 TORCH_FUNCTIONS = {
     ops.COPY: torch.clone,
     ops.QUOTIENT: lambda a, b: torch.div(a, b, rounding_mode="trunc"),
+    # PyTorch's can be negative if an operand is the least integer.
+    ops.GCD: lambda a, b: torch.from_numpy(np.gcd(a.numpy(), b.numpy())),
     ops.NOT: torch.bitwise_not,
     ops.AND: torch.bitwise_and,
     ops.OR: torch.bitwise_or,
@@ -47,7 +51,7 @@ def test_every_map_has_an_emitter_that_matches_pytorch(op, dtype):
     operands = operands_for(map.operands)
     actual = run(map, *operands, lanes=16)
     if dtype.is_floating_point and op in ROUTINES:
-        return  # test_math.py has better references
+        return  # test_math.py and test_special_functions.py have better references
     assert_same_bits(run(map, *operands, lanes=1), actual, *operands)
 
     if op in (ops.QUOTIENT, ops.FMOD):  # PyTorch raises or traps on these
@@ -132,7 +136,9 @@ def test_fused_casts_round_at_each_step(half, cpu):
 @pytest.mark.parametrize("name", NAMED)
 def test_code_for_every_target_calls_nothing(name, lanes):
     # Narrow integers share their emitters with int64.
-    maps = [map_of(op, dtype) for op, dtype in CASES if dtype.itemsize >= 4 and dtype is not dtypes.int32]
+    cases = [(op, dtype) for op, dtype in CASES if dtype.itemsize >= 4 and dtype is not dtypes.int32]
+    # The special functions have no instruction that the others lack.
+    maps = [map_of(op, dtype) for op, dtype in cases if TAKES_EVERY_SAMPLE or op not in SPECIAL_FUNCTIONS]
     maps += [
         cast_of(a, b) for a, b in product(dtypes.REAL, repeat=2) if a.is_floating_point or b.is_floating_point
     ]

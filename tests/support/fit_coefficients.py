@@ -5,6 +5,7 @@ and the later ones are fitted again to make up for the rounding.
 """
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,84 @@ def log_ratio_tail(z):
     return (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z
 
 
+def relative_fit(name, formula, interval, terms, target):
+    return Fit(name, formula, interval, terms, target, lambda v: 1 / target(v))
+
+
+def absolute_fit(name, formula, interval, terms, target):
+    return Fit(name, formula, interval, terms, target, lambda _: 1)
+
+
+def inverse_erf(w):
+    """The x > 0 with -log(1 - erf(x)^2) = w."""
+    if w < 20:
+        return mp.erfinv(mp.sqrt(-mp.expm1(-w)))
+    return mp.findroot(lambda x: mp.log(mp.erfc(x) * (2 - mp.erfc(x))) + w, mp.sqrt(w))
+
+
+def stirling_rest(z):
+    x = 1 / mp.sqrt(z)
+    return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+
+def digamma_root():
+    return mp.findroot(mp.digamma, 1.46)
+
+
+def temme_fit(order, terms):
+    def target(eta):
+        m = -mp.lambertw(-mp.exp(-1 - eta**2 / 2), -1 if eta > 0 else 0).real - 1
+        return [
+            1 / m - 1 / eta,
+            1 / eta**3 - 1 / m**3 - 1 / m**2 - 1 / (12 * m),
+            -3 / eta**5 + 3 / m**5 + 5 / m**4 + 25 / (12 * m**3) + 1 / (12 * m**2) + 1 / (288 * m),
+        ][order]
+
+    formula = f"The term in a^-{order} of Temme's expansion of the incomplete gamma function is P(eta)"
+    return Fit(f"TEMME_{order}", formula, (-0.39, 0.39), {64: terms}, target, lambda _: 1e-4**order)
+
+
+def bessel_fits(n):
+    """For the functions of order n."""
+
+    def near_zero(function):
+        return lambda z: function(mp.sqrt(z))
+
+    def far_out(function, start):
+        return lambda t: function(2 * start / (1 + t))
+
+    def hankel(x):
+        """The factor by which J + iY differs from its limiting wave."""
+        return mp.hankel1(n, x) * mp.sqrt(x) * mp.expj((2 * n + 1) * mp.pi / 4 - x) / mp.sqrt(2)
+
+    def k_far_out(t):
+        x = 6 / (1 + t) - 2
+        return mp.besselk(n, x) * mp.exp(x) * mp.sqrt(x)
+
+    power = "x " * n
+    return [
+        relative_fit(f"I{n}", f"I{n}(x) = {power}P(x^2)", (0, 100), {32: 11, 64: 17},
+            near_zero(lambda x: mp.besseli(n, x) / x**n)),
+        relative_fit(f"I{n}_LARGE", f"I{n}(x) = exp(x) P(20 / x - 1) / sqrt(x)", (-1, 1), {32: 5, 64: 19},
+            far_out(lambda x: mp.besseli(n, x) * mp.exp(-x) * mp.sqrt(x), 10)),
+        relative_fit(f"K{n}", f"{power}K{n}(x) = P(x^2) {'-+'[n]} {power}log(x) I{n}(x)",
+            (0, 1), {32: 5, 64: 9},
+            near_zero(lambda x: x**n * (mp.besselk(n, x) + (-1) ** n * mp.log(x) * mp.besseli(n, x)))),
+        relative_fit(f"K{n}_LARGE", f"K{n}(x) = exp(-x) P(6 / (x + 2) - 1) / sqrt(x)",
+            (-1, 1), {32: 12, 64: 27}, k_far_out),
+        absolute_fit(f"J{n}", f"J{n}(x) = {power}P(x^2)", (0, 9), {32: 7, 64: 12},
+            near_zero(lambda x: mp.besselj(n, x) / x**n)),
+        absolute_fit(f"Y{n}", f"{power}Y{n}(x) = P(x^2) + 2 {power}log(x) J{n}(x) / pi",
+            (0, 9), {32: 8, 64: 13},
+            near_zero(lambda x: x**n * (mp.bessely(n, x) - 2 / mp.pi * mp.log(x) * mp.besselj(n, x)))),
+        absolute_fit(f"IN_PHASE_{n}",
+            f"Re of (J{n} + iY{n}) sqrt(x / 2) exp(i ({2 * n + 1} pi / 4 - x)) is P(6 / x - 1)",
+            (-1, 1), {32: 8, 64: 21}, far_out(lambda x: hankel(x).real, 3)),
+        absolute_fit(f"QUADRATURE_{n}", "Im of the same is P(6 / x - 1)",
+            (-1, 1), {32: 8, 64: 21}, far_out(lambda x: hankel(x).imag, 3)),
+    ]  # fmt: skip
+
+
 def scaled_erfc(t):
     a = 4 * (1 + t) / (1 - t)
     return mp.erfc(a) * mp.exp(a * a) * (1 + 2 * a)
@@ -69,6 +148,23 @@ FITS = [
     Fit("ERFC", "erfc(x) exp(x^2) (1 + 2x) = 1 + u P(2u - 1), where u = x / (x + 4)", (-1, 0.75),
         {32: 11, 64: 22},
         lambda t: (scaled_erfc(t) - 1) / ((1 + t) / 2), lambda t: (1 + t) / 2 / scaled_erfc(t)),
+    Fit("ERFCX", "The same for every x > 0", (-1, 1), {32: 11, 64: 24},
+        lambda t: (scaled_erfc(t) - 1) / ((1 + t) / 2), lambda t: (1 + t) / 2 / scaled_erfc(t)),
+    relative_fit("ERFINV", "erfinv(x) = x P(w - 3.125), where w = -log(1 - x^2)", (-3.125, 3.125),
+        {32: 11, 64: 25}, lambda v: inverse_erf(v + 3.125) / mp.sqrt(-mp.expm1(-v - 3.125))),
+    absolute_fit("ERFINV_TAIL", "erfinv(x) = sqrt(w) (1 + P(4 w^(-1/4) - 1.625))", (-0.86, 0.905),
+        {32: 11, 64: 35}, lambda v: inverse_erf((4 / (v + 1.625)) ** 4) * ((v + 1.625) / 4) ** 2 - 1),
+    relative_fit("LGAMMA", "lgamma(2 + z) = z P(z)", (-0.5, 0.5), {32: 9, 64: 19},
+        lambda z: mp.loggamma(2 + z) / z),
+    Fit("STIRLING", "lgamma(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x", (0, 1 / 64),
+        {32: 2, 64: 6}, stirling_rest, mp.sqrt),
+    relative_fit("DIGAMMA", "digamma(1.5 + z) = (1.5 + z - root) P(z)", (-0.5, 0.5), {32: 11, 64: 23},
+        lambda z: mp.digamma(1.5 + z) / (1.5 + z - digamma_root())),
+    Fit("DIGAMMA_LARGE", "digamma(x) = log(x) - 1 / 2x - P(1 / x^2) / x^2", (0, 1 / 64), {32: 2, 64: 6},
+        lambda z: (-mp.log(z) / 2 - mp.sqrt(z) / 2 - mp.digamma(1 / mp.sqrt(z))) / z, lambda z: z),
+    *map(temme_fit, range(3), (13, 9, 6)),
+    *bessel_fits(0),
+    *bessel_fits(1),
 ]  # fmt: skip
 
 
@@ -87,12 +183,20 @@ def minimax(matrix, targets):
     return solution
 
 
-def polynomial(fit, width):
-    """The rounded coefficients, lowest power first, and the routine's error in units of 2^-precision."""
+@cache
+def sampled(fit_name):
+    """A grid, and the weights and the weighted targets on it."""
+    (fit,) = [each for each in FITS if each.name == fit_name]
     low, high = fit.interval
     grid = [low + (high - low) * mp.sinpi((k + 0.5) / (2 * GRID_POINTS)) ** 2 for k in range(GRID_POINTS)]
     weights = np.array([abs(fit.weight(v)) for v in grid])
     targets = np.array([fit.target(v) for v in grid]) * weights
+    return grid, weights, targets
+
+
+def polynomial(fit, width):
+    """The rounded coefficients, lowest power first, and the routine's error in units of 2^-precision."""
+    grid, weights, targets = sampled(fit.name)
     matrix = np.array([[v**power for power in range(fit.terms[width])] for v in grid]) * weights[:, None]
     found = np.array([mp.mpf(0)] * fit.terms[width])
     # float64 solves for corrections only, so the result is as precise as the residuals.
@@ -127,8 +231,11 @@ def constants():
         ("TWO_THIRDS", mp.mpf(2) / 3, 2, {}),
         ("QUARTER_PI", mp.pi / 4, 2, {32: 2, 64: 2}),
         ("HALF_PI", mp.pi / 2, 3, {}),
+        ("DIGAMMA_ROOT", digamma_root() - 1, 2, {}),  # less 1
     ]:
         yield f"{name}: ByWidth = {pieces(value, count, spare_bits)}"
+    yield "\n# The Bernoulli numbers B(2k) over (2k)!, from k = 1."
+    yield f"BERNOULLI = {tuple(float(mp.bernoulli(2 * k) / mp.factorial(2 * k)) for k in range(1, 13))}"
     with mp.workprec(1400):
         words = [int(mp.ldexp(2 / mp.pi, 64 * k)) % 2**64 for k in range(20)]
     yield "\n# 2/pi in base 2^64, starting with its integer part."

@@ -8,6 +8,12 @@ import torch
 
 from elementwise import numpy_type
 from lazyt.ir import dtypes, ops
+from samples_gpu import TAKES_EVERY_SAMPLE
+
+# These routines are long and share much of their code, so each takes one dtype unless LAZYT_TEST_SAMPLES=all.
+_SINGLE = (ops.ERFINV, ops.LGAMMA, ops.IGAMMA, ops.ZETA, ops.I0E, ops.K1E, ops.J0, ops.Y1)
+_DOUBLE = (ops.NDTRI, ops.DIGAMMA, ops.IGAMMAC, ops.ERFCX, ops.I1E, ops.K0E, ops.J1, ops.Y0)
+SPECIAL_FUNCTIONS = dict.fromkeys(_SINGLE, dtypes.float32) | dict.fromkeys(_DOUBLE, dtypes.float64)
 
 CASES = [
     (op, dtype)
@@ -16,6 +22,7 @@ CASES = [
     and op not in (ops.CAST, ops.COMPLEX, ops.ORDINAL)
     and dtype.category in op.categories
     if dtype not in dtypes.HALVES or op in (ops.COPY, ops.WHERE)
+    if TAKES_EVERY_SAMPLE or SPECIAL_FUNCTIONS.get(op, dtype) is dtype
 ]
 
 
