@@ -84,3 +84,9 @@ def test_new_sizes_compile_nothing():
         for shape in [(2, 2), (9, 300), (4, 9000)]:
             run(*shape)
     assert (grown.kernels_compiled, grown.disk_hits) == (0, 0)
+
+
+def test_ties_give_the_positions_of_a_stable_sort():
+    x = lazyt.tensor([2, 1, 2, 1, 0] * 8)
+    assert x.topk(3).indices.tolist() == [0, 2, 5]
+    assert (x.kthvalue(10).indices.item(), x.mode().indices.item()) == (3, 38)
