@@ -1,4 +1,4 @@
-"""Scans along memory: running sums and products, and the compaction and expansion of masks.
+"""Scans along memory: running totals and extremes, and the compaction and expansion of masks.
 
 A carry runs through each row: the total so far, or the count of selected elements. A long row is cut into
 chunks, and a first phase finds each one's share of the carry. Floats stay whole and go element by element,
@@ -97,7 +97,8 @@ def _scan(frame: Frame, row: Point, start: Value, stop: Value, carry: Variable) 
     with rows.blocks(frame, row, targets, start, stop) as (line, first, last):
         sweep = frame.sweep(line, frame.schema.rank - 1, targets)
         # Some targets take the lanes one by one, so more of them would only be more code.
-        sweep._replace(lanes=min(sweep.lanes, 16)).run(line, first, last, visit)
+        most = 2 if scan.op is ops.LOGCUMSUMEXP else 16
+        sweep._replace(lanes=min(sweep.lanes, most)).run(line, first, last, visit)
 
 
 def _running(scan: Fold, values: Value, mask: Value | None, carry: Variable) -> Value:

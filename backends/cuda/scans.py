@@ -1,4 +1,4 @@
-"""Scans: running sums and products, and the compaction and expansion of masks.
+"""Scans: running totals and extremes, and the compaction and expansion of masks.
 
 A team takes a row tile by tile. Each warp scans its own stretch of a tile, values by shuffles and masks by
 ballots, and one exchange through shared memory joins the warps. A few long rows are cut into chunks, and a
@@ -45,7 +45,8 @@ def _targets(schema: Schema) -> list[int]:
 def tile(work: Work, target: GpuTarget) -> Tiling:
     schema, scan = work.schema, scan_of(work.schema)
     rows, length = work.volume(schema.outer), work.volume(schema.folded)
-    unroll = unrolling(schema, _targets(schema), 1, UNROLL)
+    # Each unrolled element has seven copies of the combining operation.
+    unroll = unrolling(schema, _targets(schema), 1, 1 if scan.op is ops.LOGCUMSUMEXP else UNROLL)
     # In another order a product could overflow before it meets the zero that precedes it.
     keeps_order = scan.op is ops.CUMPROD and scan.dtype.category >= dtypes.Category.FLOAT
     if keeps_order or (
