@@ -67,7 +67,6 @@ class Reductions:
     kron = tensor_products.kron
     cross = tensor_products.cross
     trace = matrices.trace
-    matrix_exp = matrices.matrix_exp
     matrix_power = matrices.matrix_power
 
     cumsum = cumulative.cumsum

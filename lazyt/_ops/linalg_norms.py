@@ -11,6 +11,7 @@ from lazyt._ops import arguments, complexes, statistics
 from lazyt._ops.arguments import Ints, bound_of, describe
 from lazyt._ops.folds import Aliases, Fold, checked_fold, fold_of
 from lazyt._ops.forms import store_exactly
+from lazyt._ops.singular_values import singular_norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -21,13 +22,18 @@ if TYPE_CHECKING:
 __all__ = ["matrix_norm", "norm", "vector_norm"]
 
 
-def _measured(name: str, x: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
-    """Real numbers that have `x`'s magnitudes and are no halves, and the dtype of their norm."""
+def _checked_dtype(name: str, x: Tensor, dtype: DType | None) -> DType:
     if x.dtype.category < Category.FLOAT:
         raise DTypeError(f"{name}: expected a floating-point or complex dtype, but got {describe(x)}")
     dtype = arguments.dtype_or(name, dtype, x.dtype)
     if dtype.category is not x.dtype.category or not dtypes.is_lossless(x.dtype, dtype):
         raise DTypeError(f"{name}: {describe(x)} cannot be measured as {dtype.name}")
+    return dtype
+
+
+def _measured(name: str, x: Tensor, dtype: DType | None) -> tuple[Tensor, DType]:
+    """Real numbers that have `x`'s magnitudes and are no halves, and the dtype of their norm."""
+    dtype = _checked_dtype(name, x, dtype)
     x = cast(x, dtypes.widened(dtype))
     return complexes.magnitude(x) if dtype.is_complex else x, dtypes.real_of(dtype)
 
@@ -44,11 +50,13 @@ def _of_matrices(fold: Fold, x: Tensor, ord: float | str, dtype: DType | None) -
     ord = ord if isinstance(ord, str) else arguments.number(name, "ord", ord)
     if ord == "fro":
         return _of_vectors(fold, x, 2, dtype)
-    x, dtype = _measured(name, x, dtype)
     if ord in ("nuc", 2, -2):
-        raise NotImplementedError(f"{name}: order {ord!r} needs singular values, which are not supported")
+        return singular_norm(fold, cast(x, _checked_dtype(name, x, dtype)), ord)
+    x, dtype = _measured(name, x, dtype)
     if isinstance(ord, str) or abs(ord) not in (1, math.inf):
-        raise LazytError(f"{name}: ord must be 'fro', 1, -1, inf or -inf for a matrix, not {ord!r}")
+        raise LazytError(
+            f"{name}: ord must be 'fro', 'nuc', 1, -1, 2, -2, inf or -inf for a matrix, not {ord!r}"
+        )
     summed, compared = fold.dims if abs(ord) == 1 else fold.dims[::-1]
     sums = fold_of(name, x, (summed,))(ops.SUM, abs(x))
     if ord > 0 and not sums.shape[compared]:
@@ -81,7 +89,10 @@ def matrix_norm(
     dtype: DType | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Each matrix's Frobenius norm, or its extreme sum of a column (order 1, -1) or a row (inf, -inf)."""
+    """Each matrix's Frobenius norm, or its extreme sum of a column (order 1, -1) or a row (inf, -inf).
+
+    Orders 2 and -2 are its extreme singular values, and "nuc" is the sum of them all.
+    """
     if len(bound_of("matrix_norm", input).shape) < 2:
         raise ShapeError(f"matrix_norm: expected a matrix or a batch of them, but got {describe(input)}")
     fold = checked_fold("matrix_norm", input, dim, keepdim, {}, empty_is_all=False)

@@ -12,7 +12,7 @@ from lazyt._ops import arguments, complexes, matrices, tensor_products
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.folds import checked_fold
 from lazyt._ops.forms import store_exactly, widen
-from lazyt._ops.matrices import matrix_exp, matrix_power
+from lazyt._ops.matrices import matrix_power
 from lazyt._ops.products import matmul, matrix_product
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category
@@ -22,7 +22,7 @@ from lazyt.ir.layout import Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["cross", "diagonal", "matmul", "matrix_exp", "matrix_power", "multi_dot", "vander", "vecdot"]
+__all__ = ["cross", "diagonal", "matmul", "matrix_power", "multi_dot", "vander", "vecdot"]
 
 
 def cross(input: Tensor, other: Tensor, *, dim: SupportsIndex = -1, out: Tensor | None = None) -> Tensor:

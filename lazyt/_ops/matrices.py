@@ -1,8 +1,7 @@
-"""The trace, the powers and the exponential of matrices, and matrices of powers."""
+"""The trace and the powers of matrices, and matrices of powers."""
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, SupportsIndex
 
 from lazyt._core import primitives
@@ -13,17 +12,12 @@ from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.forms import ONE, ZERO, store_exactly, widen
 from lazyt._ops.products import matrix_product
 from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.dtypes import Category
 from lazyt.ir.errors import DTypeError, ShapeError
-from lazyt.ir.graph import literal
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-__all__ = ["matrix_exp", "matrix_power", "trace", "vander"]
-
-_BLOCK, _TERMS = 4, 20  # for a norm up to 1, the series' remainder is below float64's rounding
-_SQUARINGS = 32
+__all__ = ["matrix_power", "trace", "vander"]
 
 
 def trace(input: Tensor) -> Tensor:
@@ -60,47 +54,6 @@ def matrix_power(input: Tensor, n: SupportsIndex, *, out: Tensor | None = None) 
     return store_exactly(
         "matrix_power", out, primitives.copy(power, layout.contiguous(shape), input.dtype), input
     )
-
-
-def _exponential_series(x: Tensor, identity: Tensor) -> Tensor:
-    """Taylor's series by Horner's rule over blocks of terms, which takes 7 products for 20 terms."""
-    powers = [identity, x]
-    while len(powers) <= _BLOCK:
-        powers.append(powers[-1] @ x)
-
-    def block(first: int) -> Tensor:
-        terms = [powers[k] * (1 / math.factorial(first + k)) for k in reversed(range(_BLOCK))]
-        return sum(terms[1:], terms[0])
-
-    total = block(_TERMS - _BLOCK)
-    for first in reversed(range(0, _TERMS - _BLOCK, _BLOCK)):
-        total = total @ powers[_BLOCK] + block(first)
-    return total
-
-
-def matrix_exp(input: Tensor) -> Tensor:
-    """The exponential of each square matrix, by scaling and squaring. Its 1-norm can be up to 2**32.
-
-    How many squarings a matrix needs depends on its values. So that nothing is read back, every matrix takes
-    all 32 products, the spare ones with the identity.
-    """
-    _check_square("matrix_exp", input)
-    if input.dtype.category < Category.FLOAT:
-        raise DTypeError(f"matrix_exp: expected a floating-point or complex dtype, but got {describe(input)}")
-    if input.shape[-1] <= 1:
-        return input.exp()
-    x = cast(input, dtypes.promote(input.dtype, dtypes.float64))
-    norms = abs(x).sum(-2, keepdim=True).amax(-1, keepdim=True)
-    is_finite = norms < math.inf
-    needed = cast(elementwise(ops.WHERE, is_finite, norms.clamp(min=ONE), ONE).log2().ceil(), dtypes.int64)
-    scale = elementwise(ops.WHERE, is_finite, cast(-needed, dtypes.float64).exp2(), literal(math.nan))
-    identity = cast(_identity_like(x), x.dtype)
-    result = _exponential_series(x * scale, identity)
-    for step in range(_SQUARINGS):
-        result = result @ elementwise(ops.WHERE, needed > step, result, identity)
-    message = f"matrix_exp: a matrix of {describe(input)} has a norm above 2**{_SQUARINGS}"
-    is_too_large = (needed > _SQUARINGS).any()
-    return primitives.checked(cast(result, input.dtype), is_too_large, lambda: NotImplementedError(message))
 
 
 def rising_powers(name: str, x: Tensor, count: int) -> Tensor:

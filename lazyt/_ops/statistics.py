@@ -13,6 +13,7 @@ from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.folds import Aliases, Fold, checked_fold
 from lazyt._ops.forms import ONE, ZERO, store, store_exactly, widen
 from lazyt._ops.logic import isinf, where
+from lazyt._ops.singular_values import singular_norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -158,15 +159,15 @@ def norm(
     dtype: DType | None = None,
     **aliases: Unpack[Aliases],
 ) -> Tensor:
-    """The vector `p`-norm over `dim` or of everything. The default is Euclidean."""
+    """The vector `p`-norm over `dim` or of everything. "fro" is Euclidean, and "nuc" is a matrix norm."""
     fold = checked_fold("norm", input, dim, keepdim, aliases)
     dtype = arguments.dtype_or("norm", dtype, arguments.floating("norm", input))
     if not dtypes.is_lossless(input.dtype, dtype):
         raise DTypeError(f"norm: {describe(input)} cannot be narrowed to {dtype.name}")
     if isinstance(p, str | None):
         if p == "nuc":
-            raise NotImplementedError("norm: the nuclear norm is not supported")
-        arguments.choice("norm", "p, if it is no number,", p, "fro", None)
+            return store_exactly("norm", out, singular_norm(fold, cast(input, dtype), p), input)
+        arguments.choice("norm", "p, if it is no number,", p, "fro", "nuc", None)
         p = 2
     result = vector_norm(fold, cast(input, dtypes.widened(dtype)), arguments.number("norm", "p", p))
     return store_exactly("norm", out, cast(result, dtype), input)

@@ -119,14 +119,6 @@ MATRICES = [
         **ROUNDED,
     ),
     Composite(
-        "matrix_exp",
-        # PyTorch's own values for halves are far off, so the first sample keeps its dtype.
-        [S(T((2, 2), values=[0, -0.5, 0.25, 0.125], dtype="float32")), S(T((2, 1, 1))), S(T((0, 3, 3)))],
-        [S(MATRIX), S(T((3,)))],
-        ulps=8,
-        floor=1,
-    ),
-    Composite(
         "vander", [S(T((4,))), S(T((3,)), 5, True), S(T((3,)), 0)], [S(MATRIX), S(T((3,)), -1)], ulps=4
     ),
     Composite("linalg.vander", [S(T((2, 4))), S(T((3,)), N=5)], [S(T((1,))), S(MATRIX, N=1)], ulps=4),

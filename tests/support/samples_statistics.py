@@ -181,8 +181,16 @@ NORMS = [
     ),
     Composite(
         "linalg.matrix_norm",
-        [S(CUBE), S(CUBE, 1), S(STRIDED, -math.inf, (2, 0), True), S(EMPTY, 1), S(EMPTY, math.inf)],
-        [S(T((3,))), S(MATRIX, 3), S(MATRIX, "max"), S(CUBE, 1, (0, 0)), S(CUBE, 1, (0,))],
+        [
+            S(CUBE),
+            S(CUBE, 1),
+            S(STRIDED, -math.inf, (2, 0), True),
+            S(EMPTY, 1),
+            S(EMPTY, math.inf),
+            S(STRIDED, "nuc", (2, 0), True),
+            S(EMPTY, 2),
+        ],
+        [S(T((3,))), S(MATRIX, 3), S(MATRIX, "max"), S(EMPTY, -2), S(CUBE, 1, (0, 0)), S(CUBE, 1, (0,))],
         ulps=8,
         half_ulps=2,
     ),

@@ -79,7 +79,7 @@ def test_message(call, error, start):
     [
         lambda x: x.scatter(0, x.long(), 2.0, reduce="multiply"),
         lambda x: x.new_zeros(1, requires_grad=True),
-        lambda x: x.norm("nuc"),
+        lambda x: x.expand(2, 2).matrix_power(-1),
         lambda x: type("Subclass", (lazyt.Tensor,), {})([1.0]),
     ],
 )
