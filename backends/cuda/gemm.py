@@ -24,8 +24,9 @@ _DOWN, _ACROSS = 8, 16  # the threads along each side of a tile
 
 def tile(work: Work, target: GpuTarget) -> Tiling:
     schema = work.schema
-    *batch, row_loop, column_loop, depth_loop = range(schema.rank)
-    (index, dtype), (height, width, depth) = product_of(schema), work.sizes[row_loop:]
+    batch, row_loops, column_loops, depth_loops = schema.product_loops()
+    index, dtype = product_of(schema)
+    height, width, depth = map(work.volume, (row_loops, column_loops, depth_loops))
     if min(height * width, min(height, width) * depth * 4) <= TINY_MATRIX:
         is_deep = all(each[-1:] in ((), (0,), (1,)) for each in work.strides)
         return rows.tile(work, target) if is_deep and depth >= WARP else rows.tile_across(work)
@@ -35,12 +36,8 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
     def tiles(side: int) -> int:
         return work.volume(batch) * ceil_div(height, side) * ceil_div(width, side)
 
-    def factor(value: int, loop: int) -> Factor:
-        is_deep = not any(work.strides[each][loop : loop + 1] == (1,) for each in schema.behind([value]))
-        widest = ACCESS_BYTES // schema.body[value].dtype.itemsize
-        return Factor(value, loop, is_deep, work.pack(depth_loop if is_deep else loop, [value], limit=widest))
-
-    first, second = map(factor, on_tensor_cores or schema.body[index].operands, (row_loop, column_loop))
+    operands = on_tensor_cores or schema.body[index].operands
+    first, second = _factor(work, operands[0], row_loops), _factor(work, operands[1], column_loops)
     # A large tile's sums leave few registers, which suffice only for the plainest ways to read a factor.
     is_plain = not work.is_wide and all(each.is_copied(schema) for each in (first, second))
     if on_tensor_cores and schema.body[first.value].dtype is dtype:
@@ -54,7 +51,7 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
     chunk = round_up(ceil_div(depth, wanted), 64)
     chunks = ceil_div(depth, chunk)
 
-    pack = work.pack(column_loop, schema.find(ops.STORE), given=[index])
+    pack = work.pack(column_loops[-1], schema.find(ops.STORE), given=[index])
     kind = TensorCoreProduct if on_tensor_cores else RegisterProduct
     design = kind(side, first, second, pack, chunks > 1)
     return Tiling(
@@ -65,6 +62,30 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
         tensor_cores.shared_bytes(side) if on_tensor_cores else _shared_bytes(side, vector),
         (chunks > 1) * blocks * chunks * side * side * dtype.itemsize,
     )
+
+
+def _factor(work: Work, value: int, side: range) -> Factor:
+    schema = work.schema
+    work, side = _flattened(work, value, side)
+    work, depth = _flattened(work, value, schema.folded)
+    is_deep = not any(work.strides[each][side[-1] : side.stop] == (1,) for each in schema.behind([value]))
+    widest = ACCESS_BYTES // schema.body[value].dtype.itemsize
+    pack = work.pack((depth if is_deep else side)[-1], [value], limit=widest)
+    return Factor(value, side, depth, is_deep, pack)
+
+
+def _flattened(work: Work, value: int, loops: range) -> tuple[Work, range]:
+    """With `loops` merged into their last if `value` walks them as one, as a convolution's weight does."""
+    walks = [work.strides[each] for each in work.schema.behind([value]) if work.strides[each]]
+    if any(walk[loop - 1] != walk[loop] * work.sizes[loop] for walk in walks for loop in loops[1:]):
+        return work, loops
+    merged = loops[:-1]
+    sizes = [1 if loop in merged else size for loop, size in enumerate(work.sizes)]
+    sizes[loops[-1]] = work.volume(loops)
+    strides = [
+        tuple([0 if loop in merged else step for loop, step in enumerate(each)]) for each in work.strides
+    ]
+    return work._replace(sizes=tuple(sizes), strides=tuple(strides)), loops[-1:]
 
 
 def _depth(side: int, vector: int) -> int:

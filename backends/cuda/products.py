@@ -3,6 +3,9 @@
 A block leaves its tile's sums in shared memory, and then runs the maps over them as a map kernel would. So
 their code is there once, and their accesses are wide and coalesced however the sums were found. If tiles are
 too few to fill the GPU, the depth is cut into chunks, and a second launch adds their sums in order.
+
+The rows, the columns and the depth may each be several loops, as in a convolution. Tiles are cut from their
+iterations in order, and a position becomes counters only where memory is touched.
 """
 
 from __future__ import annotations
@@ -29,9 +32,15 @@ class Factor(NamedTuple):
     """How a block reads one factor. Its tile is made of lines that run along memory."""
 
     value: int  # the instruction
-    loop: int  # the rows' or the columns'
+    side: range  # the rows' or the columns' loops, or just the last if this factor walks them as one
+    depth: range  # likewise
     is_deep: bool  # the lines run along the depth
     pack: int
+
+    @property
+    def across(self) -> range:
+        """The loops that lead from line to line."""
+        return self.side if self.is_deep else self.depth
 
     def is_copied(self, schema: Schema) -> bool:
         """Whether each pack is 16 bytes of memory, as they are."""
@@ -79,32 +88,40 @@ class Tile:
 
     def __init__(self, design: Product, frame: Frame) -> None:
         self.design, self.frame, self.emit = design, frame, frame.emit
-        *batch, self.row_loop, self.column_loop, self.depth_loop = range(frame.schema.rank)
+        batch, self._rows, self._columns, depth = frame.schema.product_loops()
         self.product, self.dtype = product_of(frame.schema)
         self.element = scalar.register_type(self.dtype)
         self.shared = self.emit.shared_memory("tiles")
         self.share = frame.share(design.is_cut)
 
-        down, across = (
-            frame.divide(frame.sizes[loop] + (design.side - 1), design.side)[0]
-            for loop in (self.row_loop, self.column_loop)
-        )
+        height, width = frame.volume(self._rows), frame.volume(self._columns)
+        down, across = (frame.divide(each + (design.side - 1), design.side)[0] for each in (height, width))
         matrix, number = frame.divide(self.share.block, down * across)
         group, number = frame.divide(number, across * GROUP)
         column, row = frame.divide(number, self.emit.min(down - group * GROUP, GROUP))
-        self._matrix = frame.origin.at(frame.unravel(matrix, batch))
-        self._corner = {
-            self.row_loop: (group * GROUP + row) * design.side,
-            self.column_loop: column * design.side,
-        }
+        # A factor that walks several loops as one counts in the last, and leaves the others at zero.
+        zeros = dict.fromkeys([*self._rows, *self._columns, *depth], frame.constant(0))
+        self._matrix = frame.origin.at(frame.unravel(matrix, batch) | zeros)
+        self._top, self._left = (group * GROUP + row) * design.side, column * design.side
+        self._height, self._width = height, width
+
+    def _span(self, factor: Factor) -> tuple[Value, Value]:
+        """Where the tile starts along a factor's side, and where that side ends."""
+        return (self._top, self._height) if factor.side[-1] in self._rows else (self._left, self._width)
+
+    def lines_left(self, factor: Factor, level: Value, line: Value) -> Value:
+        """How many lines the factor has from this one on."""
+        start, stop = self._span(factor) if factor.is_deep else (level, self.share.stop)
+        return stop - (start + line)
 
     def factor(self, factor: Factor, level: Value, line: Value, along: Value) -> Pack:
         """The pack at a place in the factor's tile that starts at the depth `level`."""
         side, depth = (line, along) if factor.is_deep else (along, line)
-        side, depth = self._corner[factor.loop] + side, level + depth
-        is_inside = (side < self.frame.sizes[factor.loop]) & (depth < self.share.stop)
-        first = self._matrix.at({factor.loop: side, self.depth_loop: depth}).only_if(is_inside)
-        return Pack.starting(first, self.depth_loop if factor.is_deep else factor.loop, factor.pack)
+        start, stop = self._span(factor)
+        side, depth = start + side, level + depth
+        counters = self.frame.unravel(side, factor.side) | self.frame.unravel(depth, factor.depth)
+        first = self._matrix.at(counters).only_if((side < stop) & (depth < self.share.stop))
+        return Pack.starting(first, (factor.depth if factor.is_deep else factor.side)[-1], factor.pack)
 
     def values(self, factor: Factor, pack: Pack) -> list[Value]:
         """A factor's elements, with zeros past its edges."""
@@ -140,16 +157,16 @@ class Tile:
         return [total.get() for total in totals]
 
     def _result(self, row: Value, column: Value) -> Element:
-        row, column = self._corner[self.row_loop] + row, self._corner[self.column_loop] + column
-        is_inside = (row < self.frame.sizes[self.row_loop]) & (column < self.frame.sizes[self.column_loop])
-        return self._matrix.at({self.row_loop: row, self.column_loop: column}).only_if(is_inside)
+        row, column = self._top + row, self._left + column
+        counters = self.frame.unravel(row, self._rows) | self.frame.unravel(column, self._columns)
+        return self._matrix.at(counters).only_if((row < self._height) & (column < self._width))
 
     def finish(self) -> None:
         frame, design, stores = self.frame, self.design, self.frame.schema.find(ops.STORE)
 
         def take(position: Value, count: int, mask: Value | None) -> Pack:
             first = self._result(*frame.divide(position, design.side)).only_if(mask)
-            pack = Pack.starting(first, self.column_loop, count)
+            pack = Pack.starting(first, self._columns[-1], count)
             pack.learn(self.product, self._sums(position, count, mask))
             return pack
 

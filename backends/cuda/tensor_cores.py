@@ -6,6 +6,7 @@ Four warps each take a quarter of the tile. The factors pass through a ring of s
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lazyt.backends import scalar
@@ -112,15 +113,9 @@ class _Ring:
         line, along = frame.divide(frame.thread * factor.pack, self._length)
         band = THREADS * factor.pack // self._length  # the lines that the block covers at once
         if factor.is_copied(frame.schema):
-            loop = factor.loop if factor.is_deep else tile.depth_loop
-            top = tile.factor(factor, level, line, along).elements[0]
-            # Each copy's address and bound follow from the first's, or ptxas would keep all in registers.
-            room = (frame.sizes[loop] if factor.is_deep else tile.share.stop) - top.counters[loop]
-            source, gap = top.place(factor.value), top.step(factor.value, loop) * band
-            for more in range(0, self._lines, band):
+            for more, source, is_inside in self._sources(level, line, along, band):
                 target = self._address(stage, line + more % 8, along, more - more % 8)
-                intrinsics.start_copy(target, source, top.counts & (room > more))
-                source = source.at(scalar.memory_type(self.dtype), gap)
+                intrinsics.start_copy(target, source, is_inside)
             return
         # Unaligned or computed elements go through registers.
         count = unrolling(frame.schema, [factor.value], factor.pack, min(16, self._lines // band))
@@ -134,6 +129,23 @@ class _Ring:
                 pack.load([factor.value])
             for each, pack in zip(lines, fetched, strict=True):
                 packs.store(self._address(stage, each, along), self.dtype, tile.values(factor, pack))
+
+    def _sources(
+        self, level: Value, line: Value, along: Value, band: int
+    ) -> Iterator[tuple[int, Value, Value]]:
+        """For each of a thread's copies: the lines past `line`, the address, and whether that is inside."""
+        tile, factor = self._tile, self._factor
+        if len(factor.across) > 1:  # the lines are not evenly spaced
+            for more in range(0, self._lines, band):
+                first = tile.factor(factor, level, line + more, along).elements[0]
+                yield more, first.place(factor.value), first.counts
+            return
+        # Each copy's address and bound follow from the first's, or ptxas would keep all in registers.
+        top, room = tile.factor(factor, level, line, along).elements[0], tile.lines_left(factor, level, line)
+        source, gap = top.place(factor.value), top.step(factor.value, factor.across[0]) * band
+        for more in range(0, self._lines, band):
+            yield more, source, top.counts & (room > more)
+            source = source.at(scalar.memory_type(self.dtype), gap)
 
     def fragment(self, stage: Value, start: Value, at: int, step: int) -> list[Value]:
         """This lane's part of 16 rows or columns from `start + at`, one step deep, in `mma`'s order."""

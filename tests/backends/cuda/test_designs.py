@@ -9,7 +9,6 @@ import torch
 
 import lazyt
 from engine import normal, same
-from lazyt._core import plans
 from lazyt.backends.cuda import kernels, maps, tiling
 
 pytestmark = pytest.mark.usefixtures("on_gpu")
@@ -21,27 +20,6 @@ SHAPES += [(20_001, 3), (9000, 8), (117, 333), (300, 20), (40, 1200), (5, 4200)]
 def whole(*shape, dtype=np.float32, seed=0):
     """Small integers, for which every order of summation is exact."""
     return np.round(normal(*shape, seed=seed) * 3).astype(dtype)
-
-
-@pytest.fixture
-def replanning():
-    """For a test that changes how designs are chosen."""
-    plans._bound.cache_clear()
-    yield
-    plans._bound.cache_clear()
-
-
-@pytest.fixture
-def designs(gpu, monkeypatch, replanning):
-    """The designs that the test's kernels get."""
-    found, choose = [], kernels.choose
-
-    def recording(*arguments):
-        found.append(choose(*arguments)[0].design)
-        return choose(*arguments)
-
-    monkeypatch.setattr(kernels, "choose", recording)
-    return found
 
 
 def kinds(designs, *fields):
@@ -127,12 +105,6 @@ def factor(rows, columns, flip, dtype):
     array = whole(*((columns, rows) if flip else (rows, columns)), dtype=np.float64)
     tensor = lazyt.tensor(array).to(dtype).realize()
     return (array.T, tensor.t()) if flip else (array, tensor)
-
-
-@pytest.fixture(params=["float32", "float64", "float16", "bfloat16", "tf32"])
-def precision(request, monkeypatch):
-    monkeypatch.setattr(lazyt.backends.cuda.matmul, "allow_tf32", request.param == "tf32")
-    return request.param
 
 
 LAYOUTS = ["rows by columns", "rows by rows", "columns by columns", "columns by rows"]
