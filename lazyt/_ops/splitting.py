@@ -49,7 +49,7 @@ def _cut(name: str, input: Tensor, cuts: Ints, dim: SupportsIndex) -> tuple[Tens
     edges: Sequence[int]
     if isinstance(cuts, tuple | list):
         edges = (0, *integers(name, "an index", cuts), size)
-    elif (count := integer(name, "the number of sections", cuts)) > 0:
+    elif 0 < (count := integer(name, "the number of sections", cuts)) <= size + views.MAX_EMPTY_PARTS:
         edges = [k * (size // count) + min(k, size % count) for k in range(count + 1)]
     else:
         raise ShapeError(f"{name}: cannot cut {describe(input)} into {count} sections")

@@ -45,7 +45,7 @@ __all__ = [
     "unsqueeze",
 ]
 
-_MAX_EMPTY_CHUNKS = 1 << 24  # an empty dimension gives as many views as are asked for
+MAX_EMPTY_PARTS = 1 << 24  # a dimension that is too short still gives as many views as are asked for
 
 
 def _replaced(values: Shape, dim: int, *new: int) -> Shape:
@@ -372,7 +372,7 @@ def chunk(input: Tensor, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple
     """At most `chunks` views along `dim`, of one length but for the last."""
     dim, size = along("chunk", input, dim)
     chunks = integer("chunk", "chunks", chunks)
-    if chunks <= 0 or (not size and chunks > _MAX_EMPTY_CHUNKS):
+    if chunks <= 0 or (not size and chunks > MAX_EMPTY_PARTS):
         raise ShapeError(f"chunk: cannot cut shape {tuple(input.shape)} into {chunks} chunks")
     return split(input, -(-size // chunks) or [0] * chunks, dim)
 

@@ -26,9 +26,12 @@ ELEMENTWISE = {row.name for row in ARITHMETIC + FUNCTIONS + LOGIC + COMPLEX + AC
 ELEMENTWISE |= {"masked_fill", "max", "min"} | {row.name for row in TABLE if row.is_elementwise}
 # These copy between devices, or take only a shape or a dtype from their other tensors.
 CROSSING = {"tensor", "as_tensor", "result_type", "Tensor.to", "Tensor.type_as", "Tensor.copy_"}
-CROSSING |= {"Tensor.view_as", "Tensor.reshape_as", "Tensor.expand_as"}
+CROSSING |= {"Tensor.view_as", "Tensor.reshape_as", "Tensor.expand_as", "is_same_size"}
+# These treat each tensor by itself.
+CROSSING |= {"atleast_1d", "atleast_2d", "atleast_3d", "broadcast_tensors"}
 # Which argument is a value to write, for which a 0-dim CPU tensor will do.
 VALUES = {"Tensor.fill_": 1, "index_fill": 3, "index_put": 2, "Tensor.__setitem__": 2}
+VALUES |= {"fill": 1, "select_scatter": 1}
 # The second argument of these is a subscript, in which a 0-dim tensor may be on any device.
 SUBSCRIPTED = {"Tensor.__getitem__", "Tensor.__setitem__", "index_put"}
 
