@@ -27,6 +27,12 @@ def barrier(emit: Function) -> None:
     emit.call_void(f"{_PREFIX}barrier.cta.sync.aligned.all", [emit.constant(I32, 0)])
 
 
+def barrier_any(condition: Value) -> Value:
+    """A `barrier` that tells whether `condition` holds in any thread of the block."""
+    emit = condition.emit
+    return emit.call(f"{_PREFIX}barrier.cta.red.or.aligned.all", BOOL, [emit.constant(I32, 0), condition])
+
+
 def warp_barrier(emit: Function) -> None:
     emit.call_void(f"{_PREFIX}bar.warp.sync", [_all_lanes(emit)])
 

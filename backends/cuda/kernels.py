@@ -10,7 +10,7 @@ from typing import Any
 
 from lazyt.backends import cache as disk
 from lazyt.backends.counters import note_load
-from lazyt.backends.cuda import gemm, maps, rows, scans, scatters, sorts
+from lazyt.backends.cuda import attention, gemm, maps, rows, scans, scatters, sorts
 from lazyt.backends.cuda.driver import Context, Function
 from lazyt.backends.cuda.frame import Frame, Signature
 from lazyt.backends.cuda.target import TRIPLE, GpuTarget
@@ -28,6 +28,7 @@ GENERATORS: dict[Form, Callable[[Work, GpuTarget], Tiling]] = {
     Form.ROWS: rows.tile,
     Form.COLUMNS: rows.tile,
     Form.CONTRACTION: gemm.tile,
+    Form.ATTENTION: attention.tile,
     Form.ROW_SCAN: scans.tile,
     Form.COLUMN_SCAN: scans.tile,
     Form.SCATTER: scatters.tile,
