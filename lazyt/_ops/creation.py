@@ -322,6 +322,8 @@ def logspace(
     (count,) = arguments.sizes("logspace", arguments.integer("logspace", "steps", steps))
     dtype = _ramp_dtype("logspace", options, default_float(), out)
     if not dtype.is_floating_point and count > 1:
+        for limit in (first, last):
+            arguments.fitting("logspace", limit, dtypes.int64)
         first, last = int(first), int(last)
     exponents = _evenly_spaced(first, last, count, chosen_device("logspace", options, out))
     return writes.store_out("logspace", out, cast(number("logspace", "base", base) ** exponents, dtype))

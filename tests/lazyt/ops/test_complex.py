@@ -75,7 +75,7 @@ def check(row, sample, dtype, with_values):
     if row.name in ORDERINGS:
         with pytest.raises(lazyt.DTypeError):
             call(lazyt, *sample.build(lazyt, dtype))
-    elif row.name == "conj":  # a view in PyTorch
+    elif row.name in ("conj", "adjoint", "Tensor.H", "Tensor.mH"):  # views in PyTorch
         compare(row, sample, dtype, lambda *given: call(*given).clone(), with_values)
     elif follows_numpy(row, sample):
         if compare(row, sample, dtype, call, with_values=False) is None:
