@@ -117,8 +117,10 @@ def cosine_embedding_loss(
             f"{name}: expected a target for each vector, but got {describe(input1, input2, target)}"
         )
     common_shape(name, input1, input2, target.unsqueeze(-1))
-    a, b = widened(dtype := promoted_to_float(input1, input2), input1, input2)
-    cosine = (a * b).sum(-1) / (((a * a).sum(-1) + _LEAST_SQUARE) * ((b * b).sum(-1) + _LEAST_SQUARE)).sqrt()
+    dtype = promoted_to_float(input1, input2)
+    a, b = widened(promoted(input1, input2), input1, input2)  # products of integers wrap, as in PyTorch
+    across, first, second = widened(dtype, (a * b).sum(-1), (a * a).sum(-1), (b * b).sum(-1))
+    cosine = across / ((first + _LEAST_SQUARE) * (second + _LEAST_SQUARE)).sqrt()
     losses = where(target == ONE, -cosine + ONE, where(target == _MINUS_ONE, _hinge(cosine - margin), ZERO))
     return reduced(losses, reduction, dtype)
 
