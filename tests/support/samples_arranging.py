@@ -218,7 +218,8 @@ VIEW_COPIES = [
 
 REPEATED = positions((3, 4), [2, 0, 2, 2, 0])
 FEW = T((3, 4), values="few")
-REAL_POINT = T((), dtype="float32")  # PyTorch's index_reduce takes bool only from two dimensions on
+# PyTorch's index_reduce lacks bool below two dimensions, and complex numbers without include_self.
+REAL_POINT, REAL_FEW = T((), dtype="float32"), T((3, 4), values="few", dtype="float32")
 PLACING = [
     Composite(
         "take",
@@ -274,7 +275,8 @@ PLACING = [
         "index_reduce",
         [
             S(FEW, 0, positions((3,), [2, 0]), FEW, "prod"),
-            S(FEW, 1, positions((4,), [1, 3, 1]), FEW, "mean", include_self=False),
+            S(FEW, 1, positions((4,), [1, 3, 1]), FEW, "mean"),
+            S(REAL_FEW, 1, positions((4,), [1, 3, 1]), REAL_FEW, "mean", include_self=False),
             S(REAL_POINT, 0, positions((1,), [0]), REAL_POINT, "amax"),
         ],
         [S(SMALL, 0, positions((3,), [0]), SMALL, "sum"), S(SMALL, 0, positions((3,), [3]), SMALL, "amin")],
