@@ -10,8 +10,9 @@ from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import default_float
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
-from lazyt._ops.forms import apply_to_tensors, composite
-from lazyt._ops.functions import apply_to_floats, refuse_halves
+from lazyt._ops.forms import ONE, apply_to_tensors, composite
+from lazyt._ops.functions import apply_to_floats, refuse_halves, sin
+from lazyt._ops.logic import where
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import DTypeError, LazytError
 from lazyt.ir.graph import literal
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 __all__ = ["digamma", "igamma", "igammac", "lgamma", "mvlgamma", "polygamma"]
+
+_HALF = literal(0.5)
 
 
 def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -32,6 +35,14 @@ def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return apply_to_tensors("digamma", ops.DIGAMMA, input, out=out)
 
 
+def _trigamma(x: Tensor) -> Tensor:
+    """Below 1/2 it reflects as PyTorch does, whose rounded angle decides the result near the poles."""
+    is_low = x < _HALF
+    total = elementwise(ops.ZETA, literal(2), where(is_low, -x + ONE, x))
+    sine = sin(where(is_low, x, _HALF) * literal(math.pi))
+    return where(is_low, elementwise(ops.DIV, literal(math.pi**2), sine * sine) - total, total)
+
+
 def polygamma(n: SupportsIndex, input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The `n`th derivative of `digamma`."""
     order = arguments.integer("polygamma", "n", n)
@@ -39,8 +50,8 @@ def polygamma(n: SupportsIndex, input: Tensor, *, out: Tensor | None = None) -> 
         raise LazytError(f"polygamma: n must not be negative, but is {order}")
 
     def formula(x: Tensor) -> Tensor:
-        if not order:
-            return digamma(x)
+        if order < 2:
+            return _trigamma(x) if order else digamma(x)
         factorial = float(math.factorial(order)) if order <= 170 else math.inf
         total = elementwise(ops.ZETA, float(order + 1), primitives.cast(x, dtypes.float64))
         return total * (factorial if order % 2 else -factorial)
@@ -66,7 +77,7 @@ def mvlgamma(input: Tensor, p: SupportsIndex, *, out: Tensor | None = None) -> T
         raise LazytError(f"mvlgamma: p must be at least 1, but is {count}")
     dtype = input.dtype if input.dtype.is_floating_point else default_float()
     x = primitives.cast(input, dtypes.widened(dtype))
-    halves = primitives.cast(primitives.iota(count, x.device), x.dtype) * literal(0.5)
+    halves = primitives.cast(primitives.iota(count, x.device), x.dtype) * _HALF
     total = lgamma(x.unsqueeze(-1) - halves).sum(-1) + count * (count - 1) / 4 * math.log(math.pi)
     return writes.store_out("mvlgamma", out, forms.contiguous_result(total, dtype), (input,))
 

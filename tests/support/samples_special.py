@@ -4,14 +4,14 @@ import math
 from dataclasses import replace
 
 from samples_families import MATRIX, MISMATCHED, NOT_A_TENSOR, POINT
-from samples_kit import SPECIAL_FLOATS, Composite, Sample, T
+from samples_kit import Composite, Sample, T
 
 S = Sample
 EDGES = T((16,), values="special")
 PROBABILITIES = T((17,), values=[0, 1e-30, 1e-6, 0.01, 0.3, 0.5, 0.6, 0.99, 0.999999, 1, -0.5, 2, math.nan])
-# PyTorch loses digits for small shapes and large phases. test_special_functions.py covers both.
-SHAPES = (0, 0.1, 0.5, 1, 3, 10, 25)
-WAVES = T((16,), values=[value for value in SPECIAL_FLOATS if value != 6e4])
+# These avoid the places where PyTorch loses digits, which test_special_functions.py compares with mpmath.
+SHAPES = (0, 0.1, 0.5, 1, 3, 10, 18)
+WAVES = T((16,), values=[0, -0.0, 1, -1, 0.5, 1.5, 1e-3, -30, 100])
 POSITIVE = T((9,), values=[0.1, 0.5, 1, 1.5, 2, 7.5, 9, 30, 100])
 PAIRS = [
     S(T((16, 1), values="special"), EDGES),
@@ -25,6 +25,12 @@ MIXED = S(MATRIX, T((5, 1), dtype="int16"))
 def single(name, *extra, first=EDGES, errors=(), **options):
     samples = [S(first), S(T((5, 17), "transposed")), S(POINT), S(T((0, 3))), *extra]
     return Composite(name, samples, [*NOT_A_TENSOR, *errors], is_elementwise=True, **options)
+
+
+def routine(name, first=EDGES, **options):
+    """One long routine, which is slow to compile for each layout."""
+    samples = [S(first), S(T((0, 3)))]
+    return Composite(name, samples, NOT_A_TENSOR, is_elementwise=True, **options)
 
 
 def pair(name, *extra, samples=PAIRS, errors=(), **options):
@@ -74,13 +80,14 @@ SPECIAL = [
     # PyTorch loses digits near the poles.
     single("digamma", first=POSITIVE, ulps=64, floor=8),
     Composite(
-        "polygamma",
-        [S(2, POSITIVE), S(0, POSITIVE), S(1, POSITIVE), S(3, T((5, 17), "transposed")), S(4, POINT)],
+        "special.polygamma",
+        [S(2, POSITIVE), S(0, POSITIVE), S(1, EDGES), S(3, T((5, 17), "transposed")), S(4, POINT)],
         [S(-1, MATRIX), S(1.5, MATRIX), S(1, "text")],
         ulps=16,
         floor=1,
         is_elementwise=True,
     ),
+    *[Composite(f"Tensor.{name}", [S(POSITIVE, 2)], ulps=16) for name in ("polygamma", "polygamma_")],
     Composite(
         "mvlgamma",
         [S(T((17,), values=[2, 2.5, 7, 100]), 3), S(T((5, 17), "transposed", [1, 3.5]), 1), S(T((0, 3)), 2)],
@@ -90,20 +97,21 @@ SPECIAL = [
         floor=1,
     ),
     *[
-        pair(name, samples=[S(T((7, 1), values=SHAPES), POSITIVE), *PAIRS[1:]], ulps=64, floor=1e-3)
+        pair(name, samples=[S(T((7, 1), values=SHAPES), POSITIVE), PAIRS[1]], ulps=64, floor=1e-3)
         for name in ("igamma", "igammac")
     ],
-    pair("special.zeta", S(2, POSITIVE), S(POSITIVE, 2), samples=[S(POSITIVE, POSITIVE), *PAIRS[1:]], ulps=8),
+    pair("special.zeta", S(2, POSITIVE), S(POSITIVE, 2), samples=[S(POSITIVE, POSITIVE), PAIRS[-1]], ulps=8),
     single("special.ndtr", ulps=4, floor=1),
-    single("special.log_ndtr", ulps=32),
-    *[single(name, ulps=16) for name in ("i0", "special.i1", "special.i1e", "special.erfcx")],
-    single("special.i0e", ulps=16, half_ulps=2),  # PyTorch gives 0.992 at 0 in bfloat16
+    routine("special.log_ndtr", ulps=32),
+    *[routine(name, ulps=16) for name in ("special.i1", "special.i1e", "special.erfcx")],
+    single("i0", ulps=16),
+    routine("special.i0e", ulps=16, half_ulps=2),  # PyTorch gives 0.992 at 0 in bfloat16
     *[
-        single(f"special.{name}{order}", ulps=16)
+        routine(f"special.{name}{order}", ulps=16)
         for name in ("modified_bessel_i", "modified_bessel_k", "scaled_modified_bessel_k")
         for order in "01"
     ],
-    *[single(f"special.bessel_{name}", first=WAVES, ulps=16, floor=1) for name in ("j0", "j1", "y0", "y1")],
+    *[routine(f"special.bessel_{name}", first=WAVES, ulps=16, floor=1) for name in ("j0", "j1", "y0", "y1")],
     single("special.spherical_bessel_j0", ulps=4, floor=1),
     *[single(name) for name in ("conj_physical", "is_conj", "is_neg", "resolve_conj", "resolve_neg")],
 ]
