@@ -13,7 +13,7 @@ from typing import Any
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx import GraphModule
 
-from lazyt._dynamo.decompositions import decompositions
+from lazyt._dynamo.decompositions import decompose_before_autograd, decompositions
 from lazyt._dynamo.partition import Program
 
 
@@ -31,6 +31,7 @@ def backend(
         raise ValueError(
             f"torch.compile: lazyt's only option is 'fallback', True or False, but got {options}"
         )
+    decompose_before_autograd(graph)
     compiler = aot_autograd(
         fw_compiler=partial(_compile, may_fall_back=may_fall_back),
         decompositions=decompositions(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -46,7 +47,7 @@ def _convolution(
             else (wide.shape[2 + d] + 2 * padding[d] - dilation[d] * (window[d] - 1) - 1) % stride[d]
             for d in range(rank)
         ]
-        result = vars(lazyt)["convolution"](
+        result = lazyt.convolution(
             grad, weight, None, stride, padding, dilation, not transposed, unreached, groups
         )
         return cropped(result, x.shape[2:])
@@ -55,7 +56,7 @@ def _convolution(
         """The sum runs over the batch, so that takes the place of the channels."""
         images = wide.unflatten(1, (groups, -1)).transpose(0, 2).flatten(1, 2)
         filters = narrow.transpose(0, 1)
-        result = vars(lazyt)["convolution"](
+        result = lazyt.convolution(
             images, filters, None, dilation, padding, stride, False, [0] * rank, groups
         )
         return cropped(result, window).transpose(0, 1)
@@ -144,15 +145,59 @@ def _adaptive_avg_pool(rank: int) -> Callable[..., Tensor]:
     return gradient
 
 
+def _cdist(grad: Tensor, a: Tensor, b: Tensor, p: float, distances: Tensor) -> Tensor:
+    """The gradient of `a`. Points that coincide do not pull on each other."""
+    if not grad.numel():
+        return lazyt.zeros_like(a)
+    gaps, distances = a[..., None, :] - b[..., None, :, :], distances[..., None]
+    slopes = gaps.abs() == distances if p == math.inf else (gaps.abs() / distances) ** (p - 1)
+    return (lazyt.where((gaps != 0) & (p != 0), gaps.sign() * slopes, 0) * grad[..., None]).sum(-2)
+
+
+def _pdist(grad: Tensor, x: Tensor, p: float, distances: Tensor) -> Tensor:
+    if len(x) < 2:
+        return lazyt.zeros_like(x)
+    points = lazyt.arange(len(x))
+    low, high = points.minimum(points[:, None]), points.maximum(points[:, None])
+    pairs = (low * (2 * len(x) - low - 3) // 2 + high - 1).clamp(min=0)  # the diagonal may read any pair
+    return _cdist(grad[pairs], x, x, p, distances[pairs])
+
+
+def _replication_pad(grad: Tensor, x: Tensor, padding: Ints) -> Tensor:
+    grad = widen(grad)
+    for dim, before in zip(range(x.ndim - 1, -1, -1), padding[::2], strict=False):
+        sources = (lazyt.arange(grad.shape[dim]) - before).clamp(0, x.shape[dim] - 1)
+        grad = grad.new_zeros(*grad.shape[:dim], *x.shape[dim:]).index_add(dim, sources, grad)
+    return grad
+
+
+def _masked_scatter(grad: Tensor, mask: Tensor, shape: Ints) -> Tensor:
+    """The gradient of the source. Places outside the mask go to a spare element."""
+    size, chosen = math.prod(shape), mask.expand(grad.shape).flatten()
+    places = lazyt.where(chosen, chosen.cumsum(0) - 1, size)
+    return grad.new_zeros(size + 1).scatter(0, places, grad.flatten())[:size].view(shape)
+
+
+def _weight_norm(grad: Tensor, direction: Tensor, length: Tensor, norms: Tensor, dim: int) -> Any:
+    unit = widen(direction) / norms
+    along = (widen(grad) * unit).sum_to_size(norms.shape)
+    return length / norms * (grad - unit * along), along.view(length.shape)
+
+
 ADAPTERS: dict[str, Callable[..., Any]] = {
     "_adaptive_avg_pool2d_backward": _adaptive_avg_pool(2),
     "_adaptive_avg_pool3d_backward": _adaptive_avg_pool(3),
+    "_cdist_backward": _cdist,
+    "_pdist_backward": _pdist,
     "_scaled_dot_product_flash_attention_for_cpu_backward": _attention,
+    "_weight_norm_interface_backward": _weight_norm,
     "adaptive_max_pool2d_backward": _max_pool(2),
     "adaptive_max_pool3d_backward": _max_pool(3),
     "avg_pool2d_backward": _avg_pool(2),
     "avg_pool3d_backward": _avg_pool(3),
     "convolution_backward": _convolution,
+    "masked_scatter_backward": _masked_scatter,
     "max_pool2d_with_indices_backward": _max_pool(2),
     "max_pool3d_with_indices_backward": _max_pool(3),
+    **{f"replication_pad{rank}d_backward": _replication_pad for rank in (1, 2, 3)},
 }

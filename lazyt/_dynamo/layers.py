@@ -94,7 +94,7 @@ def _attention(
         return total.masked_fill(total == -math.inf, 0)
 
     is_grouped = query.shape[1] != key.shape[1]
-    result = vars(functional)["scaled_dot_product_attention"](
+    result = functional.scaled_dot_product_attention(
         query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=is_grouped
     )
     return result, normaliser
@@ -125,41 +125,13 @@ def _pad(mode: str) -> Callable[..., Tensor]:
     return lambda x, padding: functional.pad(x, padding, mode)
 
 
-def _embedding_bag(
-    weight: Tensor,
-    indices: Tensor,
-    offsets: Tensor,
-    scale_grad_by_freq: bool,
-    mode: int,
-    sparse: bool,
-    per_sample_weights: Tensor | None,
-    include_last_offset: bool,
-    padding_idx: int,
-) -> Any:
-    def refuse() -> Tensor:
-        raise NotImplementedError("embedding_bag: its gradient is not supported")
-
-    bags = vars(functional)["embedding_bag"](
-        indices,
-        weight,
-        offsets,
-        mode=("sum", "mean", "max")[mode],
-        per_sample_weights=per_sample_weights,
-        include_last_offset=include_last_offset,
-        padding_idx=None if padding_idx < 0 else padding_idx,
-    )
-    return bags, refuse, refuse, refuse
-
-
 ADAPTERS: dict[str, Callable[..., Any]] = {
     "_adaptive_avg_pool2d": lambda x, size: functional.adaptive_avg_pool2d(x, size),
     "_adaptive_avg_pool3d": lambda x, size: functional.adaptive_avg_pool3d(x, size),
-    "_cdist_forward": lambda a, b, p, mode: vars(lazyt)["cdist"](a, b, p),
-    "_embedding_bag": _embedding_bag,
-    "_embedding_bag_forward_only": _embedding_bag,
+    "_cdist_forward": lambda a, b, p, mode: lazyt.cdist(a, b, p),
     "_log_softmax": lambda x, dim, half_to_float: lazyt.log_softmax(widen(x), dim),
     "_native_batch_norm_legit_no_training": _frozen_batch_norm,
-    "_pdist_forward": lambda x, p: vars(functional)["pdist"](x, p),
+    "_pdist_forward": lambda x, p: functional.pdist(x, p),
     "_safe_softmax": _safe_softmax,
     "_scaled_dot_product_flash_attention_for_cpu": _attention,
     "_softmax": lambda x, dim, half_to_float: lazyt.softmax(widen(x), dim),

@@ -7,6 +7,7 @@ order. Only final results have to be laid out as in PyTorch, so a view may becom
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import lazyt
@@ -113,6 +114,23 @@ def _zeros(size: Ints, *strides: Ints, dtype: DType, **hints: Any) -> Tensor:
     return lazyt.zeros(size, dtype=dtype)
 
 
+def _unique(x: Tensor, *choices: bool) -> Any:
+    return lazyt.unique(x, True, True, True)
+
+
+def _grouped_mm(
+    x: Tensor, weights: Tensor, ends: Tensor | None, bias: Tensor | None = None, dtype: DType | None = None
+) -> Tensor:
+    """The product of a mixture of experts: each has a matrix, and a run of rows. Rows of none give zeros."""
+    if (x.ndim, weights.ndim) != (2, 3) or ends is None or bias is not None:
+        raise NotImplementedError("grouped_mm: only groups of a matrix's rows, without a bias, are supported")
+    result = x.new_zeros(len(x), weights.shape[2])
+    for weight, (start, end) in zip(weights, pairwise([0, *ends.tolist()]), strict=True):
+        if start < end:
+            result[start:end] = x[start:end] @ weight
+    return result
+
+
 ADAPTERS: dict[str, Callable[..., Any]] = {
     # Views
     "_conj": lazyt.conj,
@@ -142,6 +160,7 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     "slice_scatter": _scattering(_slice),
     "prims.convert_element_type": _same,
     # New tensors
+    "_efficientzerotensor": _zeros,
     "arange.default": lazyt.arange,
     "arange.start": lazyt.arange,
     "arange.start_step": lazyt.arange,
@@ -167,8 +186,18 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     "index.Tensor": _index,
     "index_put": _index_put,
     "scatter.value": lazyt.scatter,
+    # Sizes that depend on data
+    "_unique": lambda x, *choices: _unique(x)[:2],
+    "_unique2": _unique,
+    "repeat_interleave.Tensor": lambda counts, output_size: lazyt.repeat_interleave(
+        counts, output_size=output_size
+    ),
+    "unique_consecutive": lambda x, inverse, counts, dim: lazyt.unique_consecutive(x, True, True, dim),
+    "unique_dim": lambda x, dim, *choices: lazyt.unique(x, True, True, True, dim),
     # Arithmetic and reductions
     "_conj_physical": lazyt.conj,
+    "_grouped_mm": _grouped_mm,
+    "transformers.grouped_mm_fallback": _grouped_mm,
     "max.other": lazyt.maximum,
     "min.other": lazyt.minimum,
     "std.correction": _moment(lazyt.std),

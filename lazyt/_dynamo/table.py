@@ -22,11 +22,11 @@ from torch.fx.node import map_aggregate
 
 import lazyt
 from lazyt._core import primitives
-from lazyt._dynamo import gradients, layers, operators
+from lazyt._dynamo import bags, gradients, layers, operators
 from lazyt._dynamo.examples import DTYPES, Placement, example, is_tensor
 from lazyt.ir.errors import InternalError
 
-_ADAPTERS = operators.ADAPTERS | layers.ADAPTERS | gradients.ADAPTERS
+_ADAPTERS = operators.ADAPTERS | layers.ADAPTERS | gradients.ADAPTERS | bags.ADAPTERS
 _MODULES = (("special_", lazyt.special), ("linalg_", lazyt.linalg), ("", lazyt), ("", lazyt.nn.functional))
 # Graphs are on the CPU, and get their random numbers from one seed.
 _DROPPED = frozenset({"device", "generator", "layout", "non_blocking", "pin_memory"})
@@ -41,12 +41,12 @@ class Lowering(NamedTuple):
 
 @cache
 def lowering(op: Any) -> Lowering | None:
-    if not isinstance(op, OpOverload) or op.namespace not in ("aten", "prims"):
+    if not isinstance(op, OpOverload):
         return None
     name, arguments = op.overloadpacket.__name__, op._schema.arguments
     if any(each.is_out for each in arguments):
         return None
-    prefix = "" if op.namespace == "aten" else "prims."
+    prefix = "" if op.namespace == "aten" else f"{op.namespace}."
     if adapter := _ADAPTERS.get(prefix + op.__name__) or _ADAPTERS.get(prefix + name):
         return Lowering(adapter, [each.name if each.kwarg_only else None for each in arguments])
     if prefix or op._schema.is_mutable:
@@ -74,10 +74,10 @@ class Call:
     def __init__(self, node: Node) -> None:
         self.node = node
         self._dtype = DTYPES[example(node).dtype] if is_tensor(node) else None
-        is_static = self._dtype and all(type(size) is int for size in example(node).shape)
-        self._shape = tuple(example(node).shape) if is_static else None
         self._caller = _caller_at(node.meta.get("stack_trace") or "")
         found = lowering(node.target)
+        is_static = found and self._dtype and all(type(size) is int for size in example(node).shape)
+        self._shape = tuple(example(node).shape) if is_static else None
         self._args: list[Any]
         self._kwargs: dict[str, Any]
         if found is not None:

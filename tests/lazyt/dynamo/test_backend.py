@@ -157,6 +157,15 @@ def test_sizes_and_numbers_that_depend_on_data():
         torch.testing.assert_close(run(x), function(x))
 
 
+def test_operators_that_read_values():
+    def function(x, counts, weights):
+        experts = torch._grouped_mm(weights[0], weights, torch.tensor([3, 8], dtype=torch.int32))
+        return x.unique(return_counts=True), x.unique_consecutive(), x.repeat_interleave(counts), experts + 1
+
+    weights = torch.randint(4, (2, 8, 8)).bfloat16()
+    same_as_eager(function, torch.tensor([3, 3, 1, 3]), torch.tensor([2, 0, 1, 1]), weights)
+
+
 def test_branches_and_loops():
     def function(x):
         y = torch.cond(x.sum() > 0, lambda x: x + 1, lambda x: x * 2, (x,))
