@@ -164,12 +164,15 @@ def _integrand(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim: Su
     return arguments.dimension(name, dim, y._access.layout.shape)
 
 
+def _width(name: str, dx: float | None) -> float:
+    return 1.0 if dx is None else float(arguments.number(name, "dx", dx))
+
+
 def _areas(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim: int) -> tuple[Tensor, DType]:
     """The area of each trapezoid, and the dtype of their sum."""
     left, right = _neighbours(widen(y), dim)
     if x is None:
-        width = 1.0 if dx is None else float(arguments.number(name, "dx", dx))
-        return (left + right) * (width / 2), _fractional(y)
+        return (left + right) * (_width(name, dx) / 2), _fractional(y)
     if x.ndim == 1 and len(x) != y.shape[dim]:
         raise ShapeError(f"{name}: expected {y.shape[dim]} coordinates, but got {describe(x)}")
     x = _along(x, dim, y.ndim) if x.ndim == 1 else x.view(*[1] * (y.ndim - x.ndim), *x.shape)
@@ -186,6 +189,10 @@ def trapezoid(
     if not y.shape[dim]:
         rest = layout.contiguous((*y.shape[:dim], *y.shape[dim + 1 :]))
         return primitives.full(rest, ZERO, y.dtype, y.device)
+    if x is None:  # PyTorch's formula, in which small integers are summed as int64
+        wide = widen(y)
+        ends = wide.select(dim, 0) + wide.select(dim, -1)
+        return cast((wide.sum(dim) - ends * _HALF) * _width("trapezoid", dx), _fractional(y))
     areas, dtype = _areas("trapezoid", y, x, dx, dim)
     return cast(areas.sum(dim), dtype)
 

@@ -112,7 +112,7 @@ def logcumsumexp(
 
 def _running_extremes(name: str, op: Op, input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     shape, strides, offset = input._access.layout
-    if input.dtype.is_complex:
+    if input.dtype.is_complex and shape and input.numel():
         raise DTypeError(f"{name}: complex numbers have no order: got {arguments.describe(input)}")
     if input.numel() <= 1:
         target = layout.contiguous(shape)
