@@ -4,7 +4,8 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from lazyt import _missing, backends, cuda, linalg, nn, signal, special
+from lazyt import _missing, autograd, backends, cuda, linalg, nn, signal, special
+from lazyt._autograd.modes import *
 from lazyt._checkpoints import load, save
 from lazyt._core.dlpack import from_dlpack
 from lazyt._core.jit import jit
@@ -107,6 +108,7 @@ __all__ = [
     "Tensor",
     "TensorBase",
     "__version__",
+    "autograd",
     "backends",
     "bfloat16",
     "bool",

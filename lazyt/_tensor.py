@@ -8,6 +8,7 @@ from lazyt._core import dlpack
 from lazyt._core.counted import Counted
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
+from lazyt._methods.gradients import Gradients
 from lazyt._methods.layers import Layers
 from lazyt._methods.ordering import Ordering
 from lazyt._methods.pointwise import Pointwise
@@ -30,7 +31,7 @@ from lazyt._ops.forms import operator, reflected
 from lazyt.ir.errors import ShapeError
 
 
-class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering):
+class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering, Gradients):
     """An array whose operations are checked at the call, and run when a value is needed."""
 
     __slots__ = ()

@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import weakref
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from lazyt._core import evaluation
+from lazyt._core.tensor_base import Storage
 from lazyt.backends.memory import usage
 from lazyt.ir import ops
 from lazyt.ir.graph import Graph, Node, linearise
@@ -26,6 +28,7 @@ class _Schedule:
     next_sweep: int = MAX_BYTES // 2  # in bytes ever allocated
     summaries: list[weakref.ref[Node]] = field(default_factory=list)  # nodes much smaller than an input
     next_pruning: int = 1024  # in summaries
+    written: weakref.WeakSet[Storage] | None = None  # since the last step, once a program has steps
 
 
 _schedule = _Schedule()
@@ -43,6 +46,23 @@ def watch(summary: Node) -> None:
     _schedule.summaries.append(weakref.ref(summary))
     if len(_schedule.summaries) > _schedule.next_pruning:
         _pending_summaries()
+
+
+def note_write(storage: Storage) -> None:
+    if _schedule.written is not None:
+        _schedule.written.add(storage)
+
+
+def end_step(roots: list[Node]) -> None:
+    """Compute `roots`, with all else that the turn of a loop leaves pending: running statistics, a loss.
+
+    Every turn then meets the same graph, and none holds on to the memory of another.
+    """
+    with evaluation.lock:
+        written, _schedule.written = _schedule.written or (), weakref.WeakSet()
+        states = sorted([storage.node for storage in written], key=attrgetter("serial"))
+        evaluation.compute(roots + [node for node in states if node.inputs])
+        evaluation.compute(_pending_summaries())
 
 
 def enforce(newest: Node) -> None:

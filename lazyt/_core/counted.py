@@ -12,7 +12,8 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import lazyt
-from lazyt._core import evaluation, recording
+from lazyt._core import evaluation, recording, tape
+from lazyt._core.steps import Step
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import layout
 from lazyt.ir.device import Device
@@ -60,6 +61,10 @@ class Counted(TensorBase):
         return _resolve(self)._storage
 
     @property
+    def _step(self) -> Step | None:  # type: ignore[override]
+        return _resolve(self)._step
+
+    @property
     def dtype(self) -> DType:
         return self._parts[0].dtype
 
@@ -96,11 +101,16 @@ def _resolve(tensor: Counted) -> TensorBase:
     with evaluation.lock:
         parts = tensor._base
         if isinstance(parts, Bounded):
-            with recording.untraced(not _is_being_traced(parts)):
+            with recording.untraced(not _is_being_traced(parts)), tape.Recording(True):
                 exact = _trimmed(parts)
             plain: TensorBase = tensor
             plain.__class__ = lazyt.Tensor
-            plain._storage, plain._access, plain._base = exact._storage, exact._access, None
+            plain._storage, plain._access, plain._base, plain._step = (
+                exact._storage,
+                exact._access,
+                None,
+                exact._step,
+            )
     return tensor
 
 
@@ -133,13 +143,30 @@ def lift(function: Callable[..., Tensor], *operands: Any) -> Tensor:
     if first is not None:
         from_end = first.axis - first.padded.ndim
         if all(_fits(operand, parts, first.source, from_end) for operand, parts in pairs):
-            result = _padded_result(
-                function, [parts.padded if parts else each for each, parts in pairs], first
-            )
+            padded = [parts.padded if parts else each for each, parts in pairs]
+            if tape.is_recording(*[each for each, parts in pairs if not parts]):
+                padded = [
+                    each if parts else _shielded(each, padded, first)
+                    for each, parts in zip(padded, found, strict=True)
+                ]
+            result = _padded_result(function, padded, first)
             if result is not None:
                 unchanged = (each for each, parts in pairs if parts and parts.padded is result)
                 return next(unchanged, first._replace(padded=result, axis=result.ndim + from_end).tensor())
     return function(*[_resolve(operand) if isinstance(operand, Counted) else operand for operand in operands])
+
+
+def _shielded(operand: Any, operands: list[Any], first: Bounded) -> Any:
+    """`operand` along the count, such that it gets no gradient from the padding, where that may be NaN."""
+    if not tape.is_recording(operand):
+        return operand
+    from lazyt._core import primitives  # which imports this module
+
+    padded, axis, length, _ = first
+    positions = primitives.iota(padded.shape[axis], padded.device).view(-1, *[1] * (padded.ndim - axis - 1))
+    if not operand.ndim:  # with a dimension it would weigh more in promotion
+        operand = primitives.cast(operand, primitives.result_type(*operands))
+    return operand.where(positions < length, operand.detach())
 
 
 def _padded_result(function: Callable[..., Tensor], operands: list[Any], first: Bounded) -> Tensor | None:

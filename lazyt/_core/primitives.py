@@ -17,6 +17,7 @@ from lazyt._core.checks import Check
 from lazyt._core.counted import Counted, bounded, lift
 from lazyt._core.promotion import POINT, Signature, check_size, number_spec
 from lazyt._core.recording import add_node, is_tracing, new_tensor, read, record
+from lazyt._core.tape import taped, viewed
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.backends.cpu.memory import as_array
 from lazyt.backends.cuda import matmul
@@ -76,7 +77,7 @@ def map_over(name: str, op: Op, operands: tuple[Operand, ...], dtype: DType | No
     # `__getattr__`, so CPython cannot specialise those reads. An `isinstance` that fails makes one too.
     signatures: list[Signature] = []
     tensors: list[TensorBase] = []
-    device, is_scattered = CPU, False
+    device, is_scattered, is_tracked = CPU, False, False
     operand: Any
     for operand in operands:
         kind = type(operand)
@@ -89,15 +90,18 @@ def map_over(name: str, op: Op, operands: tuple[Operand, ...], dtype: DType | No
         elif issubclass(kind, Counted):
             return lift(partial(elementwise, op, name=name, dtype=dtype), *operands)
         else:
-            if (place := operand._storage.device) is not device:
-                device, is_scattered = place, bool(tensors)
+            storage = operand._storage
+            if storage.device is not device:
+                device, is_scattered = storage.device, bool(tensors)
+            if storage.is_tracked:
+                is_tracked = True
             signatures.append(operand._access)
             tensors.append(operand)
     sources, casts, main, rounding, result = promotion.recipe(name, op, dtype, *signatures)
     if is_scattered:
         return elementwise(op, *together(name, *operands), name=name, dtype=dtype)
     if not main.size:
-        return _without_elements(result, device)
+        return taped(_without_elements(result, device), op, *operands)
     inputs = []
     for position, source in enumerate(sources):
         operand = operands[position]
@@ -106,7 +110,8 @@ def map_over(name: str, op: Op, operands: tuple[Operand, ...], dtype: DType | No
             node = add_node(step, (node,))
         inputs.append(node)
     node = add_node(main, tuple(inputs))
-    return record(add_node(rounding, (node,)) if rounding else node, result, tensors)
+    tensor = record(add_node(rounding, (node,)) if rounding else node, result, tensors)
+    return taped(tensor, op, *operands) if is_tracked else tensor
 
 
 def _number(name: str, source: Spec, number: Number | Literal, device: Device) -> Node:
@@ -163,7 +168,7 @@ def moved(x: Tensor, device: Device) -> Tensor:
         return x
     source = x._access.layout
     if not source.size:
-        return _without_elements(Access(layout.preserved(source), x.dtype), device)
+        return taped(_without_elements(Access(layout.preserved(source), x.dtype), device), ops.COPY, x)
     if not source.is_dense() or is_tracing():
         x = copy(x)
     return transfers.moved(x if CPU in (x.device, device) else transfers.moved(x, CPU), device)
@@ -183,7 +188,7 @@ def copy(x: Tensor, target: Layout | None = None, dtype: DType | None = None) ->
     source = x._access
     result = Access(target or layout.preserved(source.layout), dtype or source.dtype)
     if 0 in source.layout.shape:
-        return _without_elements(result, x.device)
+        return taped(_without_elements(result, x.device), ops.COPY, x)
     node = read(x)
     # Values are immutable, so a copy of a whole storage can share its node. Outside memory is not.
     if (
@@ -193,7 +198,7 @@ def copy(x: Tensor, target: Layout | None = None, dtype: DType | None = None) ->
     ):
         op = ops.COPY if result.dtype is source.dtype else ops.CAST
         node = add_node(_relayout(op, (source,), result), (node,))
-    return record(node, result, (x,))
+    return taped(record(node, result, (x,)), ops.COPY, x)
 
 
 def cast(x: Tensor, dtype: DType) -> Tensor:
@@ -220,6 +225,10 @@ def from_parts(real: Tensor, imaginary: Tensor) -> Tensor:
 
 def mapped(op: Op, result: Access, *operands: Tensor) -> Tensor:
     """A map without promotion or broadcasting, into the dense `result`."""
+    return taped(_mapped(op, result, *operands), op, *operands)
+
+
+def _mapped(op: Op, result: Access, *operands: Tensor) -> Tensor:
     if not result.layout.size:
         return _without_elements(result, operands[0].device)
     mapping = _relayout(op, tuple([operand._access for operand in operands]), result)
@@ -231,7 +240,9 @@ def view(x: Tensor, target: Layout, dtype: DType | None = None) -> Tensor:
 
     Negative strides are for composites such as `flip`, which must copy the view before they return it.
     """
-    return new_tensor(x._storage, Access(target, dtype or x._access.dtype), x if x._base is None else x._base)
+    storage = x._storage
+    result = new_tensor(storage, Access(target, dtype or x._access.dtype), x if x._base is None else x._base)
+    return viewed(result, x) if storage.is_tracked else result
 
 
 def full(
@@ -320,8 +331,8 @@ def reduce(op: Op, x: Tensor, dims: Sequence[int], keepdim: bool = False) -> Ten
         return parts._replace(padded=reduce(op, parts.padded, dims, keepdim), axis=axis).tensor()
     folding, result = _reduction(op, x._access, tuple(dims), keepdim)
     if 0 in x._access.layout.shape:
-        return full(result.layout, literal(ops.identity(op, x.dtype)), x.dtype, x.device)
-    return record(add_node(folding, (read(x),)), result, (x,))
+        return taped(full(result.layout, literal(ops.identity(op, x.dtype)), x.dtype, x.device), op, x, dims)
+    return taped(record(add_node(folding, (read(x),)), result, (x,)), op, x, tuple(dims))
 
 
 @lru_cache(maxsize=1 << 12)
@@ -359,21 +370,21 @@ def sum_products(a: Tensor, b: Tensor, target: Layout, may_round: bool) -> Tenso
     """
     depth = prod(a._access.layout.shape[len(target.shape) :])
     if not depth or not target.size:
-        return full(target, literal(0), dtypes.widened(a.dtype), a.device)
+        return taped(full(target, literal(0), dtypes.widened(a.dtype), a.device), ops.DOT, a, b, may_round)
     if depth == 1 and a.dtype in dtypes.HALVES:  # this becomes a map, which takes no halves
         a, b = cast(a, dtypes.float32), cast(b, dtypes.float32)
     precision = (
         TF32 if may_round and depth > 1 and a.dtype is dtypes.float32 and a.device is not CPU else None
     )
     product, result = _fold_of(ops.DOT, target, precision, a._access, b._access)
-    return record(add_node(product, (read(a), read(b))), result, (a, b))
+    return taped(record(add_node(product, (read(a), read(b))), result, (a, b)), ops.DOT, a, b, may_round)
 
 
 def attend(operands: Sequence[Tensor], target: Layout) -> Tensor:
     """ATTEND on views of the shape (*batch, queries, outputs, keys, features), into the dense `target`.
 
     The last four sizes are at least 2, and the outputs and features at most `MAX_HEAD_SIZE`. The query
-    repeats along no other dimension than the outputs and the keys.
+    repeats along no other dimension than the outputs and the keys. The caller supplies the derivative.
     """
     attention, result = _fold_of(ops.ATTEND, target, None, *[each._access for each in operands])
     return record(add_node(attention, tuple(map(read, operands))), result, operands)
@@ -382,11 +393,13 @@ def attend(operands: Sequence[Tensor], target: Layout) -> Tensor:
 def gather(origins: Tensor, offsets: Tensor, target: Layout | None = None) -> Tensor:
     """Each element of the view `origins`, replaced by the one that lies `offsets` further in its storage.
 
-    Both have one shape. Nothing checks the int64 offsets: the caller clamps them and adds a check.
+    Both have one shape. Nothing checks the int64 offsets: the caller clamps them and adds a check. They
+    move an element only along dimensions in which the origins stay.
     """
     result = Access(target or layout.contiguous(origins._access.layout.shape), origins.dtype)
     check_size("index", result.layout.shape)
-    return mapped(ops.GATHER, result, origins, offsets)
+    gathered = _mapped(ops.GATHER, result, origins, offsets)
+    return taped(gathered, ops.GATHER, origins, offsets, read(origins).spec.nbytes)
 
 
 def checked(result: Tensor, failed: Tensor, error: Callable[..., Exception], *details: Tensor) -> Tensor:
@@ -408,4 +421,4 @@ def checked(result: Tensor, failed: Tensor, error: Callable[..., Exception], *de
     else:
         node = Node(source.spec, (), source.data, source.device)
     node.checks = source.checks | read(failed).checks | {check}
-    return record(node, result._access, (result,))
+    return taped(record(node, result._access, (result,)), ops.COPY, result)

@@ -25,7 +25,7 @@ class Recipe(NamedTuple):
     backend: Backend
     bound: Bound
     buffers: list[Any]  # with those that serve every run
-    scalars: list[float]
+    scalars: list[Node]  # whose numbers a replay's effects may renew
     inputs: list[tuple[int, int]]  # (place, number)
     fresh: list[tuple[int, int]]  # (place, bytes)
     outputs: list[tuple[int, int, Spec]]  # (place, number, spec)
@@ -44,7 +44,7 @@ class Recipe(NamedTuple):
             if place not in nodes:
                 nodes[place] = Node(spec, (), buffers[place], self.device)
             outputs[number] = nodes[place]
-        return self.bound.launch(buffers, self.scalars, True), buffers
+        return self.bound.launch(buffers, [node.data for node in self.scalars], True), buffers
 
     def doubts(self, buffers: Sequence[Memory]) -> dict[Check, list[Node]]:
         """The facts of each check that has failed in a run, or that still may."""
@@ -110,7 +110,7 @@ class Part:
             backend,
             bound,
             [node.data for node in sources] + lasting,
-            [graph.nodes[position].data for position in plan.scalars],
+            [graph.nodes[position] for position in plan.scalars],
             [
                 (place, self._placeholders[node])
                 for place, node in enumerate(sources)

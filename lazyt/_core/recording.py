@@ -122,7 +122,7 @@ def _note_reader(source: Node, reader: Node) -> None:
 
 def new_tensor(storage: Storage, access: Access, base: TensorBase | None = None) -> Tensor:
     tensor = object.__new__(lazyt.Tensor)
-    tensor._storage, tensor._access, tensor._base = storage, access, base
+    tensor._storage, tensor._access, tensor._base, tensor._step = storage, access, base, None
     if thread.trace is not None:
         thread.trace.note(tensor)
     return tensor
@@ -146,6 +146,7 @@ def rebind(tensor: TensorBase, node: Node) -> None:
         node.site = user_site(3)
     if thread.trace is None:
         tensor._storage.node = node
+        budget.note_write(tensor._storage)
         _bound_pending_work(node)
     else:
         thread.trace.write(tensor._storage, node)

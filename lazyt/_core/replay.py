@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum, auto
 from functools import partial
 from sys import getrefcount
@@ -13,7 +13,7 @@ from lazyt._core.checks import Check, Merged, raise_first, wait_for_checks
 from lazyt._core.recipes import Part, Recipe
 from lazyt._core.recording import BEING_WRITTEN, new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
-from lazyt._core.trace import Trace
+from lazyt._core.trace import Trace, writes_behind_alias
 from lazyt._core.watching import Snapshot
 from lazyt.backends.devices import backends
 from lazyt.backends.memory import Memory
@@ -39,6 +39,7 @@ class Result(NamedTuple):
     storage: Storage  # the true one
     access: Access
     given: int | TensorBase | None  # an argument's number or a captured tensor, if it is that very one
+    base: int | TensorBase | Access | None  # of a view: likewise its owner, or the layout of a new one
 
 
 class _Reuse(IntEnum):
@@ -58,7 +59,9 @@ class Replay:
     def __init__(self, trace: Trace, call: Call, results: Sequence[Result]) -> None:
         self._captured = [storage for storage in trace.captured if storage not in call.storages]
         inputs = {storage: number for number, storage in enumerate(call.storages + self._captured)}
-        self._resizes = {storage: storage.resizes for storage in trace.captured}
+        self._standings = [(storage, *standing) for storage, standing in trace.captured.items()]
+        self._is_captured = trace.captured.__contains__
+        self._effects, self._has_run = trace.effects, False
         self._identities = [storage if storage in trace.captured else None for storage in call.storages]
         # An argument that is only read can lie anywhere in any storage: its address moves with it.
         self._starts = call.starts
@@ -70,7 +73,7 @@ class Replay:
 
         made = list(dict.fromkeys(result.storage for result in results if trace.is_own(result.storage)))
         numbers = inputs | {storage: len(inputs) + number for number, storage in enumerate(made)}
-        self._results = [(numbers[result.storage], result.access, result.given) for result in results]
+        self._results = [(numbers[result.storage], *result[1:]) for result in results]
         self._write_refusals = [storage.write_refusal for storage in made]
         self._written = [inputs[storage] for storage in trace.written]
         self._outputs = [*trace.written.values(), *[storage.node for storage in made]]
@@ -94,10 +97,12 @@ class Replay:
 
     def suits(self, call: Call) -> bool:
         """Whether arguments with this replay's signature also lie where it needs them."""
-        if self._resizes:
-            identities = [storage if storage in self._resizes else None for storage in call.storages]
-            if identities != self._identities or any(each.resizes != n for each, n in self._resizes.items()):
+        if self._standings:
+            if [each if self._is_captured(each) else None for each in call.storages] != self._identities:
                 return False
+            for storage, resizes, is_tracked in self._standings:
+                if storage.resizes != resizes or storage.is_tracked is not is_tracked:
+                    return False
         for number, nbytes in self._fixed_sizes:
             if (
                 call.starts[number] != self._starts[number]
@@ -118,6 +123,10 @@ class Replay:
                     break
             if writes_behind_alias([storages[number] for number in self._written], storages):
                 return None
+            if self._has_run:  # the trace has had the first run's
+                for effect in self._effects:
+                    effect()
+            self._has_run = True
             memories = [storage.node.data for storage in storages]
             claimed: list[tuple[Storage, Node]] = []
             try:
@@ -134,7 +143,8 @@ class Replay:
         for node, refusal in zip(nodes[len(self._written) :], self._write_refusals, strict=False):
             storages.append(Storage(node))
             storages[-1].write_refusal = refusal
-        return [self._result(call, storages, *result) for result in self._results]
+        owners: dict[int, TensorBase] = {}
+        return [self._result(call, storages, owners, *result) for result in self._results]
 
     def _plan(self, reuses: tuple[_Reuse, ...]) -> list[Recipe]:
         recipes = self._recipes[reuses, _cpu.setting] = [self._recipe(part, reuses) for part in self._parts]
@@ -218,14 +228,27 @@ class Replay:
         return call.starts[number] - self._starts[number] if number < len(self._starts) else 0
 
     def _result(
-        self, call: Call, storages: list[Storage], number: int, access: Access, given: Any
+        self,
+        call: Call,
+        storages: list[Storage],
+        owners: dict[int, TensorBase],
+        number: int,
+        access: Access,
+        given: Any,
+        base: Any,
     ) -> TensorBase:
         if given is not None:
             return call.tensors[given] if isinstance(given, int) else given
         if shift := self._shift(call, number):
             moved = access.layout._replace(offset=access.layout.offset + shift // access.dtype.itemsize)
             access = Access(moved, access.dtype)
-        return new_tensor(storages[number], access)
+        if type(base) is Access:
+            if number not in owners:
+                owners[number] = new_tensor(storages[number], base)
+            return owners[number] if access == base else new_tensor(storages[number], access, owners[number])
+        if type(base) is int:
+            base = call.tensors[base] if call.tensors[base]._base is None else call.tensors[base]._base
+        return new_tensor(storages[number], access, base)
 
 
 def _run_checks(outputs: list[Node]) -> list[Check]:
@@ -234,16 +257,6 @@ def _run_checks(outputs: list[Node]) -> list[Check]:
     gpus = dict.fromkeys(check.device for check in checks if check.device is not CPU)
     merged = [Merged([check for check in checks if check.device is gpu]) for gpu in gpus]
     return [check for check in checks if check.device is CPU] + merged
-
-
-def writes_behind_alias(written: Iterable[Storage], storages: Collection[Storage]) -> bool:
-    """Whether a written storage shares outside memory with another, which a trace cannot know."""
-    for storage in written:
-        if storage.outside and storage.is_shared:
-            others = [other for other in storages if other is not storage and other.is_shared]
-            if any(_meet(storage.node, other.node) for other in others):
-                return True
-    return False
 
 
 def _claim(storage: Storage, claimed: list[tuple[Storage, Node]]) -> _Reuse:
@@ -257,9 +270,3 @@ def _claim(storage: Storage, claimed: list[tuple[Storage, Node]]) -> _Reuse:
     claimed.append((storage, storage.node))
     storage.node = BEING_WRITTEN
     return _Reuse.ANY if getrefcount(claimed[-1][1]) <= 2 else _Reuse.NONE  # `claimed`'s and the call's own
-
-
-def _meet(a: Node, b: Node) -> bool:
-    return bool(
-        a.data.address < b.data.address + b.spec.nbytes and b.data.address < a.data.address + a.spec.nbytes
-    )

@@ -18,6 +18,7 @@ import numpy as np
 
 from lazyt._core.nesting import Outline, put_together
 from lazyt._core.sites import SourceLine, line_of, printable, user_frame, user_site
+from lazyt._core.tape import step_of
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
@@ -123,7 +124,7 @@ class History:
         changes = changes or [*_changes(nearest.placement, present.placement)]
         if not changes:
             return (
-                "its replay no longer fits, as when a captured tensor is resized or is also an argument",
+                "its replay no longer fits: a captured tensor, its .grad or a module has changed",
                 "",
             )
         more = f", and {len(changes) - _LISTED} more changed" * (len(changes) > _LISTED)
@@ -202,6 +203,7 @@ class _Describer:
             ("dtype", dtype.name),
             ("device", tensor.device),
             ("strides", strides),
+            ("requires_grad", step_of(tensor) is not None),
             ("aliasing", "none" if owner == name else relation),
             ("offset modulo 16 bytes", offset * dtype.itemsize % 16 * tensor.is_cuda),
         )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from lazyt._core import primitives
 from lazyt._core.counted import Bounded
 from lazyt._core.recording import add_node, is_outside_memory, read, record
+from lazyt._core.tape import taped
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import Access, Node, literal, spec
@@ -53,7 +54,7 @@ def _along(op: Op, x: Tensor, dim: int, dtype: DType) -> Tensor:
     along = source.permute(order)
     node = add_node(spec(op, dtype, along.shape, (Access(along, x.dtype),)), (read(x),))
     result = record(node, Access(layout.dense(source.shape, order), dtype), (x,))
-    return primitives.copy(result, layout.contiguous(source.shape))
+    return primitives.copy(taped(result, op, x, dim), layout.contiguous(source.shape))
 
 
 def _in_order(x: Tensor) -> Tensor:
@@ -78,7 +79,8 @@ def expand(source: Tensor, mask: Tensor) -> Tensor:
     """
     shape, dtype = mask._access.layout.shape, source.dtype
     if not source.numel() or 0 in shape:
-        return primitives.full(layout.contiguous(shape), literal(0), dtype, mask.device)
+        zeros = primitives.full(layout.contiguous(shape), literal(0), dtype, mask.device)
+        return taped(zeros, ops.EXPAND, source, mask)
     if not source._access.layout.is_contiguous():
         source = primitives.copy(source, layout.contiguous(source._access.layout.shape))
     mask = _in_order(mask)
@@ -86,7 +88,9 @@ def expand(source: Tensor, mask: Tensor) -> Tensor:
     node = add_node(
         spec(ops.EXPAND, dtype, (prod(shape),), (start, mask._access)), (read(source), read(mask))
     )
-    return record(node, Access(layout.contiguous(shape), dtype), (source, mask))
+    return taped(
+        record(node, Access(layout.contiguous(shape), dtype), (source, mask)), ops.EXPAND, source, mask
+    )
 
 
 class _Source:
@@ -118,16 +122,22 @@ def compact(values: Tensor, mask: Tensor) -> Tensor:
     shape, marks = values._access.layout.shape, mask._access.layout
     padded = Access(layout.contiguous((marks.size, *shape[len(marks.shape) :])), values.dtype)
     if not marks.size:
-        return primitives.uninitialised(padded.layout, values.dtype, values.device)
+        return taped(
+            primitives.uninitialised(padded.layout, values.dtype, values.device), ops.COMPACT, values, mask
+        )
     if padded.layout.size:
         spread = Layout(shape, marks.strides + (0,) * (len(shape) - len(marks.shape)), marks.offset)
         operands = _in_order(values), _in_order(primitives.view(mask, spread))
         packing = spec(
             ops.COMPACT, values.dtype, padded.layout.shape, tuple([each._access for each in operands])
         )
-        result = record(add_node(packing, tuple(map(read, operands))), padded, operands)
+        result = taped(
+            record(add_node(packing, tuple(map(read, operands))), padded, operands), ops.COMPACT, *operands
+        )
     else:
-        result = primitives.uninitialised(padded.layout, values.dtype, values.device)
+        result = taped(
+            primitives.uninitialised(padded.layout, values.dtype, values.device), ops.COMPACT, values, mask
+        )
     source = (
         object()
         if is_outside_memory(mask)

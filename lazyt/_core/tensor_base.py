@@ -7,6 +7,7 @@ from collections.abc import Callable
 from math import prod
 from typing import Any, SupportsIndex, overload
 
+from lazyt._core.steps import Step
 from lazyt.ir import ops
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
@@ -42,7 +43,7 @@ class Size(tuple[int, ...]):
 class Storage:
     """The memory that a tensor and its views share. A write points it at a new node."""
 
-    __slots__ = ("device", "node", "outside", "resizes", "write_refusal")
+    __slots__ = ("__weakref__", "device", "is_tracked", "node", "outside", "resizes", "write_refusal")
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -51,6 +52,12 @@ class Storage:
         self.outside: Callable[[], object] | None = None
         self.resizes = 0  # by `out=`, which a replay that captured it must notice
         self.write_refusal: str | None = None
+        self.is_tracked = False  # some tensor on it may have a step
+
+    @property
+    def standing(self) -> tuple[int, bool]:
+        """What a replay that captured the storage takes for granted."""
+        return self.resizes, self.is_tracked
 
     @property
     def is_shared(self) -> bool:
@@ -61,16 +68,25 @@ class Storage:
 class TensorBase:
     """A storage, a layout and a dtype. `Tensor` adds the operations."""
 
-    __slots__ = ("__weakref__", "_access", "_base", "_storage")
+    __slots__ = ("__weakref__", "_access", "_base", "_step", "_storage")
 
     _storage: Storage
     _access: Access
     _base: TensorBase | None  # of a view, the tensor that owns the storage
+    _step: Step | None  # read it with `tape.step_of`
 
     @property
     def _parts(self) -> tuple[TensorBase, ...]:
         """The tensors that hold this one's pending work."""
         return (self,)
+
+    def _history(self) -> object:
+        """Changes whenever operations on the tensor would be recorded in another way."""
+        step, base = self._step, self._base
+        if step is None:
+            return None if base is None else base._step
+        hooks = [*(step.hooks or ()), *getattr(step, "afterwards", ())]
+        return step, step.requires_grad, hooks, None if base is None else base._step
 
     @property
     def dtype(self) -> DType:

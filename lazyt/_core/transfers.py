@@ -8,6 +8,7 @@ from lazyt._core import evaluation
 from lazyt._core.checks import collect
 from lazyt._core.realize import realize
 from lazyt._core.recording import is_tracing, read, record, thread
+from lazyt._core.tape import taped
 from lazyt._core.tensor_base import TensorBase
 from lazyt.backends.counters import counters
 from lazyt.backends.devices import backends
@@ -55,7 +56,7 @@ def moved(x: Tensor, device: Device) -> Tensor:
     stored = spec(ops.BUFFER, dtype, view.permute(view.memory_order()).shape)
     start = view.offset * dtype.itemsize
     node = _download(x, stored, start) if device is CPU else _upload(x, stored, start, device)
-    return record(node, result, ())
+    return taped(record(node, result, ()), moved, x)
 
 
 def _download(x: Tensor, stored: Spec, start: int) -> Node:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache, reduce
 from typing import TYPE_CHECKING, Literal
 
-from lazyt._core import evaluation, primitives
+from lazyt._core import evaluation, primitives, tape
 from lazyt._core.checks import Check, outstanding, raise_first
 from lazyt._core.foreign import type_name
 from lazyt._core.primitives import Operand
@@ -242,26 +242,35 @@ def _write_spec(op: Op, whole: Spec, region: Access, *operands: Access) -> Spec:
 def write(name: str, destination: Tensor, value: Tensor, keeps_old: bool = True) -> None:
     """Replace `destination`'s elements with `value`, cast and broadcast. The caller has made the checks.
 
-    If a data check on `value` fails, it `keeps_old` values. Uninitialised memory has none.
+    If a data check on `value` fails, it `keeps_old` values. A region that nothing wrote to has none.
     """
-    region, value = destination._access, beside(name, destination, value)
+    value = beside(name, destination, value)
+    with evaluation.lock:
+        if (old := tape.before_write(name, destination, value)) is None:
+            return _write(name, destination, value, keeps_old)
+        with tape.Recording(False):
+            _write(name, destination, value, keeps_old)
+        return tape.after_write(ops.WRITE, destination, old, value, keeps_old)
+
+
+def _write(name: str, destination: Tensor, value: Tensor, keeps_old: bool) -> None:
+    region = destination._access
     if 0 in region.layout.shape:
         return
-    with evaluation.lock:
-        _check_writable(name, destination)
-        value = primitives.cast(value, region.dtype)
-        failed, deferred = _failure(value) if keeps_old else (None, frozenset())
+    _check_writable(name, destination)
+    value = primitives.cast(value, region.dtype)
+    failed, deferred = _failure(value) if keeps_old else (None, frozenset())
+    if failed is not None:
+        value = primitives.elementwise(ops.WHERE, failed, destination, value)
+    is_whole = region.layout.size * region.dtype.itemsize == read(destination).spec.nbytes
+    if is_whole and region.layout.is_dense() and not is_outside_memory(destination):
+        spread = primitives.view(value, value._access.layout.broadcast(region.layout.shape))
+        node = read(primitives.copy(spread, region.layout))
         if failed is not None:
-            value = primitives.elementwise(ops.WHERE, failed, destination, value)
-        is_whole = region.layout.size * region.dtype.itemsize == read(destination).spec.nbytes
-        if is_whole and region.layout.is_dense() and not is_outside_memory(destination):
-            spread = primitives.view(value, value._access.layout.broadcast(region.layout.shape))
-            node = read(primitives.copy(spread, region.layout))
-            if failed is not None:
-                node.checks = read(destination).checks | deferred
-            rebind(destination, node)
-        else:
-            _change(ops.WRITE, destination, [value], deferred)
+            node.checks = read(destination).checks | deferred
+        rebind(destination, node)
+    else:
+        _change(ops.WRITE, destination, [value], deferred)
 
 
 def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, combine: Op | None = None) -> None:
@@ -278,12 +287,15 @@ def put(name: str, origins: Tensor, offsets: Tensor, values: Tensor, combine: Op
     with evaluation.lock:
         _check_writable(name, origins)
         values = primitives.cast(values, origins.dtype)
+        op, old = ops.UPDATES[combine] if combine else ops.PUT, tape.before_write(name, origins, values)
         failed, deferred = _failure(offsets, values)
         if failed is None:
             permit = primitives.full(POINT, literal(True), dtypes.bool, origins.device)
         else:
             permit = primitives.moved(~failed, origins.device)
-        _change(ops.UPDATES[combine] if combine else ops.PUT, origins, [values, offsets, permit], deferred)
+        _change(op, origins, [values, offsets, permit], deferred)
+        if old is not None:
+            tape.after_write(op, origins, old, values, offsets)
 
 
 def beside(name: str, destination: Tensor, operand: Tensor) -> Tensor:

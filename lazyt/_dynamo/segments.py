@@ -249,7 +249,11 @@ def _launch(replay: _Replay, tensors: Sequence[Any], addresses: Sequence[int]) -
             buffers[output.place] = Memory(result.data_ptr(), result)
         elif output.place is not None:
             twins.append((result, buffers[output.place]))
-    evaluation.run(recipe.bound.launch(buffers, recipe.scalars, True), lambda: None, recipe.snapshot)
+    evaluation.run(
+        recipe.bound.launch(buffers, [node.data for node in recipe.scalars], True),
+        lambda: None,
+        recipe.snapshot,
+    )
     for check, facts in recipe.doubts(buffers).items():
         raise check.about(facts).exception()
     for result, memory in twins:

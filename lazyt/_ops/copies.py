@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from lazyt._core import primitives, writes
+from lazyt._core import primitives, tape, writes
+from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
@@ -33,8 +34,11 @@ def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor
 
 
 def detach(input: Tensor) -> Tensor:
-    """Another tensor with the same storage and layout."""
-    return primitives.view(input, layout_of("detach", input))
+    """Another tensor with the same storage and layout, and no history."""
+    arguments.tensors("detach", input)
+    if parts := bounded(input):
+        return parts._replace(padded=tape.alias(parts.padded)).tensor()
+    return tape.alias(input)
 
 
 def is_contiguous(input: Tensor, memory_format: MemoryFormat = MemoryFormat.contiguous_format) -> bool:

@@ -70,12 +70,15 @@ class Options(TypedDict, total=False):
 def chosen_dtype(name: str, options: Options, default: DType, out: Tensor | None = None) -> DType:
     """Check `options`, and give the dtype that they or `out` ask for."""
     arguments.known_keywords(name, options, *Options.__annotations__)
-    if options.get("requires_grad"):
-        raise NotImplementedError(f"{name}: requires_grad=True is not supported")
     if options.get("layout") not in (None, Arrangement.strided):
         raise TypeError(f"{name}: layout must be lazyt.strided, not {options['layout']!r}")
     implied = out.dtype if isinstance(out, TensorBase) else default
     return arguments.dtype_or(name, options.get("dtype"), implied)
+
+
+def as_leaf(result: Tensor, options: Options) -> Tensor:
+    """A new tensor, which requires a gradient if `options` say so."""
+    return result.requires_grad_(options["requires_grad"]) if options.get("requires_grad") else result
 
 
 def chosen_device(name: str, options: Options, like: object = None) -> Device:
@@ -94,7 +97,9 @@ def _filled(
     dtype = chosen_dtype(name, options, like if isinstance(like, DType) else like.dtype, out)
     device = chosen_device(name, options, like if out is None else out)
     arguments.fitting(name, value, dtype)
-    return forms.store_exactly(name, out, primitives.full(target, value, dtype, device, name))
+    return as_leaf(
+        forms.store_exactly(name, out, primitives.full(target, value, dtype, device, name)), options
+    )
 
 
 def _sized(name: str, sizes: tuple[Ints, ...], size: Ints | None = None) -> Layout:
@@ -151,7 +156,8 @@ def _strided(name: str, size: Ints, stride: Ints, like: DType | Tensor, options:
     if len(target.shape) != len(target.strides) or not all(0 <= s <= MAX_ELEMENTS for s in target.strides):
         raise ShapeError(f"{name}: shape {target.shape} cannot have the strides {target.strides}")
     storage = layout.contiguous((target.extent()[1] + 1 if target.size else 0,))
-    return primitives.view(_filled(name, storage, ZERO, like, options), target)
+    memory = _filled(name, storage, ZERO, like, options | {"requires_grad": False})
+    return as_leaf(primitives.view(memory, target), options)
 
 
 def empty_strided(
@@ -283,7 +289,7 @@ def arange(
         if not dtype.is_floating_point:
             first, gap = int(first), int(gap) if math.isfinite(gap) else 0
         ramp = cast(ramp, dtypes.float64 if dtype.is_floating_point else dtypes.int64) * gap + first
-    return writes.store_out("arange", out, cast(ramp, dtype))
+    return as_leaf(writes.store_out("arange", out, cast(ramp, dtype)), options)
 
 
 def linspace(
@@ -298,7 +304,7 @@ def linspace(
     if not dtype.is_floating_point:
         first, last = int(first), int(last)
     ramp = _evenly_spaced(first, last, count, chosen_device("linspace", options, out))
-    return writes.store_out("linspace", out, cast(ramp, dtype))
+    return as_leaf(writes.store_out("linspace", out, cast(ramp, dtype)), options)
 
 
 def _evenly_spaced(first: float, last: float, count: int, device: Device) -> Tensor:
@@ -326,7 +332,9 @@ def logspace(
             arguments.fitting("logspace", limit, dtypes.int64)
         first, last = int(first), int(last)
     exponents = _evenly_spaced(first, last, count, chosen_device("logspace", options, out))
-    return writes.store_out("logspace", out, cast(number("logspace", "base", base) ** exponents, dtype))
+    return as_leaf(
+        writes.store_out("logspace", out, cast(number("logspace", "base", base) ** exponents, dtype)), options
+    )
 
 
 def eye(
@@ -336,4 +344,4 @@ def eye(
     dtype = chosen_dtype("eye", options, default_float(), out)
     rows, columns = arguments.sizes("eye", n, n if m is None else m)
     is_diagonal = diagonal_numbers(rows, columns, chosen_device("eye", options, out)) == ZERO
-    return writes.store_out("eye", out, forms.contiguous_result(is_diagonal, dtype))
+    return as_leaf(writes.store_out("eye", out, forms.contiguous_result(is_diagonal, dtype)), options)

@@ -14,7 +14,7 @@ from lazyt._core import dlpack, foreign, primitives, sharing
 from lazyt._core.promotion import PYTHON_DTYPES, default_float
 from lazyt._core.tensor_base import MAX_RANK, TensorBase
 from lazyt._ops import arguments
-from lazyt._ops.creation import Options, chosen_device, chosen_dtype
+from lazyt._ops.creation import Options, as_leaf, chosen_device, chosen_dtype
 from lazyt.ir import dtypes, layout
 from lazyt.ir.device import CPU, Device
 from lazyt.ir.dtypes import Category, DType
@@ -29,14 +29,14 @@ __all__ = ["as_tensor", "asarray", "tensor"]
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A copy of a number, nested sequences, a NumPy array or a tensor."""
-    return _copy_of("tensor", data, options)
+    return _leaf_copy("tensor", data, options)
 
 
 def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
     """A copy of `data` in this tensor's dtype, on its device."""
     options["dtype"] = options.get("dtype") or input.dtype
     options["device"] = chosen_device("new_tensor", options, input)
-    return _copy_of("new_tensor", data, options)
+    return _leaf_copy("new_tensor", data, options)
 
 
 def as_tensor(data: Any, dtype: DType | None = None, device: str | int | Device | None = None) -> Tensor:
@@ -53,8 +53,10 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """As `as_tensor`, where `copy` demands or forbids a copy. The bytes of a buffer are read as `dtype`."""
-    options = Options(dtype=dtype, requires_grad=bool(requires_grad))
-    wanted = chosen_dtype("asarray", options, default_float())
+    if requires_grad is not None:
+        result = asarray(obj, dtype=dtype, device=device, copy=copy)
+        return result.requires_grad_(requires_grad) if result.is_leaf or requires_grad else result.detach()
+    wanted = chosen_dtype("asarray", Options(dtype=dtype), default_float())
     foreign.refuse_pytorch("asarray", obj)
     if not isinstance(obj, TensorBase | np.ndarray | np.generic):
         obj = _outside_memory(obj, wanted)
@@ -99,6 +101,10 @@ def shared_or_copied(name: str, data: Any, dtype: DType | None, device: str | in
 def _can_share(array: np.ndarray[Any, Any]) -> bool:
     is_plain = array.dtype.name in dtypes.BY_NAME and array.dtype.isnative and array.flags.aligned
     return is_plain and all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
+
+
+def _leaf_copy(name: str, data: Any, options: Options) -> Tensor:
+    return as_leaf(_copy_of(name, data.detach() if isinstance(data, TensorBase) else data, options), options)  # type: ignore[attr-defined]
 
 
 def _copy_of(name: str, data: Any, options: Options) -> Tensor:

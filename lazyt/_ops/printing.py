@@ -84,6 +84,8 @@ def text(input: Tensor) -> str:
         body, needs_size, needs_dtype = "[]", len(shape) != 1, input.dtype is not default_float()
     suffixes = [f"device='{input.device}'"] * input.is_cuda
     suffixes += [f"size={shape}"] * needs_size + [f"dtype={input.dtype}"] * needs_dtype
+    if input.requires_grad:
+        suffixes.append("requires_grad=True" if input.is_leaf else f"grad_fn={input.grad_fn}")
     return _closed(_PREFIX + body, suffixes, options.linewidth)
 
 

@@ -10,7 +10,7 @@ from lazyt._core.promotion import check_size, default_float
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms, variates
 from lazyt._ops.arguments import Ints, MemoryFormat, describe, layout_of
-from lazyt._ops.creation import Options, chosen_device, chosen_dtype
+from lazyt._ops.creation import Options, as_leaf, chosen_device, chosen_dtype
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.generators import Generator, Words, drawing
 from lazyt.ir import dtypes, layout, ops
@@ -38,7 +38,8 @@ def _drawn(
     dtype = chosen_dtype(name, options, like if isinstance(like, DType) else like.dtype, out)
     device = chosen_device(name, options, like if out is None else out)
     with drawing(name, generator, target.shape, device) as words:
-        return forms.store_exactly(name, out, forms.conform(distribution(words, dtype), target, dtype))
+        result = forms.store_exactly(name, out, forms.conform(distribution(words, dtype), target, dtype))
+    return as_leaf(result, options)
 
 
 def inexact(name: str, distribution: Distribution) -> Distribution:

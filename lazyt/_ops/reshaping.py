@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from lazyt._core import evaluation, primitives, recording, writes
+from lazyt._core.steps import Leaf, View
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, MemoryFormat, layout_of
 from lazyt._ops.forms import ZERO
@@ -39,7 +40,7 @@ def _refuse_unreplayable(name: str, tensor: Tensor) -> None:
     trace = recording.thread.trace
     if trace is None or trace.is_own(tensor._storage) or tensor._storage in trace.borrowed:
         return
-    if tensor._base is None or not any(made is tensor for made in trace.survivors()):
+    if not trace.has_made(tensor):
         raise LazytError(
             f"{name}: under jit, an argument or a captured tensor cannot change its shape in place: "
             f"got {arguments.describe(tensor)}. Take a view, as in x = x.unsqueeze(0), or a clone."
@@ -48,6 +49,10 @@ def _refuse_unreplayable(name: str, tensor: Tensor) -> None:
 
 def _become(tensor: Tensor, view: Tensor) -> Tensor:
     if view._access != tensor._access:
+        if isinstance(tensor._step, Leaf):
+            tensor._step.access = view._access
+        elif isinstance(view._step, View):
+            tensor._step = view._step
         tensor._access = view._access
         if not recording.is_tracing():
             tensor._storage.resizes += 1  # a replay that captured the tensor holds its old layout

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard
 
 import numpy as np
 
-from lazyt._core import foreign, primitives, realize, recording, sharing
+from lazyt._core import foreign, primitives, realize, recording, sharing, tape
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, data, views
@@ -15,7 +15,7 @@ from lazyt._ops.arguments import describe
 from lazyt.ir import dtypes, layout
 from lazyt.ir.device import CPU
 from lazyt.ir.dtypes import Category, DType
-from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -115,7 +115,11 @@ def numpy(input: Tensor, *, force: bool = False) -> np.ndarray[Any, Any]:
     """A NumPy array that shares the tensor's memory. With `force`, a tensor on a GPU gives a copy."""
     if input.dtype is dtypes.bfloat16:
         raise TypeError(f"numpy: NumPy has no bfloat16: call .float() on {describe(input)} first")
-    return sharing.to_numpy(primitives.moved(input, CPU) if force else input)
+    if tape.is_recording(input) and not force:
+        raise LazytError(
+            "numpy: Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy()."
+        )
+    return sharing.to_numpy(primitives.moved(input.detach(), CPU) if force else input)
 
 
 def to_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:

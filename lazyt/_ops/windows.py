@@ -12,7 +12,7 @@ from lazyt._core.primitives import cast, iota
 from lazyt._core.promotion import default_float
 from lazyt._ops import arguments
 from lazyt._ops.arguments import integer, number
-from lazyt._ops.creation import Options, chosen_device, chosen_dtype
+from lazyt._ops.creation import Options, as_leaf, chosen_device, chosen_dtype
 from lazyt._ops.forms import ONE
 from lazyt.ir import dtypes, layout
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -43,9 +43,9 @@ def _window(
         raise (ShapeError if is_older else ValueError)(f"{name}: the length {count} is negative")
     device = chosen_device(name, options)
     if count <= has_peak:
-        return primitives.full(layout.contiguous((count,)), ONE, dtype, device)
+        return as_leaf(primitives.full(layout.contiguous((count,)), ONE, dtype, device), options)
     half = (count - 1 if sym or count == 1 else count) / 2
-    return cast(curve(cast(iota(count, device), dtypes.float64) - half, half), dtype)
+    return as_leaf(cast(curve(cast(iota(count, device), dtypes.float64) - half, half), dtype), options)
 
 
 def _cosines(name: str, *weights: float) -> _Curve:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from lazyt._core import primitives
 from lazyt._core.primitives import elementwise, view
 from lazyt._core.promotion import POINT, check_size
+from lazyt._core.tape import derivative
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe
 from lazyt._ops.forms import ONE, ZERO, conform, widen
@@ -71,7 +72,7 @@ def weights(query: Tensor, key: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
     scores = elementwise(ops.WHERE, bias == MASKED, bias, products * scale + bias)
     if not scores.numel():
         return scores
-    peak = primitives.reduce(ops.AMAX, scores, [scores.ndim - 1], keepdim=True)
+    peak = primitives.reduce(ops.AMAX, scores.detach(), [scores.ndim - 1], keepdim=True)
     powers = (scores - elementwise(ops.WHERE, peak == MASKED, ZERO, peak)).exp()
     total = primitives.reduce(ops.SUM, powers, [scores.ndim - 1], keepdim=True)
     return powers * (ONE / elementwise(ops.WHERE, total == ZERO, ONE, total))
@@ -86,6 +87,31 @@ def _distinct(x: Tensor, dims: int) -> Tensor:
     return primitives.copy(x, layout.contiguous(shape)) if repeats else x
 
 
+def _of_scores(
+    g: Tensor,
+    y: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    factor: Tensor,
+) -> Tensor:
+    of_weights = matrix_product(NAME, g, widen(value).mT) * factor
+    return weights(query, key, scale, bias) * (of_weights - (g * y).sum(-1, keepdim=True))
+
+
+# The scores are computed again, so only one layer's are ever in memory. Equal values are computed once.
+@derivative(
+    query=lambda g, y, query, key, value, scale, bias, factor: (
+        _of_scores(g, y, query, key, value, scale, bias, factor) @ widen(key) * scale
+    ),
+    key=lambda g, y, query, key, value, scale, bias, factor: (
+        _of_scores(g, y, query, key, value, scale, bias, factor).mT @ widen(query) * scale
+    ),
+    value=lambda g, query, key, scale, bias, factor: (weights(query, key, scale, bias) * factor).mT @ g,
+    bias=_of_scores,
+)
 def attend(
     query: Tensor, key: Tensor, value: Tensor, scale: Tensor, bias: Tensor, factor: Tensor, target: Layout
 ) -> Tensor:

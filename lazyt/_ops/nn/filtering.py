@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lazyt._core import primitives, writes
 from lazyt._core.primitives import view
+from lazyt._core.tape import derivative
 from lazyt._ops.forms import ZERO, keep_failures
 from lazyt._ops.nn.windows import padded, windows
 from lazyt.backends import cudnn
 from lazyt.backends.cuda import matmul
 from lazyt.ir import dtypes, layout
+from lazyt.ir.graph import Access
 from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
@@ -65,6 +67,37 @@ def _windows(x: Tensor, geometry: Geometry, taps: Shape) -> Tensor:
     return windows(view(x, Layout(shape, steps, offset + skipped)), sizes, taps, strides, dilations)
 
 
+def _swapped(geometry: Geometry, like: Access) -> Geometry:
+    return geometry._replace(sizes=like.layout.shape[2:])
+
+
+def _dense(like: Access) -> Layout:
+    return layout.dense(like.layout.shape, layout.preserved(like.layout).memory_order())
+
+
+def _weigh(x: Tensor, y: Tensor, geometry: Geometry, target: Layout) -> Tensor:
+    """How much each weight of `correlate(x, ...)` adds to its product with `y`."""
+    (outputs, inputs, *taps), (t_output, t_input, *t_taps), _ = target
+    x, rank, each = _windows(x, geometry, tuple(taps)), len(taps), outputs // geometry.groups
+    (x_batch, x_input, *x_steps), (y_batch, y_output, *y_places) = x.stride(), y.stride()
+    axes = [
+        Axis(geometry.groups, each * y_output, inputs * x_input, each * t_output),
+        Axis(each, y_output, 0, t_output),
+        Axis(inputs, 0, x_input, t_input),
+        *[Axis(taps[d], 0, x_steps[rank + d], t_taps[d]) for d in range(rank)],
+        Axis(len(x), y_batch, x_batch),
+        *[Axis(geometry.sizes[d], y_places[d], x_steps[d]) for d in range(rank)],
+    ]
+    return view(_sum_products(y, x, axes), target)
+
+
+# Through the primitives, overlapping windows would make the input's gradient an indexed write.
+@derivative(
+    x=lambda g, like, weight, geometry: spread(  # type: ignore[has-type]
+        g.to(like.dtype), weight, _swapped(geometry, like), _dense(like)
+    ),
+    weight=lambda g, like, x, geometry: _weigh(x, g.to(like.dtype), geometry, _dense(like)),
+)
 def correlate(x: Tensor, weight: Tensor, geometry: Geometry, target: Layout) -> Tensor:
     """For a weight of (outputs, inputs of a group, *taps), into the dense `target`."""
     (outputs, inputs, *taps), (w_output, w_input, *w_taps), _ = weight._access.layout
@@ -107,6 +140,14 @@ def _spaced(x: Tensor, strides: Shape) -> Tensor:
     return keep_failures(result, [x])
 
 
+@derivative(
+    x=lambda g, like, weight, geometry: correlate(
+        g.to(like.dtype), weight, _swapped(geometry, like), _dense(like)
+    ),
+    weight=lambda g, like, x, geometry: _weigh(
+        g.to(like.dtype), x, _swapped(geometry, x._access), _dense(like)
+    ),
+)
 def spread(x: Tensor, weight: Tensor, geometry: Geometry, target: Layout) -> Tensor:
     """The transpose of `correlate`, for a weight of (inputs, outputs of a group, *taps).
 
