@@ -3,22 +3,27 @@
 A difference is never a pass. Each test is narrow all the same, so that no fault can hide behind one.
 """
 
+from typing import Any
+
 import torch
 
 import lazyt
 from conformance.calls import Call
 from conformance.comparison import Mismatch
+from conformance.operands import to_torch
 
 RANDOM = "Random numbers"
 CONJ = "`conj`"
 OUT_OF_RANGE = "Comparing integers with a scalar or 0-dim tensor outside their range"
 OVERLAP = "Overlap"
+TIES = "Positions of equal elements"
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 CONJUGATIONS = ("conj", "H", "mH")
+SELECTIONS = {"topk": 2, "kthvalue": 2, "mode": 1}  # where `dim` is among the arguments
 
 
-def behind_mismatch(call: Call, mismatch: Mismatch, is_random: bool) -> str | None:
+def behind_mismatch(call: Call, mismatch: Mismatch, is_random: bool, ours: Any) -> str | None:
     """`is_random` says that PyTorch drew random numbers, as it does for attention with dropout."""
     if not mismatch.place.startswith("result"):
         return None
@@ -28,6 +33,8 @@ def behind_mismatch(call: Call, mismatch: Mismatch, is_random: bool) -> str | No
         return OUT_OF_RANGE
     if mismatch.aspect in ("aliasing", "strides") and call.name in CONJUGATIONS and call.args[0].is_complex():
         return CONJ
+    if mismatch.aspect == "values" and mismatch.place == "result[1]" and call.name in SELECTIONS:
+        return TIES if _locates_values(call, *map(to_torch, ours)) else None
     return None
 
 
@@ -35,6 +42,16 @@ def behind_error(call: Call, error: Exception) -> str | None:
     if isinstance(error, lazyt.OverlapError) and _may_overlap(call):
         return OVERLAP
     return None
+
+
+def _locates_values(call: Call, values: torch.Tensor, indices: torch.Tensor) -> bool:
+    """Whether the indices are distinct, and the input has the values there."""
+    input, dim = call.args[0], call.kwargs.get("dim", (*call.args[SELECTIONS[call.name] :], -1)[0])
+    if indices.ndim < input.ndim:
+        values, indices = values.unsqueeze(dim), indices.unsqueeze(dim)
+    if not ((indices >= 0) & (indices < input.shape[dim])).all():
+        return False
+    return torch.equal(input.gather(dim, indices), values) and bool(indices.sort(dim)[0].diff(dim=dim).all())
 
 
 def _is_out_of_range(left: torch.Tensor, right: torch.Tensor | complex) -> bool:

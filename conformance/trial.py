@@ -35,7 +35,7 @@ def _compare(call: Call, settings: Settings) -> Finding:
     ours = function(*args, **kwargs)
     comparison = Comparison(operands, call.tolerance, settings.layouts)
     mismatches = [*comparison.of_results(ours, theirs), *comparison.of_inputs()]
-    return _from_mismatches(call, mismatches, is_random)
+    return _from_mismatches(call, mismatches, is_random, ours)
 
 
 def _reference(call: Call) -> tuple[Any, bool]:
@@ -49,11 +49,11 @@ def _reference(call: Call) -> tuple[Any, bool]:
     return result, not torch.equal(state, torch.get_rng_state())
 
 
-def _from_mismatches(call: Call, mismatches: list[Mismatch], is_random: bool) -> Finding:
+def _from_mismatches(call: Call, mismatches: list[Mismatch], is_random: bool, ours: Any) -> Finding:
     subject = None
     detail = "\n".join(map(str, mismatches))
     for mismatch in mismatches:
-        subject = differences.behind_mismatch(call, mismatch, is_random)
+        subject = differences.behind_mismatch(call, mismatch, is_random, ours)
         if subject is None:
             return Finding(Verdict.WRONG, str(mismatch), detail)
     return Finding(Verdict.DIFFERS, subject, detail) if subject else Finding(Verdict.PASSES)

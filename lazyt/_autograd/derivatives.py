@@ -121,7 +121,7 @@ _map(ops.ZETA, _lacking("zeta"), lambda g, a, b: g * (-a * elementwise(ops.ZETA,
 _map(ops.IGAMMA, _lacking("igamma"), lambda g, a, b: g * _gamma_density(a, b))
 _map(ops.IGAMMAC, _lacking("igammac"), lambda g, a, b: -g * _gamma_density(a, b))
 _map(ops.I0E, lambda g, a, y: g * (-a.sign() * y + elementwise(ops.I1E, a)))
-_map(ops.I1E, lambda g, a, y: g * (elementwise(ops.I0E, a) - y * a.sign() - _half_at_zero(y, a)))
+_map(ops.I1E, lambda g, a, y: g * (-y * a.sign() + elementwise(ops.I0E, a) - _half_at_zero(y, a)))
 _map(ops.K0E, lambda g, a, y: g * (y - elementwise(ops.K1E, a)))
 _map(ops.K1E, lambda g, a, y: g * (y - y / a - elementwise(ops.K0E, a)))
 _map(ops.J0, lambda g, a: -g * elementwise(ops.J1, a))
