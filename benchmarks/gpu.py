@@ -28,9 +28,14 @@ def workloads(elements: int = ELEMENTS, side: int = SIDE) -> list[Queued]:
         *row_programs(elements, side),
         *masks(elements, side),
         *products(side),
+        *layers(side),
         *folds(elements, side),
         Queued("launch overhead, 100 elements", noise((100,)), lambda torch, x: torch.relu(x * 2 + 1)),
     ]
+
+
+def shown(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape))
 
 
 def streaming(
@@ -39,7 +44,7 @@ def streaming(
     """A program that must read or write as many elements as its first input has, `passes` times."""
     traffic = passes * math.prod(shapes[0]) * ITEM_BYTES[dtype]
     options.setdefault("tolerance", ROUGH if dtype == "bfloat16" else TOLERANCE)
-    title = f"{name} {'x'.join(map(str, shapes[0]))} {dtype}"
+    title = f"{name} {shown(shapes[0])} {dtype}"
     return Queued(title, noise(*shapes), form, dtype=dtype, traffic=traffic, **options)
 
 
@@ -119,6 +124,24 @@ def products(side: int) -> list[Queued]:
         matmul("TF32", matmul_precision="high", tolerance=ROUGH),
         matmul("float32"),
         matmul("float64", dtype="float64"),
+    ]
+
+
+def layers(side: int) -> list[Queued]:
+    def convolution(torch: ModuleType, x: Any, weight: Any) -> Any:
+        return torch.nn.functional.conv2d(x, weight, padding=1).relu()
+
+    def attention(torch: ModuleType, query: Any, key: Any, value: Any) -> Any:
+        return torch.nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+
+    channels, heads = side // 16, (side // 32, 1, side // 4, 64)
+    image = (side // 32, channels, 14, 14)
+    layer = partial(Queued, engines=("lazyt", "torch"), tolerance=ROUGH)  # cuDNN rounds to TF32 by default
+    return [
+        layer(
+            f"3x3 conv + relu {shown(image)} float32", noise(image, (channels, channels, 3, 3)), convolution
+        ),
+        layer(f"causal attention {shown(heads)} float32", noise(heads, heads, heads), attention),
     ]
 
 
