@@ -2,7 +2,7 @@
 
 A block takes some queries and outputs of one head, and walks the keys. Each query keeps its greatest score so
 far, the total of its weights and its weighted sums, and scales the last two down when a tile brings a greater
-score. A tile that the bias masks wholly is skipped. Heads wider than a block find their scores once a block.
+score. A tile that the bias masks wholly is skipped. Blocks that split a wide head each find its scores.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from lazyt.ir.symbolic import ceil_div
 
 _DOWN, _ACROSS = 8, 16  # the threads along each side of a tile. Those that share a query are in one warp.
 THREADS = _DOWN * _ACROSS
-WIDTHS = 64, 128  # of a block's outputs. The wider keeps 64 words of sums in each thread's registers.
+WIDTH = 128  # the most outputs of a block, whose sums take 64 of each thread's registers
 
 
 class Packs(NamedTuple):
@@ -78,7 +78,9 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
     (index,) = schema.find(ops.ATTEND)
     query, key, value, _, bias, factor = schema.body[index].operands
     itemsize = schema.body[index].dtype.itemsize
-    measures = Measures(ACCESS_BYTES // itemsize, WIDTHS[work.sizes[outputs] > WIDTHS[0]])
+    has_registers = not work.is_wide and len(schema.find(ops.LOAD)) <= MAX_EARLY_LOADS
+    width = WIDTH if has_registers and work.sizes[outputs] > WIDTH // 2 else WIDTH // 2
+    measures = Measures(ACCESS_BYTES // itemsize, width)
     reads = (query, features), (key, features), (value, outputs), (bias, keys), (factor, keys)
     counts = [work.pack(axis, [operand], limit=measures.vector) for operand, axis in reads]
     counts.append(work.pack(outputs, schema.find(ops.STORE), limit=measures.vector, given=[index]))

@@ -42,6 +42,8 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
     is_plain = not work.is_wide and all(each.is_copied(schema) for each in (first, second))
     if on_tensor_cores and schema.body[first.value].dtype is dtype:
         is_plain = is_plain and first.is_deep  # `ldmatrix` cannot transpose TF32
+    if on_tensor_cores:  # lines that follow a depth of several loops each need a new address in every stage
+        is_plain = is_plain and all(each.is_deep or len(each.depth) == 1 for each in (first, second))
     side = 2 * _ACROSS * vector
     if not is_plain or tiles(side) < ENOUGH_TILES or min(height, width) <= side // 2:
         side //= 2

@@ -43,7 +43,10 @@ def test_any_sizes_share_one_kernel(designs):
 
 
 def test_the_widest_head():
-    check(*operands(3, 5, MAX_HEAD_SIZE, MAX_HEAD_SIZE - 4, heads=(1, 1)), scale=0.01)
+    query, key, value = operands(3, 5, MAX_HEAD_SIZE, MAX_HEAD_SIZE, heads=(1, 1))
+    check(query, key, value, scale=0.01)
+    expected = attend(query, key, value).cpu().numpy()
+    same(query.copy_(attend(query, key, value)), expected)  # every block still reads the old queries
 
 
 def test_causal_masks_with_grouped_heads():
@@ -70,22 +73,16 @@ def test_biases_with_operands_that_lie_the_other_way():
     check(query, key, value, lazyt.tensor(bias.T.copy()).t())
 
 
-def test_dropout_draws_what_the_cpu_draws():
-    tensors, results = operands(9, 68, 8, 8), []
-    for device in ("cuda", "cpu"):
-        lazyt.manual_seed(1)
-        results.append(exact(attend(*[each.to(device) for each in tensors], dropout_p=0.5)))
-    np.testing.assert_allclose(*results, rtol=0, atol=TOLERANCES["float32"])
-
-
-def test_maps_are_fused_and_no_scores_are_stored(monkeypatch, replanning):
+def test_dropout_and_maps_are_fused_and_no_scores_are_stored(monkeypatch, replanning):
     monkeypatch.setattr(tiling, "NARROW_LIMIT", 0)  # so that some test has 64-bit counters
-    query, key, value = operands(130, 130, 4, 4)
-    with counting() as grown:
-        result = (attend(query, key, value) + query).relu().realize()
-    assert grown.kernels_launched == 1 and grown.peak_bytes < 130 * 130 * 4
-    expected = (reference(*map(exact, (query, key, value))) + exact(query)).relu()
-    np.testing.assert_allclose(exact(result), expected, rtol=0, atol=TOLERANCES["float32"])
+    tensors, results = operands(70, 70, 4, 4), []
+    for device in ("cuda", "cpu"):  # which draw the same numbers
+        query, key, value = (each.to(device) for each in tensors)
+        lazyt.manual_seed(1)
+        with counting() as grown:
+            results.append((attend(query, key, value, dropout_p=0.5) + query).relu().realize())
+        assert grown.kernels_launched == 1 and grown.peak_bytes < 70 * 70 * 4
+    np.testing.assert_allclose(*map(exact, results), rtol=0, atol=TOLERANCES["float32"])
 
 
 @pytest.mark.skipif(stand_in.ensure() is None, reason="only the interpreter counts traffic")

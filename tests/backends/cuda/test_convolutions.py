@@ -1,5 +1,7 @@
 """Matrix products whose rows, columns or depth are several loops. Small integers make every sum exact."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ import lazyt
 from engine import kernels, normal, same
 from lazyt.backends.cuda import gemm, tiling
 from lazyt.backends.cuda.products import Product
-from samples_gpu import share
+from samples_gpu import IS_EXHAUSTIVE
 
 pytestmark = pytest.mark.usefixtures("on_gpu")
 
@@ -30,10 +32,10 @@ CASES = {
 def operands(shape, precision, channels_last=False):
     """PyTorch's tensor in float64, and lazyt's."""
     array = np.round(normal(*shape, dtype=np.float64))
-    x = lazyt.tensor(array).to(getattr(lazyt, precision.replace("tf32", "float32")))
-    return torch.tensor(array), (
-        x.contiguous(memory_format=lazyt.channels_last) if channels_last else x
-    ).realize()
+    x = lazyt.tensor(array, device="cpu").to(getattr(lazyt, precision.replace("tf32", "float32")))
+    return torch.tensor(array), x.movedim(1, -1).contiguous().cuda().movedim(
+        -1, 1
+    ) if channels_last else x.cuda()
 
 
 def check(precision, name, input_shape, weight_shape, channels_last, options):
@@ -48,11 +50,14 @@ def products(designs):
     return [each for each in designs if isinstance(each, Product)]
 
 
-def test_convolutions(precision, designs):
-    for case in share(CASES, {"float32": len(CASES), "bfloat16": 3}.get(precision, 1), precision):
-        designs.clear()
-        check(precision, *CASES[case])
-        assert [each.is_cut for each in products(designs)] == [case == "deep"], case
+EVERY = list(itertools.product(["float32", "float64", "float16", "bfloat16", "tf32"], CASES))
+USUAL = [("float32", "deep"), ("float64", "ragged channels last")]  # the tests below add to these
+
+
+@pytest.mark.parametrize(("precision", "case"), EVERY if IS_EXHAUSTIVE else USUAL, indirect=["precision"])
+def test_convolutions(precision, case, designs):
+    check(precision, *CASES[case])
+    assert [each.is_cut for each in products(designs)] == [case == "deep"]
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"], indirect=True)
@@ -61,6 +66,12 @@ def test_aligned_windows_take_the_large_tile(precision, designs, monkeypatch):
     check(precision, "conv2d", (2, 16, 11, 10), (72, 16, 3, 3), True, {})
     (design,) = products(designs)
     assert design.side == 128 and len(design.first.side) == 3
+
+
+@pytest.mark.parametrize("precision", ["tf32"], indirect=True)
+def test_an_aligned_transposed_convolution_fits_in_registers(precision, monkeypatch, replanning):
+    monkeypatch.setattr(gemm, "ENOUGH_TILES", 1)
+    check(precision, "conv_transpose2d", (2, 8, 7, 8), (8, 72, 3, 3), True, {})
 
 
 def test_a_weight_is_read_as_one_matrix_and_the_maps_are_fused(designs):
