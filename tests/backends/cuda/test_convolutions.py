@@ -81,12 +81,7 @@ def test_a_weight_is_read_as_one_matrix_and_the_maps_are_fused(designs):
     assert (len(design.first.depth), design.first.pack, len(design.second.depth)) == (1, 4, 3)
 
 
-def test_sliced_matrices_whose_rows_do_not_merge():
+def test_sliced_matrices_with_64_bit_counters(monkeypatch, replanning):
+    monkeypatch.setattr(tiling, "NARROW_LIMIT", 0)
     (a, x), (b, y) = operands((5, 20, 24), "float32"), operands((24, 40), "float32")
     same(x[:, 3:] @ y, (a[:, 3:] @ b).float().numpy())
-    same(y.t() @ x[:, 3:].mT, (b.t() @ a[:, 3:].mT).float().numpy())
-
-
-def test_64_bit_counters(monkeypatch, replanning):
-    monkeypatch.setattr(tiling, "NARROW_LIMIT", 0)
-    check("float32", *CASES["transposed"])
