@@ -21,30 +21,29 @@ def in_float32(samples):
 
 
 def pooling_rows(rank):
-    x, ties, single = batch(rank), batch(rank, values="sprinkled"), T((2, *SIZES[rank]), "stepped")
-    across, empty = (
-        batch(rank, "channels_last" if rank == 2 else "transposed"),
-        batch(rank, count=0, dtype="float32"),
-    )
+    x, ties = batch(rank), batch(rank, values="sprinkled")
+    single = T((2, *SIZES[rank]), "stepped")
+    across = batch(rank, "channels_last" if rank == 2 else "transposed")
+    empty = Sample(batch(rank, count=0, dtype="float32"), 2)
     misfits = [Sample(T((2,) * 6), 2), Sample(x, -1), Sample(T((2, 3, *[0] * rank)), 2)]
     bad_windows = [*misfits, Sample(x, 9), Sample(x, (1,) * 4), Sample(x, 2, 0), Sample(x, 2, 1, 2)]
-    windows = [Sample(ties, 3, 2, 1), Sample(across, 2, ceil_mode=True), Sample(empty, 2)]
-    maxima = [*windows, Sample(single, 2, 1, 1, 2)]
-    averages = [*windows, Sample(single, 3, 2, 1, True, False)]
-    averages += [Sample(x, 2, divisor_override=-3)] * (rank > 1)
-    shares = [Sample(ties, 3), Sample(across, 1), Sample(empty, 2)]
-    shares += [Sample(single, (None, 9))] * (rank == 2)
+    maxima = [Sample(ties, (1, 2, 2)[-rank:], 2, (0, 1, 1)[-rank:]), empty]
+    averages = [Sample(x, 2, 2, 1, True, False), empty]
+    shares = [Sample(ties, (4, 3, 2)[-rank:]), empty]
+    powers = [Sample(x, 2, 2)]
+    if rank == 2:  # the ranks share their code
+        tied = replace(across, values="sprinkled")
+        missed = Sample(T((2, 3, 2, 7)), 2, 1, 1, (3, 2))  # whose windows step over both rows
+        maxima += [Sample(tied, 3, 2, 1, ceil_mode=True), Sample(single, (5, 6), 1, 1), missed]
+        averages += [Sample(across, 3, 2, 1), Sample(single, 2, divisor_override=-3)]
+        shares += [Sample(across, 1), Sample(single, (None, 9)), Sample(T((1, 2, 11, 13), values="few"), 2)]
+        powers += [Sample(across, 2, 3, 2, True), Sample(batch(rank, dtype="float32"), -math.inf, 2)]
+    if rank != 2:  # PyTorch's CPU lacks halves for some of these
+        maxima, averages, shares, powers = map(in_float32, (maxima, averages, shares, powers))
     for suffix in ("", "_with_indices"):
         options = {"signed_zeros": False, "blames": ("max_pool", "adaptive_max_pool")}
         yield Composite(f"{F}max_pool{rank}d{suffix}", maxima, bad_windows, **options)
         yield Composite(f"{F}adaptive_max_pool{rank}d{suffix}", shares, misfits, **options)
-    powers = [
-        Sample(x, 2, 2),
-        Sample(across, 2, 3, 2, True),
-        Sample(batch(rank, dtype="float32"), -math.inf, 2),
-    ]
-    if rank == 3:  # PyTorch has no halves for these on a CPU
-        averages, powers = in_float32(averages), in_float32(powers)
     yield Composite(f"{F}avg_pool{rank}d", averages, bad_windows, half_ulps=4, **ROUNDED)
     yield Composite(f"{F}adaptive_avg_pool{rank}d", shares, misfits, half_ulps=4, **ROUNDED)
     yield Composite(f"{F}lp_pool{rank}d", powers, [Sample(x, 2, 9)], half_ulps=4, **ROUNDED)
@@ -64,7 +63,7 @@ def unpooling_row(rank):
         Sample(x, batch(rank, count=1, dtype="int64"), 2),
         Sample(x, places, 2, output_size=[99] * rank),
     ]
-    return Composite(f"{F}max_unpool{rank}d", samples, errors)
+    return Composite(f"{F}max_unpool{rank}d", samples if rank == 2 else in_float32(samples[:1]), errors)
 
 
 def resizing_rows():

@@ -14,7 +14,7 @@ from lazyt._ops.forms import contiguous_result, widen
 from lazyt._ops.nn.images import result_layout, spatial_sizes
 from lazyt._ops.nn.pools import AdaptivePool, Pool, Slide, SlidingPool, checked_slides
 from lazyt._ops.nn.windows import per_dimension
-from lazyt.ir import dtypes
+from lazyt.ir import dtypes, layout
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 
 if TYPE_CHECKING:
@@ -80,6 +80,8 @@ def _adaptive(name: str, input: Tensor, rank: int, output_size: OutputSize) -> P
         name, [old if new is None else new for old, new in zip(lengths, given, strict=True)]
     )
     target, pairs = result_layout(input, counts), list(zip(lengths, counts, strict=True))
+    if rank == 3:  # of the poolings of volumes, only `max_pool3d` keeps the channels last
+        target = layout.contiguous(target.shape)
     check_size(name, target.shape)
     sizes = tuple([(n + 2 * count - math.gcd(n, count) - 1) // count if count else 1 for n, count in pairs])
     if any(not count or length % count for length, count in pairs):
@@ -92,10 +94,8 @@ def _max_pool(rank: int, input: Tensor, return_indices: bool, *window: Any) -> A
     pool = _sliding(name, input, rank, *window)
     if input.dtype is dtypes.bool:
         raise DTypeError(f"{name}: expected numbers, but got {describe(input)}")
-    if return_indices:
-        return pool.maxima_with_indices()
-    if rank > 1:
-        return pool.maxima()
+    if return_indices or rank > 1:
+        return pool.maxima(return_indices)
     return contiguous_result(pool.maxima(), arguments.floating(name, input))
 
 
@@ -115,6 +115,8 @@ def _avg_pool(
         arguments.floating(name, input)
     if rank == 3 and any(slide.size > slide.length for slide in pool.slides):
         raise ShapeError(f"{name}: kernel_size {size} is larger than the input, {describe(input)}")
+    if rank == 3:
+        pool.target = layout.contiguous(pool.target.shape)
     with_padding = arguments.flag(name, "count_include_pad", count_include_pad)
     if divisor is None:
         return pool.averages(pool.volumes(with_padding))
@@ -133,7 +135,7 @@ def _lp_pool(
         raise ValueError(f"{name}: norm_type must not be zero")
     if math.isinf(power):
         signed = input.abs() if power > 0 else -input.abs()
-        peaks = _sliding(name, signed, rank, size, stride, 0, 1, ceil_mode).maxima()
+        peaks: Tensor = _sliding(name, signed, rank, size, stride, 0, 1, ceil_mode).maxima()
         return peaks if power > 0 else -peaks
     powers = widen(input) ** power
     # A window that `ceil_mode` cuts short is scaled up to a whole one.
@@ -150,8 +152,7 @@ def adaptive_means(name: str, rank: int, input: Tensor, output_size: OutputSize)
 
 
 def _adaptive_max_pool(rank: int, input: Tensor, output_size: OutputSize, return_indices: bool) -> Any:
-    pool = _adaptive(f"adaptive_max_pool{rank}d", input, rank, output_size)
-    return pool.maxima_with_indices() if return_indices else pool.maxima()
+    return _adaptive(f"adaptive_max_pool{rank}d", input, rank, output_size).maxima(return_indices)
 
 
 def max_pool1d(

@@ -93,7 +93,7 @@ class Pool(ABC):
         self.window = () if is_unrolled else self.sizes
 
     @abstractmethod
-    def bounds(self, dim: int, trailing: int) -> tuple[Tensor, Operand]:
+    def bounds(self, dim: int, trailing: int) -> tuple[Tensor, Tensor | int]:
         """Where along `dim` each window starts, and where its elements end, before `trailing` dimensions."""
 
     @abstractmethod
@@ -103,33 +103,38 @@ class Pool(ABC):
     def dilation(self, dim: int) -> int:
         return 1
 
-    def places(self, dim: int) -> list[tuple[Tensor, Tensor]]:
-        """The coordinates of the taps along `dim`, and whether each is one of its window's elements."""
-        starts, ends = self.bounds(dim, len(self.window))
-        size, step = self.sizes[dim], self.dilation(dim)
-        if self.window:
-            found = [starts + ramp(size, self.rank - 1 - dim, self.input.device) * step]
-        else:
-            found = [starts, *[starts + tap * step for tap in range(1, size)]]
-        return [(at, (at >= ZERO) & (at < ends)) for at in found]
+    def is_dilated(self) -> bool:
+        return any(self.dilation(dim) > 1 for dim in range(self.rank))
 
-    def taps(self, x: Tensor, filler: Literal) -> list[Tensor]:
-        """The taps of `x`, which is like the input, with `filler` where a window has no element."""
-        axes = [
-            [
-                (elementwise(ops.WHERE, is_inside, at * stride, ZERO), is_inside)
-                for at, is_inside in self.places(dim)
-            ]
-            for dim, stride in enumerate(x.stride()[-self.rank :])
-        ]
+    def places(self, dim: int) -> tuple[Tensor, Tensor | int]:
+        """The coordinates along `dim` of all taps, for `split`, and where their windows' elements end."""
+        starts, ends = self.bounds(dim, len(self.window))
+        trailing = self.rank - 1 - dim + (0 if self.window else self.rank)
+        return starts + ramp(self.sizes[dim], trailing, self.input.device) * self.dilation(dim), ends
+
+    def split(self, table: Tensor) -> list[Tensor]:
+        """Each tap's view of a table that was computed from the `places` of every dimension."""
+        if self.window:
+            return [table]
+        return [table[tap] for tap in itertools.product(*map(range, self.sizes))]
+
+    def taps(self, x: Tensor, filler: Literal, may_repeat: bool = False) -> list[Tensor]:
+        """The taps of `x`, which is like the input.
+
+        Outside a window they hold `filler`, or with `may_repeat` perhaps one of its elements again.
+        """
         target = layout.contiguous(self.target.shape + self.window) if self.window else self.target
         check_size("pool", target.shape)
-        taps = []
-        for corner in itertools.product(*axes):
-            offsets, conditions = zip(*corner, strict=True)
-            elements = picked(x, self.rank, reduce(operator.add, offsets), target)
-            taps.append(masked(elements, reduce(operator.and_, conditions), filler))
-        return taps
+        places = [self.places(dim) for dim in range(self.rank)]
+        offsets = [
+            elementwise(ops.MAXIMUM, elementwise(ops.MINIMUM, at, ends - 1), ZERO) * stride
+            for (at, ends), stride in zip(places, x.stride()[-self.rank :], strict=True)
+        ]
+        taps = [picked(x, self.rank, each, target) for each in self.split(reduce(operator.add, offsets))]
+        if may_repeat and not self.is_dilated():
+            return taps
+        is_inside = reduce(operator.and_, [(at >= ZERO) & (at < ends) for at, ends in places])
+        return [masked(tap, each, filler) for tap, each in zip(taps, self.split(is_inside), strict=True)]
 
     def fold(self, op: Op, taps: Iterable[Tensor]) -> Tensor:
         """Reduce every window."""
@@ -139,43 +144,44 @@ class Pool(ABC):
     def reduced(self, op: Op) -> Tensor:
         """The sum or maximum of every window, with halves as float32."""
         x = widen(self.input)
-        return self.fold(op, self.taps(x, literal(ops.identity(op, x.dtype))))
+        return self.fold(op, self.taps(x, literal(ops.identity(op, x.dtype)), op is ops.AMAX))
 
     def result(self, values: Tensor) -> Tensor:
         return primitives.copy(values, self.target, self.input.dtype)
 
-    def maxima(self) -> Tensor:
-        return self.result(self.reduced(ops.AMAX))
+    def maxima(self, with_indices: bool = False) -> Any:
+        """The maximum of every window, or the pair of those and their positions in their channels."""
+        if not with_indices:
+            return self.result(self.reduced(ops.AMAX))
+        # Read by its index, a maximum depends on one element alone, even where several tie.
+        peaks, indices = self._peaks()
+        flat = self.input.flatten(-self.rank)
+        offsets = elementwise(ops.MINIMUM, indices, flat.shape[-1] - 1) * flat.stride(-1)
+        values = picked(flat, 1, offsets, self.target)
+        if self.is_dilated():  # such a window can miss the input altogether
+            least = literal(ops.identity(ops.AMAX, peaks.dtype))
+            values = self.result(masked(values, peaks != least, least))
+        return values, indices
 
-    def maxima_with_indices(self) -> tuple[Tensor, Tensor]:
-        """Also the position in its channel of each window's last NaN, or else of its first maximum."""
+    def _peaks(self) -> tuple[Tensor, Tensor]:
+        """Each window's maximum, and the position of its last NaN, or else of its first maximum."""
         x = widen(self.input)
         taps = self.taps(x, literal(ops.identity(ops.AMAX, x.dtype)))
         peaks = self.fold(ops.AMAX, taps)
         spread = peaks[(..., *[None] * len(self.window))]
         # Padding that comes after the input ties only with elements that come before it.
-        axes = [
-            [elementwise(ops.WHERE, at < ZERO, _NOWHERE, at * step) for at, _ in self.places(dim)]
-            for dim, step in enumerate(layout.contiguous(x.shape[-self.rank :]).strides)
+        coordinates = [self.places(dim)[0] for dim in range(self.rank)]
+        positions = [
+            elementwise(ops.WHERE, at < ZERO, _NOWHERE, at * step)
+            for at, step in zip(coordinates, layout.contiguous(x.shape[-self.rank :]).strides, strict=True)
         ]
         keys = []
-        for tap, corner in zip(taps, itertools.product(*axes), strict=True):
-            position = reduce(operator.add, corner)
+        for tap, position in zip(taps, self.split(reduce(operator.add, positions)), strict=True):
             key = elementwise(ops.WHERE, tap == spread, position, _NOWHERE)
             # A complement is negative, and the later its position the less it is.
             keys.append(elementwise(ops.WHERE, tap != tap, ~position, key))
         least = self.fold(ops.AMIN, keys)
-        return self.result(peaks), primitives.copy(elementwise(ops.MAXIMUM, least, ~least), self.target)
-
-    def first_maxima(self) -> Tensor:
-        """`maxima`, read from the places that `maxima_with_indices` finds. Only those affect the result."""
-        peaks, indices = self.maxima_with_indices()
-        volume = math.prod(self.input.shape[-self.rank :])
-        flat = self.input.flatten(-self.rank)
-        offsets = elementwise(ops.MINIMUM, indices, volume - 1) * flat.stride(-1)
-        least = literal(ops.identity(ops.AMAX, widen(peaks).dtype))
-        # A dilated window can miss the input altogether.
-        return self.result(masked(picked(flat, 1, offsets, self.target), peaks != least, least))
+        return peaks, primitives.copy(elementwise(ops.MAXIMUM, least, ~least), self.target)
 
     def averages(self, divisor: Operand) -> Tensor:
         """The sum of every window over `divisor`. Integers round towards zero."""
@@ -197,10 +203,11 @@ class SlidingPool(Pool):
     def dilation(self, dim: int) -> int:
         return self.slides[dim].dilation
 
-    def taps(self, x: Tensor, filler: Literal) -> list[Tensor]:
+    def taps(self, x: Tensor, filler: Literal, may_repeat: bool = False) -> list[Tensor]:
         is_padded = any(slide.padding or slide.reach for slide in self.slides)
         if is_padded and not self.window and not self.target.is_contiguous():
-            return super().taps(x, filler)  # whole runs of channels are gathered faster than they are padded
+            # Whole runs of channels are gathered faster than they are padded.
+            return super().taps(x, filler, may_repeat)
         elements = slid(x, self.slides, filler)
         if self.window:
             return [elements]
