@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 MAX_UNROLLED = 27  # elements of a window, up to which a chain of maps beats a reduction
+MAX_SEARCHED = 9  # the same when indices are wanted, whose longer chains are slow to plan and compile
 _NOWHERE = literal(1 << 60)  # past every position, and three of them still add up
 
 
@@ -89,7 +90,10 @@ class Pool(ABC):
 
     def __post_init__(self) -> None:
         self.rank = len(self.sizes)
-        is_unrolled = math.prod(self.sizes) <= MAX_UNROLLED and math.prod(self.target.shape[-self.rank :]) > 1
+        self._unroll(MAX_UNROLLED)
+
+    def _unroll(self, limit: int) -> None:
+        is_unrolled = math.prod(self.sizes) <= limit and math.prod(self.target.shape[-self.rank :]) > 1
         self.window = () if is_unrolled else self.sizes
 
     @abstractmethod
@@ -165,6 +169,7 @@ class Pool(ABC):
 
     def _peaks(self) -> tuple[Tensor, Tensor]:
         """Each window's maximum, and the position of its last NaN, or else of its first maximum."""
+        self._unroll(MAX_SEARCHED)
         x = widen(self.input)
         taps = self.taps(x, literal(ops.identity(ops.AMAX, x.dtype)))
         peaks = self.fold(ops.AMAX, taps)
