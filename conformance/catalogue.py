@@ -23,17 +23,23 @@ def counted_names() -> list[str]:
     return sorted({info.name for info in op_db if is_counted(info.name)})
 
 
-def calls(name: str, dtype_name: str) -> Iterator[tuple[str, Call]]:
+def calls(name: str, dtype_name: str, requires_grad: bool) -> Iterator[tuple[str, Call]]:
     """The labelled samples of all the operator's variants. They do not depend on what ran before."""
     dtype = getattr(torch, dtype_name)
     for info in op_db:
-        if info.name == name and info.supports_dtype(dtype, "cpu"):
+        if info.name == name and _has_samples(info, dtype, requires_grad):
             set_rng_seed(SEED)
-            samples = list(info.sample_inputs("cpu", dtype, set_seed=False))
+            samples = list(info.sample_inputs("cpu", dtype, requires_grad, set_seed=False))
             tolerance = declared_tolerance(info, dtype)
             for number, sample in enumerate(samples):
                 label = f"{info.variant_test_name} sample {number}".strip()
                 yield label, Call(name, info.op, (sample.input, *sample.args), sample.kwargs, tolerance)
+
+
+def _has_samples(info: OpInfo, dtype: torch.dtype, requires_grad: bool) -> bool:
+    if requires_grad:
+        return info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
+    return info.supports_dtype(dtype, "cpu")
 
 
 def declared_tolerance(info: OpInfo, dtype: torch.dtype) -> Tolerance:

@@ -10,7 +10,7 @@ from torch.testing._comparison import default_tolerances
 import lazyt
 from conformance.operands import Operands, short_name, to_torch
 
-Aspect = Literal["type", "shape", "dtype", "device", "values", "strides", "aliasing"]
+Aspect = Literal["type", "shape", "dtype", "device", "values", "strides", "aliasing", "history"]
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,8 @@ class Operands:
         if id(tensor) not in self.tensors:
             plain = tensor.detach().resolve_conj().resolve_neg()  # lazyt has no such views
             view = self._storage(plain).as_strided(tuple(plain.shape), plain.stride(), plain.storage_offset())
+            if tensor.requires_grad:
+                view = view.detach().requires_grad_()
             self.tensors[id(tensor)] = tensor, view
         return self.tensors[id(tensor)][1]
 

@@ -17,7 +17,7 @@ def examine(name: str, settings: Settings) -> list[Finding]:
     lazyt.set_default_device(settings.device)
     findings = []
     for dtype in settings.dtypes:
-        for label, call in catalogue.calls(name, dtype):
+        for label, call in catalogue.calls(name, dtype, settings.gradients):
             sample = f"{label}: {call}"  # before the call can change its arguments
             findings.append(replace(judge(call, settings), dtype=dtype, sample=sample))
             if findings[-1].verdict is Verdict.MISSING:

@@ -5,9 +5,10 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from conformance.verdicts import Finding, Settings, Verdict, worst
+from conformance.verdicts import GRADIENTS, VALUES, Finding, Settings, Verdict, worst
 
-TARGET = 400  # operator names that pass, with none wrong
+# Operator names that pass, with none wrong.
+VALUES_TARGET, GRADIENTS_TARGET = 400, 290
 WIDTH = 110
 EXPLAINED = (Verdict.DIFFERS, Verdict.UNSUPPORTED, Verdict.RAISES, Verdict.WRONG)
 
@@ -36,22 +37,29 @@ def summary(results: Results, settings: Settings, seconds: float, is_whole: bool
     """The target is only judged if every counted operator ran, in the dtypes that it is set for."""
     counts = Counter(worst(findings).verdict for findings in results.values())
     samples = Counter(each.verdict for findings in results.values() for each in findings)
+    usual, target = (GRADIENTS, GRADIENTS_TARGET) if settings.gradients else (VALUES, VALUES_TARGET)
     lines = [
-        f"{len(results)} operators on {settings.device} in {', '.join(settings.dtypes)}, {seconds:.0f} s: "
+        f"{title(settings)} of {len(results)} operators on {settings.device} "
+        + f"in {', '.join(settings.dtypes)}, {seconds:.0f} s: "
         + ", ".join(f"{verdict.value} {counts[verdict]}" for verdict in reversed(Verdict)),
         f"{samples[Verdict.PASSES]} samples pass, and PyTorch refuses {samples[Verdict.UNTESTED]}.",
     ]
-    if is_whole and set(settings.dtypes) == set(Settings.dtypes):
+    if is_whole and set(settings.dtypes) == set(usual.dtypes):
         passes, wrong = counts[Verdict.PASSES], counts[Verdict.WRONG]
-        standing = "met" if passes >= TARGET and not wrong else "NOT met"
-        lines.append(f"Target ({TARGET} pass, none wrong): {standing}, with {passes} and {wrong}.")
+        standing = "met" if passes >= target and not wrong else "NOT met"
+        lines.append(f"Target ({target} pass, none wrong): {standing}, with {passes} and {wrong}.")
     return "\n".join(lines)
+
+
+def title(settings: Settings) -> str:
+    return "Gradients" if settings.gradients else "Values"
 
 
 def _failure_line(name: str, findings: list[Finding], settings: Settings) -> str:
     """A command that repeats the failure, with the first of the worst samples as its comment."""
     first = worst(findings)
     words = [name, "--dtypes", *([first.dtype] if first.dtype else settings.dtypes)]
+    words += ["--gradients" if settings.gradients else "--values"]
     words += ["--device", settings.device] if settings.device != "cpu" else []
     words += ["--layouts"] if settings.layouts else []
     count = sum(each.verdict is first.verdict for each in findings)

@@ -1,6 +1,8 @@
 """Runs one sample through both libraries and gives the verdict."""
 
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,6 +12,7 @@ from conformance import differences
 from conformance.calls import Call
 from conformance.comparison import Comparison, Mismatch
 from conformance.functions import counterpart, is_wrapper, rebound
+from conformance.gradients import Backward, with_leaves
 from conformance.operands import Operands
 from conformance.verdicts import Finding, Settings, Verdict
 
@@ -20,7 +23,7 @@ class RefusedError(Exception):
 
 def judge(call: Call, settings: Settings) -> Finding:
     try:
-        return _compare(call, settings)
+        return _compare(with_leaves(call), settings)
     except RefusedError as error:
         return Finding(Verdict.UNTESTED, f"PyTorch raises {error}")
     except Exception as error:
@@ -32,9 +35,13 @@ def _compare(call: Call, settings: Settings) -> Finding:
     operands = Operands(settings.device)
     args, kwargs = operands.convert((call.args, call.kwargs))  # first, since PyTorch may write to them
     theirs, is_random = _reference(call)
+    with _refusals():
+        backward = Backward.through(theirs, operands) if settings.gradients else None
     ours = function(*args, **kwargs)
     comparison = Comparison(operands, call.tolerance, settings.layouts)
     mismatches = [*comparison.of_results(ours, theirs), *comparison.of_inputs()]
+    if backward and not mismatches:  # other results would have other gradients
+        mismatches = [*backward.mismatches(ours, comparison)]
     return _from_mismatches(call, mismatches, is_random, ours)
 
 
@@ -42,11 +49,17 @@ def _reference(call: Call) -> tuple[Any, bool]:
     """PyTorch's result, and whether it drew random numbers."""
     function = rebound(torch, call.function) if is_wrapper(call.function) else call.function
     state = torch.get_rng_state()
-    try:
+    with _refusals():
         result = function(*call.args, **call.kwargs)
+    return result, not torch.equal(state, torch.get_rng_state())
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
     except (RuntimeError, IndexError, TypeError, ValueError) as error:
         raise RefusedError(_first_line(error)) from error
-    return result, not torch.equal(state, torch.get_rng_state())
 
 
 def _from_mismatches(call: Call, mismatches: list[Mismatch], is_random: bool, ours: Any) -> Finding:

@@ -13,7 +13,7 @@ class Verdict(Enum):
     UNSUPPORTED = "unsupported"
     DIFFERS = "differs deliberately"
     PASSES = "passes"
-    UNTESTED = "no samples"  # PyTorch has none in these dtypes, or refuses them itself
+    UNTESTED = "no samples"  # PyTorch has none in these dtypes, refuses them itself, or has no gradient
 
     @property
     def is_failure(self) -> bool:
@@ -26,6 +26,11 @@ class Settings:
     device: str = "cpu"  # lazyt's. PyTorch always runs on the CPU.
     layouts: bool = False  # whether a result's strides and aliasing count too
     timeout: float = 300  # seconds for one operator
+    gradients: bool = False  # whether the inputs require gradients, and those are compared too
+
+
+VALUES = Settings()
+GRADIENTS = Settings(("float64",), gradients=True)
 
 
 @dataclass(frozen=True)

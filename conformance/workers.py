@@ -8,29 +8,28 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessP
 from conformance.verdicts import Finding, Settings, Verdict, worst
 
 Examine = Callable[[str, Settings], list[Finding]]
+Task = tuple[str, Settings]  # an operator's name, and what to compare
 
 
-def run_all(
-    examine: Examine, names: list[str], settings: Settings, jobs: int
-) -> Iterator[tuple[str, list[Finding]]]:
-    """Each name with its findings, as they come."""
-    waiting = names[::-1]
+def run_all(examine: Examine, tasks: list[Task], jobs: int) -> Iterator[tuple[Task, list[Finding]]]:
+    """Each task with its findings, as they come."""
+    waiting = tasks[::-1]
     # A pool of one for each job, because a death breaks a whole pool.
     idle = [_new_worker() for _ in range(jobs)]
-    running: dict[Future[list[Finding]], tuple[str, ProcessPoolExecutor]] = {}
+    running: dict[Future[list[Finding]], tuple[Task, ProcessPoolExecutor]] = {}
     try:
         while waiting or running:
             while waiting and idle:
-                name, worker = waiting.pop(), idle.pop()
-                running[worker.submit(_with_timeout, examine, name, settings)] = name, worker
+                task, worker = waiting.pop(), idle.pop()
+                running[worker.submit(_with_timeout, examine, *task)] = task, worker
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                name, worker = running.pop(future)
+                (name, settings), worker = running.pop(future)
                 findings = _findings(future, settings)
                 if _is_spoiled(future, findings, settings):
                     worker.shutdown()
                     worker = _new_worker()
                 idle.append(worker)
-                yield name, findings
+                yield (name, settings), findings
     finally:
         for worker in [*idle, *(worker for _, worker in running.values())]:
             worker.shutdown()

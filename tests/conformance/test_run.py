@@ -4,7 +4,7 @@ import pytest
 
 from conformance.counting import is_counted, selected
 from conformance.report import report, summary
-from conformance.verdicts import Finding, Settings, Verdict, worst
+from conformance.verdicts import GRADIENTS, Finding, Settings, Verdict, worst
 from conformance.workers import run_all
 
 # A module of its own, since a worker imports its function by name.
@@ -43,8 +43,8 @@ def test_a_crash_or_a_hang_loses_one_operator(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     from made_up_operators import examine
 
-    results = run_all(examine, ["crash", "hang", "fine"], Settings(timeout=1), jobs=1)
-    verdicts = {name: worst(findings).verdict for name, findings in results}
+    results = run_all(examine, [(name, Settings(timeout=1)) for name in ("crash", "hang", "fine")], jobs=1)
+    verdicts = {name: worst(findings).verdict for (name, _), findings in results}
     assert verdicts == {"crash": Verdict.RAISES, "hang": Verdict.RAISES, "fine": Verdict.PASSES}
 
 
@@ -53,6 +53,17 @@ def test_one_wrong_sample_decides_and_is_reproducible():
     results = {"add": [Finding(Verdict.PASSES), wrong], "sub": [Finding(Verdict.PASSES)]}
     assert report(results, Settings(), verbose=False) == (
         "passes (1):\n  sub\n\nWRONG (1):\n"
-        "  make conformance ARGS='add --dtypes int64'  # values of result [1 of 2, first sample 1: add(2)]"
+        "  make conformance ARGS='add --dtypes int64 --values'  "
+        "# values of result [1 of 2, first sample 1: add(2)]"
     )
     assert summary(results, Settings(), 1, is_whole=True).endswith("NOT met, with 1 and 1.")
+
+
+def test_gradients_have_their_own_target_and_command():
+    results = {str(number): [Finding(Verdict.PASSES)] for number in range(290)}
+    text = summary(results, GRADIENTS, 1, is_whole=True)
+    assert text.startswith("Gradients of 290 operators on cpu in float64")
+    assert text.endswith("Target (290 pass, none wrong): met, with 290 and 0.")
+    results["add"] = [Finding(Verdict.WRONG, dtype="float64")]
+    assert summary(results, GRADIENTS, 1, is_whole=True).endswith("NOT met, with 290 and 1.")
+    assert "ARGS='add --dtypes float64 --gradients'" in report(results, GRADIENTS, verbose=False)
