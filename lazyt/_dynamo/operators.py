@@ -99,6 +99,11 @@ def _dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
     return x * kept * (0.0 if p == 1 else 1 / (1 - p)), kept
 
 
+def _rrelu(x: Tensor, noise: Tensor, low: float, high: float, training: bool) -> tuple[Tensor, Tensor]:
+    slopes = lazyt.where(x > 0, 1, _uniform(x, low, high) if training else x.new_full((), (low + high) / 2))
+    return x * slopes, slopes if training else noise
+
+
 def _uniform(x: Tensor, low: float, high: float) -> Tensor:
     return lazyt.rand(x.shape, dtype=x.dtype) * (high - low) + low
 
@@ -179,6 +184,7 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     "native_dropout": _dropout,
     "normal": _normal,
     "normal_functional": lambda x, mean, std: _normal(mean, std, x.shape, dtype=x.dtype),
+    "rrelu_with_noise_functional": _rrelu,
     "uniform": _uniform,
     # Indexing
     "_unsafe_index": _index,
@@ -202,6 +208,7 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     "min.other": lazyt.minimum,
     "std.correction": _moment(lazyt.std),
     "var.correction": _moment(lazyt.var),
+    "prims.fma": lambda a, b, c: a * b + c,
     # Sizes
     "sym_numel": Tensor.numel,
     "sym_size.int": Tensor.size,

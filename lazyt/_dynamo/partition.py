@@ -16,7 +16,7 @@ import torch
 from torch import fx
 from torch.fx import Node
 
-from lazyt._dynamo import places
+from lazyt._dynamo import control, places
 from lazyt._dynamo.places import Place, is_view
 from lazyt._dynamo.segments import Immediate, Misplaced, Segment
 
@@ -28,6 +28,7 @@ class Program:
 
     def __init__(self, module: fx.GraphModule, may_fall_back: bool) -> None:
         self._module, self._may_fall_back = module, may_fall_back
+        control.add_examples(module.graph)
         places.require_cpu(module.graph)
         self._places = {node: places.place_of(node) for node in module.graph.nodes}
         self._report([places.lack(node) for node, at in self._places.items() if at is Place.MISSING])
@@ -94,14 +95,11 @@ class _Partition:
         if place is Place.IMMEDIATE:
             return self._call(Immediate(node).run, *map(self._value, node.all_input_nodes))
         if place is Place.CONTROL:
-            bodies = [
-                Program(getattr(self._module, each.target), self._may_fall_back)
-                for each in places.bodies(node)
-            ]
-            operands = [each for each in node.args if each not in places.bodies(node)]
-            return self._call(
-                partial(places.CONTROL[node.target], *bodies), *fx.map_arg(operands, self._value)
+            graphs, operands = control.bodies_and_operands(self._module, node)
+            run = partial(
+                control.RUNNERS[node.target], *[Program(each, self._may_fall_back) for each in graphs]
             )
+            return self._call(run, *fx.map_arg(operands, self._value))
         return self._graph.node_copy(node, self._value)
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Node:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import Any
 
 import torch
 from torch import fx
 from torch._ops import OperatorBase
 from torch.fx import Node
 
+from lazyt._dynamo.control import RUNNERS
 from lazyt._dynamo.examples import DTYPES, Placement, example, tensors_of
 from lazyt._dynamo.table import lowering, named_arguments
 from lazyt.ir.errors import DeviceError
@@ -25,7 +24,7 @@ class Place(Enum):
     ANYWHERE = auto()  # arithmetic on sizes, or one of several results: where its operands are
     WRITE = auto()  # to an input, at the graph's end
     IMMEDIATE = auto()  # in lazyt by itself, since a size depends on data
-    CONTROL = auto()  # a branch or loop over other graphs
+    CONTROL = auto()  # it runs other graphs
     OUTER = auto()  # in PyTorch, and computes no element
     MISSING = auto()  # in PyTorch, if the user allows that
     NOWHERE = auto()
@@ -55,26 +54,6 @@ _HINTS = frozenset(
 )
 
 
-def _cond(
-    if_true: Callable[..., Any], if_false: Callable[..., Any], test: Any, operands: Sequence[Any]
-) -> Any:
-    return (if_true if test else if_false)(*operands)
-
-
-def _while_loop(
-    test: Callable[..., Any], body: Callable[..., Any], carried: Any, fixed: Sequence[Any]
-) -> Any:
-    while test(*carried, *fixed):
-        carried = body(*carried, *fixed)
-    return carried
-
-
-CONTROL: dict[Any, Callable[..., Any]] = {
-    torch.ops.higher_order.cond: _cond,
-    torch.ops.higher_order.while_loop: _while_loop,
-}
-
-
 def place_of(node: Node) -> Place:
     if node.op != "call_function":
         return Place.OUTER
@@ -82,7 +61,7 @@ def place_of(node: Node) -> Place:
         return Place.NOWHERE
     if is_view(node):
         return Place.VIEW
-    if node.target in CONTROL:
+    if node.target in RUNNERS:
         return Place.CONTROL
     if node.target in _SIZES or not isinstance(node.target, OperatorBase):
         return Place.ANYWHERE
@@ -131,15 +110,6 @@ def name_of(node: Node) -> str:
     """With the operator that the program called, if PyTorch decomposed that into this one."""
     name, original = str(node.target), str(node.meta.get("original_aten", node.target))
     return name if original == name else f"{name} (in {original})"
-
-
-def bodies(node: Node) -> list[Node]:
-    """The graphs that a branch or loop runs."""
-    return [
-        each
-        for each in node.args
-        if isinstance(each, Node) and each.op == "get_attr" and not tensors_of(each)
-    ]
 
 
 def require_cpu(graph: fx.Graph) -> None:

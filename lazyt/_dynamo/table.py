@@ -22,11 +22,15 @@ from torch.fx.node import map_aggregate
 
 import lazyt
 from lazyt._core import primitives
-from lazyt._dynamo import bags, gradients, layers, operators
+from lazyt._dynamo import bags, blocks, gradients, layers, lists, operators
 from lazyt._dynamo.examples import DTYPES, Placement, example, is_tensor
 from lazyt.ir.errors import InternalError
 
-_ADAPTERS = operators.ADAPTERS | layers.ADAPTERS | gradients.ADAPTERS | bags.ADAPTERS
+_ADAPTERS: dict[str, Callable[..., Any]] = {
+    name: adapter
+    for module in (bags, blocks, gradients, layers, lists, operators)
+    for name, adapter in module.ADAPTERS.items()
+}
 _MODULES = (("special_", lazyt.special), ("linalg_", lazyt.linalg), ("", lazyt), ("", lazyt.nn.functional))
 # Graphs are on the CPU, and get their random numbers from one seed.
 _DROPPED = frozenset({"device", "generator", "layout", "non_blocking", "pin_memory"})

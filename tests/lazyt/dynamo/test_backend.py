@@ -268,3 +268,18 @@ def test_an_input_without_memory_is_refused():
     x.untyped_storage().resize_(0)
     with pytest.raises(lazyt.LazytError, match="has no memory"):
         run(x)
+
+
+@torch.no_grad()
+@torch._dynamo.config.patch(allow_rnn=True)
+def test_layers_that_are_one_operator():
+    after, before = (
+        torch.nn.TransformerEncoderLayer(8, 2, 12, 0, activation, batch_first=True, norm_first=first).eval()
+        for activation, first in (("relu", False), ("gelu", True))
+    )
+    lstm = torch.nn.LSTM(8, 5, batch_first=True, bidirectional=True)
+
+    def function(x, hidden):
+        return after(x, src_key_padding_mask=hidden[:2]), before(x, hidden), lstm(x)
+
+    same_as_eager(function, torch.randn(2, 3, 8), torch.ones(3, 3, dtype=torch.bool).triu(1))

@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils.checkpoint import checkpoint
 
 from compiling import compiled
 
@@ -85,3 +86,12 @@ def test_a_network_trains_as_in_eager():
     network = nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Flatten(), nn.Linear(36, 3))
     expected = train(copy.deepcopy(network), loss)
     torch.testing.assert_close(train(network, compiled(loss)), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_a_checkpoint_repeats_its_dropout():
+    x = torch.ones(20, 30, requires_grad=True)
+    result = compiled(lambda x: checkpoint(lambda x: F.dropout(x.t()), x, use_reentrant=False))(x)
+    state = torch.get_rng_state()
+    result.sum().backward()
+    assert (result.unique().tolist(), x.grad.t().equal(result)) == ([0, 2], True)
+    assert torch.get_rng_state().equal(state)

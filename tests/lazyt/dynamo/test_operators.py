@@ -156,6 +156,16 @@ CALLS = {
         ("upsample_bilinear2d.vec", image, [9, 4], False, None),
         ("upsample_nearest2d.vec", image, None, [2.0, 1.5]),
     ],
+    "lists": [
+        ("_foreach_add.List", [x, row], [y, row], {"alpha": 3}),
+        ("_foreach_addcdiv.ScalarList", [x, row], [y, row], [x, row], [2, 3]),
+        ("_foreach_addcmul.Scalar", [x, row], [y, row], [x, row], 2),
+        ("_foreach_lerp.Scalar", [x], [y], 0.1),
+        ("_foreach_maximum.Scalar", [x], 0.5),
+        ("_foreach_mul.Tensor", [x, row], y[0, 0]),
+        ("_foreach_norm.Scalar", [x, row], 1),
+        ("_foreach_pow.ScalarAndTensor", 2, [x, row]),
+    ],
     "without fixed values": [
         ("empty.memory_format", [2, 3]),
         ("empty_strided", [2, 3], [1, 2]),
