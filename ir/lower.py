@@ -10,7 +10,7 @@ from lazyt.ir import layout, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.fusion import Group, Term, Use
 from lazyt.ir.layout import Shape
-from lazyt.ir.loops import Walk
+from lazyt.ir.loops import Nest, Walk
 from lazyt.ir.program import Value
 from lazyt.ir.schema import Form, Instruction, Schema, Stride, Tiles
 
@@ -19,6 +19,10 @@ FEW_ROWS = 32
 LONG_ROW = 1 << 16
 LONG_COLUMN = 128
 STRIP_WIDTH = 4096  # columns that go side by side, and so count as one row
+# Likewise, the size class of short rows.
+SHORT_LOOP = 8
+SHORT_ROW = 128
+MANY_ROWS = 1024
 
 
 class Argument(NamedTuple):
@@ -182,10 +186,18 @@ def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int
 
     running = [loop for loop in reversed(outer) if any(strides[loop] == 1 for strides in walks)]
     best = min(running, key=jumps, default=None)
+    nest = group.nest
+    if not group.order and nest.volume(outer) >= MANY_ROWS and _are_short(nest, folded):
+        axis = outer[-1] if best is None else best
+        return Form.SHORT_ROWS, [[loop for loop in outer if loop != axis] + [axis]], folded
     along, across = (Form.ROW_SCAN, Form.COLUMN_SCAN) if group.order else (Form.ROWS, Form.COLUMNS)
     if best is None or jumps(folded[-1]) <= jumps(best):
         return along, [outer], folded
     return across, [[loop for loop in outer if loop != best] + [best]], folded
+
+
+def _are_short(nest: Nest, folded: list[int]) -> bool:
+    return nest.sizes[folded[-1]] <= SHORT_LOOP and nest.volume(folded) <= SHORT_ROW
 
 
 def _tiles(group: Group, body: _Body, outer: list[int]) -> list[list[int]] | None:

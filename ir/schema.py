@@ -18,6 +18,7 @@ class Form(Enum):
     MAP = auto()  # no folded loops
     ROWS = auto()  # reductions and maps, with memory running along the last folded loop
     COLUMNS = auto()  # the same, with memory running along the last outer loop
+    SHORT_ROWS = auto()  # the same again, for many rows that are too short for a vector
     CONTRACTION = auto()  # loops (*batch, *rows, *columns, *depth), one matrix product, and maps after it
     ATTENTION = auto()  # loops (*batch, queries, outputs, keys, features), one attention, and maps after it
     ROW_SCAN = auto()  # one scan or compaction and maps, with memory running along the last folded loop

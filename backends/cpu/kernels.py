@@ -19,6 +19,7 @@ from lazyt.backends.cpu import (
     row_scans,
     rows,
     scatters,
+    short_rows,
     sorts,
     toolchain,
 )
@@ -41,6 +42,7 @@ GENERATORS: dict[Form, Generator] = {
     Form.MAP: maps,
     Form.ROWS: rows,
     Form.COLUMNS: columns,
+    Form.SHORT_ROWS: short_rows,
     Form.CONTRACTION: gemm,
     Form.ATTENTION: attention,
     Form.ROW_SCAN: row_scans,

@@ -27,6 +27,7 @@ GENERATORS: dict[Form, Callable[[Work, GpuTarget], Tiling]] = {
     Form.MAP: maps.tile,
     Form.ROWS: rows.tile,
     Form.COLUMNS: rows.tile,
+    Form.SHORT_ROWS: rows.tile,
     Form.CONTRACTION: gemm.tile,
     Form.ATTENTION: attention.tile,
     Form.ROW_SCAN: scans.tile,

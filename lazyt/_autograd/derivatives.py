@@ -125,7 +125,7 @@ _map(ops.I1E, lambda g, a, y: g * (-y * a.sign() + elementwise(ops.I0E, a) - _ha
 _map(ops.K0E, lambda g, a, y: g * (y - elementwise(ops.K1E, a)))
 _map(ops.K1E, lambda g, a, y: g * (y - y / a - elementwise(ops.K0E, a)))
 _map(ops.J0, lambda g, a: -g * elementwise(ops.J1, a))
-_map(ops.J1, lambda g, a, y: g * (elementwise(ops.J0, a) - _half_at_zero(y, a)))
+_map(ops.J1, lambda g, a, y: g * elementwise(ops.J0, a) - g * _half_at_zero(y, a))
 _map(ops.Y0, lambda g, a: -g * elementwise(ops.Y1, a))
 _map(ops.Y1, lambda g, a, y: g * (elementwise(ops.Y0, a) - y / a))
 

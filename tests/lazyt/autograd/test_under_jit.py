@@ -1,0 +1,174 @@
+"""With `jit` a program must leave the gradients that it leaves without."""
+
+import pytest
+
+import lazyt
+from engine import normal
+
+PROGRAMS = []
+
+
+def program(traces):
+    """`traces` is how often the jitted function may run in four calls."""
+    return lambda run: PROGRAMS.append(pytest.param(run, traces, id=run.__name__))
+
+
+def batch(number):
+    return lazyt.tensor(normal(3, seed=number))
+
+
+def learn(w, x):
+    loss = (w * x).square().sum()
+    loss.backward()
+    return loss
+
+
+@program(1)
+def gradients_are_rebound(jit, w):
+    @jit
+    def step(x):
+        w.grad = None
+        loss = learn(w, x)
+        w.data -= 0.1 * w.grad
+        return loss
+
+    return [(step(batch(n)), w.grad) for n in range(4)]
+
+
+@program(2)
+def gradients_accumulate(jit, w):
+    step = jit(lambda x: learn(w, x))
+    return [(step(batch(n)), w.grad.clone()) for n in range(4)]
+
+
+@program(1)
+def gradients_from_outside_are_read_afresh(jit, w):
+    step, found = jit(lambda x: learn(w, x)), []
+    for n in range(4):
+        given = w.grad = batch(n + 9)
+        found.append((step(batch(n)), given, w.grad is given))
+    return found
+
+
+@program(1)
+def arguments_get_their_own_gradients(jit, w):
+    step, leaves = jit(lambda x: learn(x, w.detach())), [batch(n).requires_grad_() for n in range(4)]
+    return [step(x) for x in leaves], [x.grad for x in leaves]
+
+
+@program(1)
+def derivatives_by_an_argument(jit, w):
+    @jit
+    def slope(x):
+        return lazyt.autograd.grad(x.requires_grad_().sin().sum(), x)
+
+    return [slope(batch(n)) for n in range(4)]
+
+
+@program(2)
+def freezing_is_noticed(jit, w):
+    other, found = batch(7).requires_grad_(), []
+    step = jit(lambda x: learn(w * other, x))
+    for n in range(4):
+        w.grad = other.grad = None
+        other.requires_grad_(n % 2 == 0)
+        found.append((step(batch(n)), w.grad, other.grad))
+    return found
+
+
+@program(2)
+def hooks_are_noticed(jit, w):
+    step, found = jit(lambda x: learn(w, x)), []
+    for n in range(4):
+        w.grad = None
+        if n == 2:
+            w.register_hook(lambda g: g * 2)
+        found.append((step(batch(n)), w.grad))
+    return found
+
+
+@program(2)
+def new_data_is_noticed(jit, w):
+    predict, found = jit(lambda x: w.detach() * x), []
+    for n in range(4):
+        if n == 2:
+            w.data = batch(8)
+        found.append(predict(batch(n)))
+    return found
+
+
+@program(3)
+def results_that_need_gradients_have_their_history(jit, w):
+    predict = jit(lambda x: w * x)
+    with lazyt.no_grad():
+        found = [predict(batch(n)).requires_grad for n in range(2)]
+    return found, [(learn(predict(batch(n)), 1), w.grad.clone()) for n in range(2)]
+
+
+@program(4)
+def backward_goes_on_outside(jit, w):
+    step = jit(lambda hidden: learn(hidden, 2))
+    return [(step(w * batch(n)), w.grad.clone()) for n in range(4)]
+
+
+@program(4)
+def a_write_gives_an_argument_a_history(jit, w):
+    fill, found = jit(lambda row: row.copy_(w) is None), []
+    for _ in range(4):
+        table = lazyt.zeros(2, 3)
+        fill(table[1])
+        found.append((learn(table, 1), w.grad.clone()))
+    return found
+
+
+@program(1)
+def returned_views_know_their_base(jit, w):
+    @jit
+    def views(x):
+        doubled = x * 2
+        return x[:2], doubled[1:], doubled
+
+    found = []
+    for n in range(4):
+        x = batch(n)
+        head, tail, doubled = views(x)
+        head.add_(w[:2])
+        tail.mul_(w[1:])
+        found.append((learn(x + doubled, 1), w.grad.clone()))
+    return found
+
+
+@program(1)
+def a_selection_stays_lazy(jit, w):
+    @jit
+    def step(x):
+        w.grad = None
+        chosen = (w * x)[x > -0.5]
+        (chosen - chosen.mean()).square().sum().backward()
+
+    return [(step(batch(n)), w.grad) for n in range(4)]
+
+
+def plain(value):
+    if isinstance(value, tuple | list):
+        return list(map(plain, value))
+    return value.tolist() if lazyt.is_tensor(value) else value
+
+
+@pytest.mark.parametrize(("run", "traces"), PROGRAMS)
+def test_jit_changes_nothing(run, traces):
+    calls = []
+
+    def counted_jit(function):
+        return lazyt.jit(lambda *args: calls.append(None) or function(*args))
+
+    results = [run(jit, batch(5).requires_grad_()) for jit in (counted_jit, lambda function: function)]
+    assert plain(results[0]) == plain(results[1])
+    assert len(calls) == traces
+
+
+def test_explain_says_why_there_is_no_replay():
+    w = lazyt.ones(3, requires_grad=True)
+    predict = lazyt.jit(lambda x: x * w)
+    predict(batch(0))
+    assert "does not call backward itself, so it runs without a replay" in str(lazyt.explain(predict))
