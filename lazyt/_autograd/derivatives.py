@@ -63,7 +63,12 @@ def _lacking(name: str) -> Callable[[Tensor], NoReturn]:
 
 _map(ops.COPY, lambda g: g)
 _map(ops.CAST, lambda g: g)
-_define(ops.WHERE, "mask a b", a=lambda g, mask: g.where(mask, ZERO), b=lambda g, mask: g.where(~mask, ZERO))
+_define(
+    ops.WHERE,
+    "mask a b",
+    a=lambda g, mask: elementwise(ops.WHERE, mask, g, ZERO),
+    b=lambda g, mask: elementwise(ops.WHERE, mask, ZERO, g),
+)
 _map(ops.COMPLEX, lambda g: primitives.part(ops.REAL, g), lambda g: primitives.part(ops.IMAG, g))
 _map(ops.REAL, lambda g: g)
 _map(ops.IMAG, lambda g: primitives.from_parts(_flat(g), g))

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeAlias
 _PACKAGES = frozenset(
     {
         "lazyt",
+        "lazyt._autograd",
         "lazyt._checkpoints",
         "lazyt._core",
         "lazyt._dynamo",

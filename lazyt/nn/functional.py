@@ -3,13 +3,23 @@
 import typing as _typing
 
 from lazyt import _missing
-from lazyt._exports.functional_layers import *
-from lazyt._exports.functional_ordering import *
-from lazyt._exports.functional_reductions import *
-from lazyt._exports.functional_shapes import *
-from lazyt._exports.functional_spatial import *
+from lazyt._ops.nn.activations import *
 from lazyt._ops.nn.attention import *
+from lazyt._ops.nn.class_losses import *
 from lazyt._ops.nn.convolution import *
+from lazyt._ops.nn.elementwise_losses import *
+from lazyt._ops.nn.embeddings import *
+from lazyt._ops.nn.grids import *
+from lazyt._ops.nn.margin_losses import *
+from lazyt._ops.nn.multihead import *
+from lazyt._ops.nn.noise import *
+from lazyt._ops.nn.normalization import *
+from lazyt._ops.nn.padding import *
+from lazyt._ops.nn.pairs import *
+from lazyt._ops.nn.patches import *
+from lazyt._ops.nn.pooling import *
+from lazyt._ops.nn.resizing import *
+from lazyt._ops.nn.shuffles import *
 
 if not _typing.TYPE_CHECKING:
     __getattr__ = _missing.lacking(__name__)

@@ -95,7 +95,7 @@ def test_every_primitive_that_gives_floats_is_checked():
 def test_a_map(op):
     def function(x):
         first = x[0].detach() * 0 + 2.5 if op in ONLY_SECOND else x[0]
-        return primitives.elementwise(op, *[first, x[1]][: op.arity])
+        return primitives.elementwise(op, *[first, x[1]][: op.arity]) + x[1]
 
     check(function, np.array([[0.3, 0.6, 0.85], [0.7, 0.25, 0.4]]) + (op is ops.ACOSH))
 

@@ -203,7 +203,7 @@ def test_every_exported_operation_has_a_row():
     engine |= {"get_float32_matmul_precision", "set_float32_matmul_precision"}
     engine |= {"get_num_threads", "set_num_threads", "set_printoptions", "manual_seed", "rand", "randn"}
     engine |= {"compile", "get_default_dtype", "set_default_dtype", "new", "resize_", "resize_as_"}
-    engine |= RANDOM_NAMES
+    engine |= {*RANDOM_NAMES, *lazyt._autograd.modes.__all__, *vars(lazyt._methods.gradients.Gradients)}
     exported = {name: getattr(lazyt, name) for name in lazyt.__all__}
     for path in ("linalg", "special", "nn.functional"):
         module = operator.attrgetter(path)(lazyt)

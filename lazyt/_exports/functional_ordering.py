@@ -1,3 +1,0 @@
-"""The names that this family adds to `lazyt.nn.functional`."""
-
-from lazyt._ops.nn.noise import *

@@ -1,4 +1,0 @@
-"""The names that this family adds to `lazyt.nn.functional`."""
-
-from lazyt._ops.nn.padding import *
-from lazyt._ops.nn.shuffles import *
