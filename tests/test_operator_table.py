@@ -11,8 +11,9 @@ PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
 MODULES = ("nn.functional", "linalg", "special", "signal.windows")
 INTRODUCTION = """# Operators
 
-Every operation that lazyt has, under PyTorch's name and with its arguments. A test generates this page from the code.
-[Semantics](semantics.md#differences-from-pytorch) lists the differences, and [Porting](porting.md#coverage) what is missing.
+Every operation that lazyt has, under PyTorch's name and with its arguments. A test generates this page from
+the code. [Semantics](semantics.md#differences-from-pytorch) lists the differences, and
+[Porting](porting.md#coverage) what is missing.
 """
 
 

@@ -90,26 +90,32 @@ class TensorBase:
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements."""
         return self._access.dtype
 
     @property
     def device(self) -> Device:
+        """Where the elements are."""
         return self._storage.device
 
     @property
     def is_cuda(self) -> bool:
+        """Whether the tensor is on a GPU."""
         return self.device.type == "cuda"
 
     @property
     def is_cpu(self) -> bool:
+        """Whether the tensor is on the CPU."""
         return self.device.type == "cpu"
 
     @property
     def shape(self) -> Size:
+        """The size of each dimension."""
         return Size(self._access.layout.shape)
 
     @property
     def ndim(self) -> int:
+        """The number of dimensions."""
         return len(self._access.layout.shape)
 
     @property
@@ -138,18 +144,23 @@ class TensorBase:
         return self._access.layout.offset
 
     def dim(self) -> int:
+        """The number of dimensions."""
         return self.ndim
 
     def numel(self) -> int:
+        """The number of elements."""
         return self._access.layout.size
 
     def element_size(self) -> int:
+        """The bytes of one element."""
         return self.dtype.itemsize
 
     def is_floating_point(self) -> bool:
+        """Whether the elements are floating-point numbers."""
         return self.dtype.is_floating_point
 
     def is_complex(self) -> bool:
+        """Whether the elements are complex numbers."""
         return self.dtype.is_complex
 
     def _dimension(self, name: str, dim: SupportsIndex) -> int:
