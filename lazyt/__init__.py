@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from lazyt import _missing, autograd, backends, cuda, linalg, nn, signal, special
+from lazyt import _missing, autograd, backends, cuda, linalg, nn, optim, signal, special, utils
 from lazyt._autograd.modes import *
 from lazyt._checkpoints import load, save
 from lazyt._core.dlpack import from_dlpack
@@ -208,6 +208,7 @@ __all__ = [
     "memory_format",
     "nan",
     "nn",
+    "optim",
     "overlap",
     "pi",
     "pixel_shuffle",
@@ -222,5 +223,6 @@ __all__ = [
     "stats",
     "to_networkx",
     "uint8",
+    "utils",
 ]
 __all__ += sorted(name for name in globals().keys() - {*__all__, "ir"} if name[0] != "_")

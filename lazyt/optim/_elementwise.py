@@ -1,0 +1,168 @@
+"""What lazyt's own optimisers share. Each gives a formula, which becomes one kernel for each parameter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+from lazyt._core import primitives, state, tape, writes
+from lazyt._core.promotion import default_float
+from lazyt._core.realize import realize
+from lazyt._core.recording import read, thread, untraced
+from lazyt._core.tensor_base import TensorBase
+from lazyt._ops.complexes import view_as_real
+from lazyt._ops.creation import full, full_like
+from lazyt.ir import dtypes
+from lazyt.ir.device import Device
+from lazyt.ir.graph import literal
+from lazyt.optim._groups import is_scheduled
+from lazyt.optim.optimizer import Optimizer, ParamsT
+
+if TYPE_CHECKING:
+    from lazyt._tensor import Tensor
+
+# Takes a parameter, its gradient and its state. It returns the new parameter, and replaces entries of the
+# state. All are real and at least float32, and "step" is a float64 that counts this step too.
+Formula: TypeAlias = "Callable[[Tensor, Tensor, dict[str, Tensor]], Tensor]"
+
+
+class Options:
+    """A group's options, in the two forms that a replay keeps current."""
+
+    def __init__(self, group: dict[str, Any], device: Device) -> None:
+        self._group, self._device = group, device
+
+    def is_on(self, switch: str) -> bool:
+        """Whether one of the optimiser's `_switches` is neither False nor 0."""
+        with untraced():
+            return bool(self._group[switch])
+
+    def number(self, source: str | Callable[[Mapping[str, Any]], Any]) -> Tensor:
+        """An option, or a function of the options, as an argument of the kernels."""
+        group = self._group
+        probe = (lambda: group[source]) if isinstance(source, str) else (lambda: source(group))
+        return state.current(probe, self._device)
+
+
+class Elementwise(Optimizer, guards_itself=True):
+    _switches: ClassVar[tuple[str, ...]]  # the options that change the graph when they are False or 0
+
+    def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
+        name = type(self).__name__
+        for option, value in defaults.items():
+            if isinstance(value, TensorBase) and value.numel() != 1:
+                raise ValueError(f"{name}: a tensor as {option} must have one element, not {value.numel()}")
+            if not isinstance(value, tuple | None) and not value >= 0:
+                raise ValueError(f"{name}: {option} must be at least 0, but is {value}")
+        super().__init__(params, defaults)
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if isinstance(param_group, dict) and (self.defaults | param_group).get("differentiable"):
+            raise NotImplementedError(f"{type(self).__name__}: differentiable=True is not supported")
+        super().add_param_group(param_group)
+
+    def _first_state(self, group: dict[str, Any]) -> dict[str, float]:
+        """The entries of a parameter's state, and the number that fills each at first."""
+        raise NotImplementedError
+
+    def _formula(self, options: Options) -> Formula:
+        raise NotImplementedError
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. `closure` runs first, and its result is returned."""
+        with tape.Recording(True):
+            loss = None if closure is None else closure()
+        with tape.Recording(False):
+            work = [
+                (group, [each for each in dict.__getitem__(group, "params") if each.grad is not None])
+                for group in self.param_groups
+            ]
+            self._start_state(work)
+            if thread.trace is not None:
+                self._guard()
+            for group, parameters in work:
+                devices = dict.fromkeys(each.device for each in parameters)
+                formulas = {device: self._formula(Options(group, device)) for device in devices}
+                for parameter in parameters:
+                    self._update(parameter, formulas[parameter.device])
+        return loss
+
+    def _start_state(self, work: list[tuple[dict[str, Any], list[Tensor]]]) -> None:
+        """State is made and computed apart from the step, so the first step has the graph of the others."""
+        made = []
+        with untraced():
+            for group, parameters in work:
+                for name, value in self._first_state(group).items():
+                    for parameter in parameters:
+                        held = self.state[parameter]
+                        if isinstance(known := held.get(name), TensorBase):
+                            continue
+                        if name == "step":
+                            dtype = dtypes.widened(default_float())
+                            held[name] = full((), known or value, dtype=dtype, device=parameter.device)
+                        else:
+                            filling = complex(value, value) if parameter.is_complex() else value
+                            held[name] = full_like(parameter, filling)
+                        made.append(held[name])
+            realize(*made)
+
+    def _guard(self) -> None:
+        state.guard(self._holdings)
+        state.guard(self._settings)
+        for group in self.param_groups:
+            for key, value in dict.items(group):
+                if key in self._switches and is_scheduled(group, key) and not value:
+                    state.give_up(f"a scheduler has just set {key} to 0, and may not at the next call")
+                for each in value if type(value) is tuple else [value]:
+                    if (
+                        isinstance(each, TensorBase)
+                        and thread.trace
+                        and each._storage in thread.trace.written
+                    ):
+                        state.give_up(f"it writes to the tensor that holds {key} before the optimiser's step")
+
+    def _settings(self) -> object:
+        """A probe for the switches."""
+        with untraced():
+            return [not dict.get(group, key) for group in self.param_groups for key in self._switches]
+
+    def _update(self, parameter: Tensor, formula: Formula) -> None:
+        name, gradient, held = f"{type(self).__name__}.step", parameter.grad, self.state.get(parameter, {})
+        assert gradient is not None
+        before = {key: _working(each) for key, each in held.items() if isinstance(each, TensorBase)}  # type: ignore[arg-type]
+        after = before.copy()
+        if "step" in before:
+            count = before["step"] + literal(1)
+            read(count).checks |= read(gradient).checks  # a step that a data error undoes does not count
+            writes.assign(name, held["step"], count)
+            before["step"] = after["step"] = primitives.cast(count, dtypes.float64)
+        updated = formula(_working(parameter), _working(gradient), after)
+        for key, value in after.items():
+            if key not in before:
+                held = self.state[parameter]
+                held[key] = full_like(parameter, 0)
+            if value is not before.get(key):
+                writes.assign(name, _real(held[key]), value)
+        writes.assign(name, _real(parameter), updated)
+
+
+def _real(tensor: Tensor) -> Tensor:
+    return view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def _working(tensor: Tensor) -> Tensor:
+    """Its present value, which the update's own writes leave alone."""
+    tensor = _real(tensor)
+    return primitives.copy(tensor, dtype=dtypes.widened(tensor.dtype))
+
+
+def descent(options: Options, decays: bool = True) -> Callable[[Tensor, Tensor], Tensor]:
+    """Gives the gradient to follow from a parameter and its own, after `maximize` and `weight_decay`."""
+    maximizes = options.is_on("maximize")
+    decay = options.number("weight_decay") if decays and options.is_on("weight_decay") else None
+
+    def adjusted(parameter: Tensor, gradient: Tensor) -> Tensor:
+        gradient = -gradient if maximizes else gradient
+        return gradient if decay is None else gradient + parameter * decay
+
+    return adjusted

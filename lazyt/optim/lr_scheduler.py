@@ -1,0 +1,1 @@
+"""Schedules for learning rates."""
