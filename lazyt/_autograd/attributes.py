@@ -166,15 +166,21 @@ def set_data(input: Tensor, value: Tensor) -> None:
     step = tape.step_of(input)
     if step is not None and value.dtype.category not in ops.FIELDS:
         raise DTypeError(f"data: a tensor that requires grad cannot take {describe(value)}")
-    if step is not None and not isinstance(step, Leaf):  # its history is addressed in the present storage
-        tape.alias(input).copy_(value.detach())
-        return
+    has_history = step is not None and not isinstance(step, Leaf)
+    if has_history and value.shape != input.shape:
+        raise ShapeError(f"data: a tensor with a history keeps its shape, but got {describe(input, value)}")
     if thread.trace is not None and not thread.trace.is_own(input._storage):
         state.give_up("it assigns to the .data of a tensor from outside")
+    earlier, source = input._step, tape.alias(input)
     _become(input, value)
-    if isinstance(earlier := input._step, Leaf):
+    if earlier is not None:
         _separate_elements(input)
+    if isinstance(earlier, Leaf):
         tape.adopt(input, earlier.following(input._access, input.device))
+    elif has_history:  # which is addressed in the old storage
+        tape.adopt(source, step)
+        with tape.Recording(True):
+            tape.taped(input, ops.COPY, source)
 
 
 def detach_(input: Tensor) -> Tensor:

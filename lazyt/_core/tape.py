@@ -190,6 +190,8 @@ def before_write(name: str, destination: Tensor, value: Tensor) -> Tensor | None
         )
     if thread.trace is not None and not thread.trace.is_own(destination._storage):
         state.give_up("it writes a value that requires a gradient to a tensor from outside")
+    if owner._storage is not destination._storage:  # it has been given other `.data` since
+        destination._base, owner, old = None, destination, step
     return restore(save(owner, old))
 
 

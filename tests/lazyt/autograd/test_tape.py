@@ -138,6 +138,14 @@ def new_data(t, x):
 
 
 @program
+def new_data_for_a_view(t, x):
+    base = x * 2
+    rounded = base.t()
+    rounded.data = rounded.data.round()
+    return base, gradient(rounded[0], x)
+
+
+@program
 def hooks(t, x):
     seen, y = [], (x * 2).view(-1)
     y.register_hook(lambda g: g * 3)
