@@ -39,6 +39,8 @@ class Program:
             try:
                 return self._run(*inputs)
             except Misplaced as error:  # inputs are written last, so the graph can start again
+                if self._places[error.node] is error.place:  # moving it did not help
+                    raise error.__cause__ or error from None
                 if error.place is Place.MISSING:
                     self._report([f"{places.name_of(error.node)} with these arguments ({error.__cause__})"])
                 self._places[error.node] = error.place

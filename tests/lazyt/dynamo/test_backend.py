@@ -255,6 +255,15 @@ def test_unsupported_arguments_are_treated_as_missing_operators():
         same_as_eager(function, z, options={"fallback": True})
 
 
+def test_a_node_that_no_place_can_run_is_an_error(monkeypatch):
+    def refuse(call, values):
+        raise lazyt.LazytError("jit: a value is read")
+
+    monkeypatch.setattr(segments.Call, "__call__", refuse)
+    with pytest.raises(lazyt.LazytError, match="a value is read"):
+        compiled(lambda x: x + 1)(torch.ones(1))
+
+
 def test_bad_options_and_devices_are_refused():
     with pytest.raises(BackendCompilerFailed, match="only option is 'fallback'"):
         compiled(lambda x: x + 1, options={"falback": True})(torch.ones(1))
