@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from lazyt import _missing, autograd, backends, cuda, linalg, nn, optim, signal, special, utils
+from lazyt import _missing, autograd, backends, cuda, distributed, linalg, nn, optim, signal, special, utils
 from lazyt._autograd.modes import *
 from lazyt._checkpoints import load, save
 from lazyt._core.dlpack import from_dlpack
