@@ -170,6 +170,15 @@ def contains(input: Tensor, element: Operand) -> bool:
 
 def deep_copy(input: Tensor, memo: dict[int, Any]) -> Tensor:
     """Tensors that share a storage, such as tied weights, share its copy."""
+    if not input.is_leaf:
+        raise LazytError(f"deepcopy: only a leaf can be copied, but {describe(input)} has a history")
+    twin = _with_copied_storage(input.detach(), memo).requires_grad_(input.requires_grad)
+    if input.grad is not None:
+        twin.grad = _with_copied_storage(input.grad.detach(), memo)
+    return twin
+
+
+def _with_copied_storage(input: Tensor, memo: dict[int, Any]) -> Tensor:
     if recording.is_tracing() or not input.numel():
         return primitives.copy(input)
     key = id(input._storage)  # `memo` keeps the tensor, and so the storage, alive
@@ -180,6 +189,8 @@ def deep_copy(input: Tensor, memo: dict[int, Any]) -> Tensor:
 
 
 def shallow_copy(input: Tensor) -> Tensor:
+    if input.requires_grad:
+        return input.detach().requires_grad_()
     return primitives.view(input, input._access.layout)
 
 
@@ -187,10 +198,22 @@ def pickled(input: Tensor) -> tuple[Any, ...]:
     """NumPy's pickles keep only two orders of dimensions, so the order goes apart."""
     order = layout.preserved(input._access.layout).memory_order()
     values = np.array(sharing.peek(input).transpose(order), order="C")
-    return _unpickled, (values, input.dtype, str(input.device), np.argsort(order).tolist())
+    return _unpickled, (
+        values,
+        input.dtype,
+        str(input.device),
+        np.argsort(order).tolist(),
+        input.requires_grad,
+    )
 
 
 def _unpickled(
-    values: np.ndarray[Any, Any], dtype: DType, device: str = "cpu", order: list[int] | None = None
+    values: np.ndarray[Any, Any],
+    dtype: DType,
+    device: str = "cpu",
+    order: list[int] | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    return data.tensor(values.transpose(order) if order else values, dtype=dtype, device=device)
+    return data.tensor(
+        values.transpose(order) if order else values, dtype=dtype, device=device
+    ).requires_grad_(requires_grad)
