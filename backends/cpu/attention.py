@@ -11,6 +11,7 @@ import math
 from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu.frame import Frame, Tiling
+from lazyt.backends.cpu.spans import Span
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.cpu.tiles import (
     MIN_TASK_PRODUCTS,
@@ -18,7 +19,6 @@ from lazyt.backends.cpu.tiles import (
     SUMS_BYTES,
     Matrix,
     Multiplier,
-    Span,
     panel_width,
     panels_bytes,
 )

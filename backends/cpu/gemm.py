@@ -10,6 +10,7 @@ from math import prod
 
 from lazyt.backends.body import CACHE_LINE, Point
 from lazyt.backends.cpu.frame import Frame, Tiling
+from lazyt.backends.cpu.spans import Span
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.cpu.tiles import (
     MIN_TASK_PRODUCTS,
@@ -17,7 +18,6 @@ from lazyt.backends.cpu.tiles import (
     SUMS_BYTES,
     Matrix,
     Multiplier,
-    Span,
     panel_width,
     panels_bytes,
 )

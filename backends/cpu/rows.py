@@ -10,6 +10,7 @@ from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu import stages
 from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
+from lazyt.backends.cpu.spans import Span
 from lazyt.backends.cpu.stages import Stage
 from lazyt.backends.cpu.streams import prefetch_streams
 from lazyt.backends.cpu.target import CpuTarget
@@ -99,21 +100,22 @@ def blocks(
 def run_pass(
     frame: Frame, row: Point, stage: Stage, start: Value, stop: Value, totals: dict[Fold, Variable]
 ) -> None:
-    if not totals and frame.schema.folded_rank == 1:
-        _block(frame, row.at({}).hoist(stage.values), stage, start, stop)
+    row, folded = row.at({}).hoist(stage.values).locate(stage.stash_stores), frame.schema.folded
+    if not totals:
+        _block(frame, row, stage, Span(frame, folded, start, stop))
         return
-    with blocks(frame, row, stage.values, start, stop) as (line, first, last):
-        for fold, partial in _block(frame, line, stage, first, last).items():
+    with frame.emit.loop(start, stop, BLOCK) as first:
+        span = Span(frame, folded, first, frame.emit.min(first + BLOCK, stop))
+        for fold, partial in _block(frame, row, stage, span).items():
             totals[fold].set(fold.combine(totals[fold].get(), fold.widen(partial)))
 
 
-def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -> dict[Fold, Value]:
-    emit, axis = frame.emit, frame.schema.rank - 1
-    line = line.at({}).locate(stage.stash_stores)
-    sweep = frame.sweep(line, axis, stage.values, stage.stash_stores)
+def _block(frame: Frame, row: Point, stage: Stage, span: Span) -> dict[Fold, Value]:
+    emit, axis = frame.emit, span.inner
+    sweep = frame.sweep(row, axis, stage.values, stage.stash_stores)
     interleave = (
         min(4, INTERLEAVED_BYTES // frame.target.vector_bytes)
-        if stage.is_cheap(line) and not sweep.is_scattered
+        if stage.is_cheap(row) and not sweep.is_scattered
         else 1
     )
     identities = {fold: fold.identity(emit, fold.dtype) for fold in stage.folds}
@@ -133,7 +135,9 @@ def _block(frame: Frame, line: Point, stage: Stage, start: Value, stop: Value) -
             partial.set(after if point.mask is None else emit.select(point.mask, after, before))
         stage.write(point)
 
-    sweep.run(line, start, stop, visit, interleave)
+    with span.runs() as run:
+        line = row.at(run.outer).hoist(stage.values).locate(stage.stash_stores)
+        sweep.run(line, run.first, run.last, visit, interleave)
     results = {fold: _fold_lanes(fold, [each.get() for each in vectors[fold]]) for fold in stage.folds}
     return results | {fold: fold.combine(results[fold], tail.get()) for fold, tail in tails.items()}
 

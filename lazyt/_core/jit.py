@@ -203,7 +203,7 @@ class Jitted:
         revived = (_revive(whole, result, known()) for result, known in zip(results, objects, strict=True))
         returned = put_together(returned_outline, revived)
         for step, is_tensor in left.items():
-            step.grad = next(revived) if is_tensor else None  # type: ignore[assignment]
+            step.grad = next(revived) if is_tensor else None
         return None, returned
 
     def _run_traced(self, trace: Trace, call: Call, outline: Outline) -> tuple[Outline, list[TensorBase]]:

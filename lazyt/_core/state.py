@@ -42,7 +42,10 @@ def current(probe: Callable[[], float], device: Device) -> Tensor:
 
 def gradient_of(step: Step) -> Tensor | None:
     trace = thread.trace
-    return step.grad if trace is None or trace.is_younger(step) else trace.gradient_of(step)
+    gradient: Tensor | None = (
+        step.grad if trace is None or trace.is_younger(step) else trace.gradient_of(step)
+    )
+    return gradient
 
 
 def set_gradient(step: Step, gradient: Tensor | None) -> None:

@@ -8,13 +8,10 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from lazyt.ir.device import Device
 from lazyt.ir.graph import Access, Node, next_serial
-
-if TYPE_CHECKING:
-    from lazyt._tensor import Tensor
 
 
 class Step:
@@ -26,8 +23,8 @@ class Step:
     def __init__(self, access: Access, device: Device, edges: Sequence[Edge] = ()) -> None:
         self.access, self.device, self.edges = access, device, edges
         self.serial = next_serial()
-        self.hooks: dict[object, Callable[[Tensor], Tensor | None]] | None = None
-        self.grad: Tensor | None = None
+        self.hooks: dict[object, Callable[[Any], Any]] | None = None
+        self.grad: Any = None  # a tensor, of which this module knows nothing
         self.keeps_grad = False
         self.is_spent = False  # a backward pass has let go of what it saved
 

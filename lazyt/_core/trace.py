@@ -173,7 +173,7 @@ class Trace:
         for step, gradient in self.gradients.items():
             found = self.found.get(step)
             is_same = found is not None and gradient is self.twins.get(id(found))
-            step.grad = found if is_same else gradient  # type: ignore[assignment]
+            step.grad = found if is_same else gradient
 
 
 def writes_behind_alias(written: Iterable[Storage], storages: Collection[Storage]) -> bool:
