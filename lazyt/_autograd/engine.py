@@ -32,7 +32,7 @@ _running = _Running()
 
 
 def when_finished(callback: Callable[[], None]) -> None:
-    """From a hook: run `callback` once, at the end of this backward pass."""
+    """From a hook: run `callback` once, at the end of the outermost backward pass."""
     assert _running.finishers is not None
     if callback not in _running.finishers:
         _running.finishers.append(callback)
@@ -55,14 +55,15 @@ def propagate(
             if any(edge.step in needed for edge in step.edges):
                 needed.add(step)
     backward = _Pass(needed, targets, accumulates)
-    outer, _running.finishers = _running.finishers, []
+    outer = _running.finishers
+    _running.finishers = [] if outer is None else outer
     try:
         with tape.Recording(creates):
             for edge, gradient in seeds:
                 backward.send(edge, gradient)
             for step in reversed(steps):
                 backward.visit(step, retains)
-            for callback in _running.finishers:
+            for callback in _running.finishers if outer is None else ():
                 callback()
     finally:
         _running.finishers = outer

@@ -10,6 +10,7 @@ import torch
 
 import lazyt
 from engine import counting, kernels, normal, same
+from lazyt._autograd import engine
 
 PROGRAMS = []
 program = PROGRAMS.append
@@ -372,3 +373,12 @@ def test_a_tensor_prints_its_history():
         "tensor([1.], requires_grad=True)",
         "tensor([2.], grad_fn=<MulBackward>)",
     )
+
+
+def test_what_waits_for_the_end_of_a_pass_outwaits_a_nested_one():
+    inner, outer, seen = lazyt.ones(1, requires_grad=True), lazyt.ones(1, requires_grad=True), []
+    inner.register_hook(lambda g: engine.when_finished(lambda: seen.append(outer.grad is not None)))
+    loss, nested = outer * 2, inner * 3
+    loss.register_hook(lambda g: nested.backward())
+    loss.backward()
+    assert seen == [True]
