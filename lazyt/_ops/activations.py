@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from lazyt._core import tape
 from lazyt._core.primitives import Operand
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import describe, number
@@ -35,7 +36,12 @@ _SELU_DEPTH = literal(1.0507009873554805 * 1.6732632423543772)
 
 def relu(input: Tensor) -> Tensor:
     """`max(input, 0)`."""
-    return composite("relu", forms.REAL_NUMBERS, lambda x: where(x < ZERO, ZERO, x), input)
+    return composite("relu", forms.REAL_NUMBERS, _relu, input)
+
+
+@tape.derivative(x=lambda g, y: where(y <= ZERO, ZERO, g))
+def _relu(x: Tensor) -> Tensor:
+    return where(x < ZERO, ZERO, x)
 
 
 def negative_part(x: Tensor) -> Tensor:

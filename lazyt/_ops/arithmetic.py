@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
-from lazyt._core import primitives, writes
+from lazyt._core import primitives, tape, writes
 from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand, as_operand, elementwise
 from lazyt._core.promotion import PYTHON_DTYPES, Rule
@@ -159,6 +158,7 @@ def _truncated_rest(a: Tensor, b: Tensor) -> Tensor:
     return elementwise(ops.FMOD, a, b)
 
 
+@tape.derivative(a=forms.flat, b=forms.flat)
 def _truncated_quotient(a: Tensor, b: Tensor) -> Tensor:
     return elementwise(ops.TRUNC, a / b) if a.dtype.is_floating_point else elementwise(ops.QUOTIENT, a, b)
 
@@ -168,6 +168,7 @@ def _rounded_up(rest: Tensor, divisor: Tensor) -> Tensor:
     return (rest != ZERO) & ((rest < ZERO) != (divisor < ZERO))
 
 
+@tape.derivative(a=forms.flat, b=forms.flat)
 def _floored_quotient(a: Tensor, b: Tensor) -> Tensor:
     if not a.dtype.is_floating_point:
         quotient = _truncated_quotient(a, b)
@@ -219,6 +220,15 @@ _SIMPLE_POWERS: dict[float, Callable[[Tensor], Tensor]] = {
 }
 
 
+def _simple_power_slope(x: Tensor, exponent: float) -> Tensor:
+    return (x if exponent == 2 else _power_of_number(x, exponent - 1)).conj() * literal(exponent)
+
+
+@tape.derivative(x=lambda g, x, exponent: g * _simple_power_slope(x, exponent))
+def _simple_power(x: Tensor, exponent: float) -> Tensor:
+    return _SIMPLE_POWERS[exponent](x)
+
+
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input` to the power of `exponent`."""
     input, exponent = as_operand("pow", input), as_operand("pow", exponent)
@@ -239,17 +249,17 @@ def _power_of_number(base: Tensor, exponent: float) -> Tensor:
         return base | (not exponent)
     if dtype.is_complex and math.isfinite(exponent) and exponent == int(exponent):
         count = arguments.integer("pow", "the exponent", int(exponent))
-        power = _SIMPLE_POWERS.get(count) or partial(complexes.integer_power, exponent=count)
+        power = _SIMPLE_POWERS.get(count) or (lambda z: complexes.integer_power(z, count))
         return composite("pow", forms.NUMBERS, power, base)
     if exponent < 0 and dtype.category is Category.INTEGER:
         raise DTypeError(f"pow: {arguments.describe(base)} cannot take the negative integer power {exponent}")
     if dtype.category is Category.INTEGER:
         arguments.fitting("pow", exponent, dtype)
     # PyTorch takes no root in float16, which shows at -inf and -0.0.
-    simple = None if dtype is dtypes.float16 and exponent in (-0.5, 0.5) else _SIMPLE_POWERS.get(exponent)
-    if simple is None or dtype.is_complex:
+    is_half_root = dtype is dtypes.float16 and exponent in (-0.5, 0.5)
+    if is_half_root or exponent not in _SIMPLE_POWERS or dtype.is_complex:
         return apply("pow", ops.POW, base, exponent)
-    return composite("pow", forms.NUMBERS, simple, primitives.cast(base, dtype))
+    return composite("pow", forms.NUMBERS, lambda x: _simple_power(x, exponent), primitives.cast(base, dtype))
 
 
 def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -274,12 +284,13 @@ def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """-1, 0 or 1 by the sign of each element, and 0 for NaN."""
+    return composite("sign", forms.ORDERED, _sign, input, out=out)
 
-    def formula(x: Tensor) -> Tensor:
-        is_positive = primitives.cast(x > ZERO, x.dtype)
-        return where(x < ZERO, literal(-1), is_positive) if x.dtype.is_signed else is_positive
 
-    return composite("sign", forms.ORDERED, formula, input, out=out)
+@tape.derivative(x=forms.flat)
+def _sign(x: Tensor) -> Tensor:
+    is_positive = primitives.cast(x > ZERO, x.dtype)
+    return where(x < ZERO, literal(-1), is_positive) if x.dtype.is_signed else is_positive
 
 
 def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -301,7 +312,12 @@ def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`1 / sqrt(input)`."""
-    return composite("rsqrt", forms.TO_FLOAT, lambda x: reciprocal(elementwise(ops.SQRT, x)), input, out=out)
+    return composite("rsqrt", forms.TO_FLOAT, _rsqrt, input, out=out)
+
+
+@tape.derivative(x=lambda g, y: g * literal(-0.5) * (y * y * y))
+def _rsqrt(x: Tensor) -> Tensor:
+    return reciprocal(elementwise(ops.SQRT, x))
 
 
 def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -323,21 +339,37 @@ def clamp(
 
 def _clamp(name: str, input: Tensor, min: Operand | None, max: Operand | None, out: Tensor | None) -> Tensor:
     arguments.tensors(name, input)
-    sides = ((ops.MAXIMUM, min), (ops.MINIMUM, max))
-    bounds = {op: as_operand(name, bound) for op, bound in sides if bound is not None}
+    bounds = [as_operand(name, bound) for bound in (min, max) if bound is not None]
     if not bounds:
         raise LazytError(f"{name}: give at least one of min and max")
-    dtype = primitives.result_type(input, *bounds.values())
-
-    def formula(x: Tensor, *limits: Tensor) -> Tensor:
-        for op, limit in zip(bounds, limits, strict=True):
-            x = elementwise(op, x, limit)
-        return x
-
-    limits = [arguments.fitting(name, bound, dtype) for bound in bounds.values()]
+    dtype = primitives.result_type(input, *bounds)
+    formula = _lowered if min is None else _raised if max is None else _confined
+    limits = [arguments.fitting(name, bound, dtype) for bound in bounds]
     # Of bools, PyTorch takes only what is `minimum` or `maximum`.
     rule = forms.ORDERED if len(limits) == 1 and isinstance(limits[0], TensorBase) else forms.REAL_NUMBERS
     return composite(name, rule, formula, input, *limits, out=out)
+
+
+# At a limit the element takes the whole gradient, where `maximum` and `minimum` would share it.
+@tape.derivative(x=lambda g, x, low: where(x >= low, g, ZERO), low=lambda g, x, low: where(x < low, g, ZERO))
+def _raised(x: Tensor, low: Tensor) -> Tensor:
+    return elementwise(ops.MAXIMUM, x, low)
+
+
+@tape.derivative(
+    x=lambda g, x, high: where(x <= high, g, ZERO), high=lambda g, x, high: where(x > high, g, ZERO)
+)
+def _lowered(x: Tensor, high: Tensor) -> Tensor:
+    return elementwise(ops.MINIMUM, x, high)
+
+
+@tape.derivative(
+    x=lambda g, x, low, high: where((x >= low) & (x <= high), g, ZERO),
+    low=lambda g, x, low, high: where((x < low) & (low < high), g, ZERO),
+    high=lambda g, x, low, high: where((x > high) | (high < low), g, ZERO),
+)
+def _confined(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    return _lowered(_raised(x, low), high)
 
 
 def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tensor:

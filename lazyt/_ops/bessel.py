@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from lazyt._core import tape
 from lazyt._core.primitives import elementwise
 from lazyt._ops import forms
-from lazyt._ops.forms import ZERO, apply_to_tensors, composite
+from lazyt._ops.forms import ONE, ZERO, apply_to_tensors, composite
 from lazyt._ops.functions import exp, refuse_halves, sine_ratio
 from lazyt._ops.logic import where
 from lazyt.ir import ops
@@ -25,7 +26,18 @@ def _plain(name: str, op: Op, input: Tensor, out: Tensor | None) -> Tensor:
 
 
 def _growing(name: str, scaled: Op, input: Tensor, out: Tensor | None) -> Tensor:
-    return composite(name, forms.TO_FLOAT, lambda x: elementwise(scaled, x) * exp(abs(x)), input, out=out)
+    return composite(name, forms.TO_FLOAT, lambda x: _unscaled(x, scaled), input, out=out)
+
+
+def _unscaled_slope(x: Tensor, y: Tensor, scaled: Op) -> Tensor:
+    if scaled is ops.I0E:
+        return i1(x)
+    return i0(x) - where(x == ZERO, literal(0.5), y / where(x == ZERO, ONE, x))
+
+
+@tape.derivative(x=lambda g, x, y, scaled: g * _unscaled_slope(x, y, scaled))
+def _unscaled(x: Tensor, scaled: Op) -> Tensor:
+    return elementwise(scaled, x) * exp(abs(x))
 
 
 def _decaying(name: str, scaled: Op, input: Tensor, out: Tensor | None) -> Tensor:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from lazyt._core import primitives, recording, writes
+from lazyt._core import primitives, recording, tape, writes
+from lazyt._core.counted import lift
 from lazyt._core.primitives import elementwise, from_parts, part
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import describe, layout_of
@@ -45,9 +46,34 @@ def parts(z: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def magnitude(z: Tensor) -> Tensor:
+    return lift(_magnitude, z)
+
+
+@tape.derivative(z=lambda g, z: g * direction(z))
+def _magnitude(z: Tensor) -> Tensor:
     return elementwise(ops.HYPOT, *parts(z))
 
 
+def _direction_gradient(g: Tensor, z: Tensor, y: Tensor) -> Tensor:
+    """Only the part of `g` that turns `z` counts."""
+    length = magnitude(z)
+    across = (g - y * y * conj(g)) / elementwise(ops.WHERE, length == ZERO, ONE, length + length)
+    return elementwise(ops.WHERE, length == ZERO, ZERO, across)
+
+
+@tape.derivative(z=_direction_gradient)
+def direction(z: Tensor) -> Tensor:
+    """`z / abs(z)`, which is 0 at 0."""
+    length = magnitude(z)
+    length = elementwise(ops.WHERE, length == ZERO, ONE, length)
+    return from_parts(*[each / length for each in parts(z)])
+
+
+def _power_gradient(g: Tensor, z: Tensor, exponent: int) -> Tensor:
+    return g * conj(integer_power(z, exponent - 1) * exponent) if exponent else forms.flat(g)
+
+
+@tape.derivative(z=_power_gradient)
 def integer_power(z: Tensor, exponent: int) -> Tensor:
     """By repeated squaring. The exponent's bits are run-time arguments, so a few kernels serve all."""
     length = _SHORTEST_LADDER

@@ -175,7 +175,7 @@ def fill(input: Tensor, value: Operand) -> Tensor:
     """A number or a 0-dim tensor, repeated in the shape, dtype and dimension order of `input`."""
     target = layout.preserved(layout_of("fill", input))
     value = forms.as_value_for("fill", input, arguments.single_value("fill", value, input.dtype))
-    return primitives.copy(value.expand_as(input), target)
+    return forms.derived_from(primitives.copy(value.expand_as(input), target), input)
 
 
 def zero_(input: Tensor) -> Tensor:

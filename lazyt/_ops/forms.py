@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import numpy as np
 
-from lazyt._core import evaluation, foreign, primitives, promotion, writes
+from lazyt._core import evaluation, foreign, primitives, promotion, tape, writes
 from lazyt._core.counted import Counted, bounded, lift
 from lazyt._core.primitives import Operand, cast, map_over
 from lazyt._core.promotion import POINT, Rule
@@ -90,6 +90,17 @@ def as_value_for(name: str, destination: Tensor, value: Operand) -> Tensor:
     if isinstance(value, TensorBase):
         value = writes.beside(name, destination, value)
     return as_dtype(name, value, destination.dtype, destination.device)
+
+
+def flat(g: Tensor) -> Tensor:
+    """The derivative rule of a function that is constant but for its jumps."""
+    return primitives.full(layout.preserved(g._access.layout), ZERO, g.dtype, g.device)
+
+
+@tape.derivative(result=lambda g: g, source=lambda g, like: g.new_zeros(like.layout.shape))
+def derived_from(result: Tensor, source: Tensor) -> Tensor:
+    """A new `result` that took no value from the operand `source`, which still gets a gradient of zeros."""
+    return result
 
 
 def widen(x: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lazyt._core import primitives
+from lazyt._core import primitives, tape
 from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import Rule
 from lazyt._core.tensor_base import TensorBase
@@ -222,6 +222,16 @@ def sinc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return composite("sinc", forms.TO_FLOAT, lambda x: sine_ratio(x * literal(math.pi)), input, out=out)
 
 
+def _sine_ratio_slope(x: Tensor) -> Tensor:
+    """Near 0 the quotient cancels, so the series takes over."""
+    is_small = abs(x) < literal(1 / 16)
+    angle, square = where(is_small, ONE, x), where(is_small, x * x, ZERO)
+    series = square * literal(1 / 45360) - literal(1 / 840)
+    series = (series * square + literal(1 / 30)) * square - literal(1 / 3)
+    return where(is_small, x * series, (cos(angle) - sin(angle) / angle) / angle)
+
+
+@tape.derivative(x=lambda g, x: g * _sine_ratio_slope(x))
 def sine_ratio(x: Tensor) -> Tensor:
     """`sin(x) / x`, which is 1 at 0."""
     angle = where(x == ZERO, ONE, x)
@@ -270,7 +280,12 @@ def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`1 / (1 + exp(-input))`."""
-    return composite("sigmoid", forms.TO_FLOAT, lambda x: (exp(-x) + ONE).reciprocal(), input, out=out)
+    return composite("sigmoid", forms.TO_FLOAT, _sigmoid, input, out=out)
+
+
+@tape.derivative(x=lambda g, y: g * (ONE - y) * y)
+def _sigmoid(x: Tensor) -> Tensor:
+    return (exp(-x) + ONE).reciprocal()
 
 
 def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:

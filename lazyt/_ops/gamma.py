@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._core import primitives, writes
+from lazyt._core import primitives, tape, writes
 from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import default_float
 from lazyt._core.tensor_base import TensorBase
@@ -48,15 +48,16 @@ def polygamma(n: SupportsIndex, input: Tensor, *, out: Tensor | None = None) -> 
     order = arguments.integer("polygamma", "n", n)
     if order < 0:
         raise LazytError(f"polygamma: n must not be negative, but is {order}")
+    return composite("polygamma", forms.TO_FLOAT, lambda x: _polygamma(x, order), input, out=out)
 
-    def formula(x: Tensor) -> Tensor:
-        if order < 2:
-            return _trigamma(x) if order else digamma(x)
-        factorial = float(math.factorial(order)) if order <= 170 else math.inf
-        total = elementwise(ops.ZETA, float(order + 1), primitives.cast(x, dtypes.float64))
-        return total * (factorial if order % 2 else -factorial)
 
-    return composite("polygamma", forms.TO_FLOAT, formula, input, out=out)
+@tape.derivative(x=lambda g, x, order: g * polygamma(order + 1, x))
+def _polygamma(x: Tensor, order: int) -> Tensor:
+    if order < 2:
+        return _trigamma(x) if order else digamma(x)
+    factorial = float(math.factorial(order)) if order <= 170 else math.inf
+    total = elementwise(ops.ZETA, float(order + 1), primitives.cast(x, dtypes.float64))
+    return total * (factorial if order % 2 else -factorial)
 
 
 def polygamma_method(input: Tensor, n: SupportsIndex) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._core import primitives, writes
+from lazyt._core import primitives, tape, writes
 from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms, views
@@ -252,7 +252,23 @@ def index_copy(
 def _fill_slices(name: str, input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> list[Tensor]:
     places = _listed_slices(name, input, dim, index)._replace(wraps=True)
     value = arguments.single_value(name, value, input.dtype)
-    return write_places(places, forms.as_value_for(name, input, value), None)
+    value = forms.as_value_for(name, input, value)
+    if input.numel() and tape.is_recording(value):
+        shape = input.shape[dim:] or (1,)
+        value = _for_each(value, index.reshape(-1, *[1] * (len(shape) - 1)), shape[0])
+    return write_places(places, value, None)
+
+
+def _repetitions(index: Tensor, size: int) -> Tensor:
+    positions = index.flatten().long() % size
+    counts = positions.new_zeros(size).index_add(0, positions, positions.new_ones(len(positions)))
+    return counts[positions].view(index.shape)
+
+
+@tape.derivative(value=lambda g, index, size: g / _repetitions(index, size))
+def _for_each(value: Tensor, index: Tensor, size: int) -> Tensor:
+    """`value` for each position. A slice that is listed twice still counts once in its gradient."""
+    return primitives.copy(value.expand(index.shape))
 
 
 def index_fill_(input: Tensor, dim: SupportsIndex, index: Tensor, value: Operand) -> Tensor:

@@ -43,9 +43,14 @@ def assembled(name: str, result: Tensor, parts: Sequence[tuple[Tensor, Tensor]])
 
 def joined(name: str, tensors: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
     """`cat` of tensors that have passed `check_sequence`."""
-    dtype = reduce(dtypes.promote, [each.dtype for each in tensors])
     # A tensor of shape (0,) joins any other, so that a loop can start with one.
     pieces = [each for each in tensors if each._access.layout.shape != (0,)]
+    skipped = [each for each in tensors if each._access.layout.shape == (0,)]
+    return reduce(forms.derived_from, skipped, _joined(name, tensors, pieces, dim))
+
+
+def _joined(name: str, tensors: Sequence[Tensor], pieces: Sequence[Tensor], dim: SupportsIndex) -> Tensor:
+    dtype = reduce(dtypes.promote, [each.dtype for each in tensors])
     if not pieces:
         return primitives.uninitialised(layout.contiguous((0,)), dtype, tensors[0].device)
     first = pieces[0]._access.layout.shape

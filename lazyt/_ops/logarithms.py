@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from lazyt._core import tape
 from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
@@ -46,21 +47,34 @@ def logit(input: Tensor, eps: float | None = None, *, out: Tensor | None = None)
             low = forms.as_dtype("logit", margin, x.dtype, x.device)
             high = -low + ONE
             x = where(x < low, low, where(x > high, high, x))
-        return log(x / (-x + ONE))
+        return _logit(x)
 
     return composite("logit", forms.TO_FLOAT, formula, input, out=out)
 
 
-def _times_logarithm(name: str, logarithm: Op, input: Operand, other: Operand, out: Tensor | None) -> Tensor:
-    def formula(x: Tensor, y: Tensor) -> Tensor:
-        has_logarithm = (y > literal(0 if logarithm is ops.LOG else -1)) & (y < literal(math.inf))
-        is_kept = (x != ZERO) | has_logarithm | (y != y)
-        product = x * elementwise(logarithm, where(is_kept, y, ONE))
-        return where(x == ZERO, product + ZERO, product)  # the sum turns -0.0 into 0.0
+@tape.derivative(x=lambda g, x: where((x < ZERO) | (x > ONE), literal(math.nan), g / (x * (ONE - x))))
+def _logit(x: Tensor) -> Tensor:
+    return log(x / (-x + ONE))
 
+
+def _argument(other: Tensor, logarithm: Op) -> Tensor:
+    return other if logarithm is ops.LOG else other + ONE
+
+
+def _factor_gradient(g: Tensor, x: Tensor, other: Tensor, logarithm: Op) -> Tensor:
+    is_flat = (x == ZERO) & (_argument(other, logarithm) <= ZERO)
+    return where(is_flat, ZERO, _xlogy(g, other, logarithm))
+
+
+@tape.derivative(x=_factor_gradient, other=lambda g, x, other, logarithm: g * x / _argument(other, logarithm))
+def _xlogy(x: Tensor, other: Tensor, logarithm: Op) -> Tensor:
+    return where((x == ZERO) & (other == other), ZERO, x * elementwise(logarithm, other))
+
+
+def _times_logarithm(name: str, logarithm: Op, input: Operand, other: Operand, out: Tensor | None) -> Tensor:
     if not isinstance(input, TensorBase):
         arguments.tensors(name, other)  # type: ignore[arg-type]
-    return composite(name, forms.TO_FLOAT, formula, input, other, out=out)
+    return composite(name, forms.TO_FLOAT, lambda x, y: _xlogy(x, y, logarithm), input, other, out=out)
 
 
 def xlogy(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -75,9 +89,9 @@ def xlog1py(input: Operand, other: Operand, *, out: Tensor | None = None) -> Ten
 
 def entr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`-input * log(input)`, which is 0 at 0 and -inf below."""
+    return composite("entr", forms.TO_FLOAT, _entr, input, out=out)
 
-    def formula(x: Tensor) -> Tensor:
-        inside = where(x <= ZERO, ONE, x)
-        return where(x < ZERO, literal(-math.inf), where(x == ZERO, ZERO, -inside * log(inside)))
 
-    return composite("entr", forms.TO_FLOAT, formula, input, out=out)
+@tape.derivative(x=lambda g, x: g * -(log(x) + ONE))
+def _entr(x: Tensor) -> Tensor:
+    return where(x < ZERO, literal(-math.inf), where(x == ZERO, ZERO, -x * log(x)))

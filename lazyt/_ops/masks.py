@@ -190,7 +190,7 @@ def combinations(input: Tensor, r: SupportsIndex = 2, with_replacement: bool = F
     count = comb(shape[0] + (r - 1) * repeats, r) if r else 0
     target = layout.contiguous((count, r) if r else (0,))
     if not count:
-        return primitives.uninitialised(target, input.dtype, input.device)
+        return forms.derived_from(primitives.uninitialised(target, input.dtype, input.device), input)
     grid = arguments.sizes(name, shape * min(r, MAX_RANK + 1))
     marks = primitives.full(layout.contiguous(grid), literal(True), dtypes.bool, input.device)
     for left, right in pairwise([_positions_along(dim, grid, input.device) for dim in range(r)]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from lazyt._core import primitives, writes
+from lazyt._core import primitives, tape, writes
 from lazyt._core.primitives import cast, elementwise
 from lazyt._ops import arguments, arithmetic, complexes, forms, functions
 from lazyt._ops.forms import ONE, ZERO, composite
@@ -29,14 +29,8 @@ class Decomposed(NamedTuple):
 
 def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`sign`, and for a complex element the number of magnitude 1 with its angle."""
-
-    def direction(z: Tensor) -> Tensor:
-        length = complexes.magnitude(z)
-        length = where(length == ZERO, ONE, length)
-        return primitives.from_parts(*[each / length for each in complexes.parts(z)])
-
     arguments.tensors("sgn", input)
-    formula = direction if input.dtype.is_complex else arithmetic.sign
+    formula = complexes.direction if input.dtype.is_complex else arithmetic.sign
     return composite("sgn", forms.ANY_DTYPE, formula, input, out=out)
 
 
@@ -110,12 +104,13 @@ def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Ten
     """The float that follows `input` in the direction of `other`."""
     arguments.tensors("nextafter", input, other)
     dtype = primitives.result_type(input, other)
+    return composite("nextafter", forms.FLOATS, lambda a, b: _nextafter(a, b, dtype), input, other, out=out)
 
-    def formula(a: Tensor, b: Tensor) -> Tensor:
-        # Floats of one sign are in the order of their bits.
-        start = cast(where(a == ZERO, elementwise(ops.COPYSIGN, a, b), a), dtype)
-        bits = start.view(_INTEGER_OF_SIZE[dtype.itemsize])
-        moved = where((a == ZERO) | ((a < b) == (a > ZERO)), bits + ONE, bits - ONE).view(dtype)
-        return where((a < b) | (a > b), forms.widen(moved), where(a != a, a, b))
 
-    return composite("nextafter", forms.FLOATS, formula, input, other, out=out)
+@tape.derivative(a=lambda g, a, b: where(a != b, g, ZERO), b=forms.flat)
+def _nextafter(a: Tensor, b: Tensor, dtype: dtypes.DType) -> Tensor:
+    # Floats of one sign are in the order of their bits.
+    start = cast(where(a == ZERO, elementwise(ops.COPYSIGN, a, b), a), dtype)
+    bits = start.view(_INTEGER_OF_SIZE[dtype.itemsize])
+    moved = where((a == ZERO) | ((a < b) == (a > ZERO)), bits + ONE, bits - ONE).view(dtype)
+    return where((a < b) | (a > b), forms.widen(moved), where(a != a, a, b))

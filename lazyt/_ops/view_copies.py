@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from lazyt._core import primitives, recording, writes
-from lazyt._ops import arguments, copies, forms, joining, splitting, views
+from lazyt._ops import arguments, copies, forms, splitting, views
 from lazyt._ops.arguments import Ints, describe, integer
 from lazyt.ir import layout
 from lazyt.ir.dtypes import DType
@@ -139,7 +139,8 @@ def _replaced(name: str, input: Tensor, src: Tensor, view: Callable[[Tensor], Te
     if region.shape != src.shape:
         raise ShapeError(f"{name}: the view has shape {tuple(region.shape)}, but src is {describe(src)}")
     writes.check_destination(name, region)
-    return joining.assembled(name, result, [(region, src)])
+    writes.write(name, region, src)
+    return forms.keep_failures(result, [src] if src.numel() else [])
 
 
 def slice_scatter(

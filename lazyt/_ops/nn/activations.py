@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._core.primitives import elementwise
+from lazyt._core import tape
+from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import Rule
 from lazyt._ops import activations, arguments, forms
 from lazyt._ops.activations import celu_, hardshrink, negative_part, prelu, relu_, selu_, threshold_
@@ -61,6 +62,7 @@ _HALF, _ROOT_HALF = literal(0.5), literal(math.sqrt(0.5))
 # The approximate GELU is x * (1 + tanh(u)) / 2, which is x / (1 + exp(-2u)). These give -2u / x.
 _GELU_CONSTANT = literal(-2 * math.sqrt(2 / math.pi))
 _GELU_QUADRATIC = literal(-2 * math.sqrt(2 / math.pi) * 0.044715)
+_NORMAL_PEAK = literal(1 / math.sqrt(math.tau))
 
 
 def _stored(name: str, input: Tensor, result: Tensor, inplace: bool) -> Tensor:
@@ -124,11 +126,15 @@ def _bounded(name: str, input: Tensor, low: float, high: float, inplace: bool) -
     def formula(x: Tensor) -> Tensor:
         if x.dtype is dtypes.uint8 and low <= -1:
             raise DTypeError(f"{name}: {arguments.describe(x)} cannot take the negative limit {low}")
-        for op, limit in ((ops.MAXIMUM, low), (ops.MINIMUM, high)):
-            x = elementwise(op, x, arguments.fitting(name, limit, input.dtype), dtype=x.dtype)
-        return x
+        return _hardtanh(x, *[arguments.fitting(name, limit, input.dtype) for limit in (low, high)])
 
     return _activate(name, forms.REAL_NUMBERS, formula, input, inplace)
+
+
+@tape.derivative(x=lambda g, x, low, high: where((x <= low) | (x >= high), ZERO, g))
+def _hardtanh(x: Tensor, low: Operand, high: Operand) -> Tensor:
+    """Unlike `clamp`, it passes no gradient at the limits."""
+    return elementwise(ops.MINIMUM, elementwise(ops.MAXIMUM, x, low, dtype=x.dtype), high, dtype=x.dtype)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
@@ -137,10 +143,28 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     return composite("gelu", forms.FLOATS, _tanh_gelu if approximate == "tanh" else _exact_gelu, input)
 
 
+def _exact_gelu_slope(x: Tensor) -> Tensor:
+    return (erf(x * _ROOT_HALF) + ONE) * _HALF + x * exp(-x * x * _HALF) * _NORMAL_PEAK
+
+
+@tape.derivative(x=lambda g, x: g * _exact_gelu_slope(x))
 def _exact_gelu(x: Tensor) -> Tensor:
     return x * _HALF * (erf(x * _ROOT_HALF) + ONE)
 
 
+def _gated_slope(gate: Tensor, steepness: Tensor) -> Tensor:
+    """The derivative of `x * sigmoid(v)`, from that sigmoid and from `x * dv/dx`."""
+    return gate * ((ONE - gate) * steepness + ONE)
+
+
+def _tanh_gelu_slope(x: Tensor) -> Tensor:
+    quadratic = x * x * _GELU_QUADRATIC
+    return _gated_slope(
+        sigmoid((quadratic + _GELU_CONSTANT) * -x), (quadratic * _THREE + _GELU_CONSTANT) * -x
+    )
+
+
+@tape.derivative(x=lambda g, x: g * _tanh_gelu_slope(x))
 def _tanh_gelu(x: Tensor) -> Tensor:
     return x / (exp((x * x * _GELU_QUADRATIC + _GELU_CONSTANT) * x) + ONE)
 
@@ -148,7 +172,12 @@ def _tanh_gelu(x: Tensor) -> Tensor:
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * sigmoid(input)`."""
     arguments.real_valued("silu", input)
-    return _activate("silu", forms.FLOATS, lambda x: x / (exp(-x) + ONE), input, inplace)
+    return _activate("silu", forms.FLOATS, _silu, input, inplace)
+
+
+@tape.derivative(x=lambda g, x: g * _gated_slope(sigmoid(x), x))
+def _silu(x: Tensor) -> Tensor:
+    return x / (exp(-x) + ONE)
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
@@ -165,7 +194,17 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * tanh(softplus(input))`."""
-    return _activate("mish", forms.FLOATS, lambda x: x * tanh(log1p(exp(x))), input, inplace)
+    return _activate("mish", forms.FLOATS, _mish, input, inplace)
+
+
+def _mish_slope(x: Tensor) -> Tensor:
+    gate = tanh(softplus(x))
+    return gate + x * sigmoid(x) * (ONE - gate * gate)
+
+
+@tape.derivative(x=lambda g, x: g * _mish_slope(x))
+def _mish(x: Tensor) -> Tensor:
+    return x * tanh(log1p(exp(x)))
 
 
 def _ramp(x: Tensor) -> Tensor:
