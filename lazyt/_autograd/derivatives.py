@@ -14,8 +14,8 @@ from lazyt._core import primitives, transfers
 from lazyt._core.primitives import elementwise
 from lazyt._core.steps import Derivative
 from lazyt._core.tape import DERIVATIVES
-from lazyt._ops.forms import ONE, ZERO
-from lazyt.ir import layout, ops
+from lazyt._ops.forms import ONE, ZERO, flat
+from lazyt.ir import ops
 from lazyt.ir.graph import literal
 
 if TYPE_CHECKING:
@@ -31,10 +31,6 @@ def _define(op: Any, parameters: str, **rules: Callable[..., Any]) -> None:
 
 def _map(op: ops.Op, *rules: Callable[..., Any]) -> None:
     _define(op, " ".join("ab"[: op.arity]), **dict(zip("ab"[: op.arity], rules, strict=True)))
-
-
-def _flat(g: Tensor) -> Tensor:
-    return primitives.full(layout.preserved(g._access.layout), ZERO, g.dtype, g.device)
 
 
 def _if_less(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
@@ -71,7 +67,7 @@ _define(
 )
 _map(ops.COMPLEX, lambda g: primitives.part(ops.REAL, g), lambda g: primitives.part(ops.IMAG, g))
 _map(ops.REAL, lambda g: g)
-_map(ops.IMAG, lambda g: primitives.from_parts(_flat(g), g))
+_map(ops.IMAG, lambda g: primitives.from_parts(flat(g), g))
 _define(transfers.moved, "a", a=lambda g: g)
 
 _map(ops.NEG, lambda g: -g)
@@ -89,8 +85,8 @@ _map(
     lambda g, a, b, y: g * (y * a.log()).where((a != ZERO) | (b < ZERO), ZERO),
 )
 for _op in (ops.FLOOR, ops.CEIL, ops.TRUNC, ops.ROUND):
-    _map(_op, _flat)
-_map(ops.COPYSIGN, lambda g, a, y: g * (y / a).where(a != ZERO, ZERO), _flat)
+    _map(_op, flat)
+_map(ops.COPYSIGN, lambda g, a, y: g * (y / a).where(a != ZERO, ZERO), flat)
 
 _map(ops.SQRT, lambda g, y: g / (y + y))
 _map(ops.HYPOT, lambda g, a, y: g * (a / y), lambda g, b, y: g * (b / y))

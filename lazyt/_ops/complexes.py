@@ -49,11 +49,6 @@ def magnitude(z: Tensor) -> Tensor:
     return lift(_magnitude, z)
 
 
-@tape.derivative(z=lambda g, z: g * direction(z))
-def _magnitude(z: Tensor) -> Tensor:
-    return elementwise(ops.HYPOT, *parts(z))
-
-
 def _direction_gradient(g: Tensor, z: Tensor, y: Tensor) -> Tensor:
     """Only the part of `g` that turns `z` counts."""
     length = magnitude(z)
@@ -67,6 +62,11 @@ def direction(z: Tensor) -> Tensor:
     length = magnitude(z)
     length = elementwise(ops.WHERE, length == ZERO, ONE, length)
     return from_parts(*[each / length for each in parts(z)])
+
+
+@tape.derivative(z=lambda g, z: g * direction(z))
+def _magnitude(z: Tensor) -> Tensor:
+    return elementwise(ops.HYPOT, *parts(z))
 
 
 def _power_gradient(g: Tensor, z: Tensor, exponent: int) -> Tensor:

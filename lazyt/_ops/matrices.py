@@ -9,7 +9,7 @@ from lazyt._core.primitives import cast, elementwise
 from lazyt._core.promotion import check_size
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, layout_of
-from lazyt._ops.forms import ONE, ZERO, store_exactly, widen
+from lazyt._ops.forms import ONE, ZERO, derived_from, store_exactly, widen
 from lazyt._ops.products import matrix_product
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -51,9 +51,8 @@ def matrix_power(input: Tensor, n: SupportsIndex, *, out: Tensor | None = None) 
         power = matrix_product("matrix_power", power, power)
         if bit == "1":
             power = matrix_product("matrix_power", power, widen(input))
-    return store_exactly(
-        "matrix_power", out, primitives.copy(power, layout.contiguous(shape), input.dtype), input
-    )
+    result = primitives.copy(power, layout.contiguous(shape), input.dtype)
+    return store_exactly("matrix_power", out, result if exponent else derived_from(result, input), input)
 
 
 def rising_powers(name: str, x: Tensor, count: int) -> Tensor:

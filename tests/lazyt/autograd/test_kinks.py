@@ -41,12 +41,13 @@ KINKED = [
 MOVED = [
     "x.slice_scatter(y[:3], 0, 1, 7, 2)",
     "x.view(9, 9).diagonal_scatter(y[:8], 1)",
-    "x.view(3, 9, 3).index_fill(-2, T.tensor([0, 8, -1, 0, 0]), y[2])",
+    "x.view(3, 9, 3).index_fill(-2, T.tensor([0, 8, 8, 0, 0]), y[2])",
     "x[0].index_fill(0, T.tensor([0, 0]), y[2])",
     "x.index_put((T.tensor([1, 1]),), y[:2])",
     *[f"x.scatter_reduce(0, T.arange(81) // 3, y, '{way}')" for way in ("amax", "prod", "mean")],
-    "x.scatter_reduce(0, T.arange(81) // 2, y, 'amin', include_self=False)",
+    "(x + 0.25).scatter_reduce(0, T.arange(81) // 2, y, 'amin', include_self=False)",
     *["T.fill(x, 2)", "T.cat([x[:0], y[None]])", "T.cat([x[:0], y[:0]])", "T.combinations(x[:1])"],
+    "T.linalg.matrix_power(x[:9].view(3, 3), 0)",
 ]
 
 
@@ -105,3 +106,16 @@ def test_polar_has_its_true_derivative_at_no_length():
     length = lazyt.zeros(1, requires_grad=True)
     lazyt.polar(length, lazyt.tensor([1.0])).real.backward()
     assert length.grad.item() == pytest.approx(math.cos(1))
+
+
+def test_an_excluded_element_takes_no_share_of_a_tie():
+    """PyTorch counts it among the ties, and so loses half of this gradient."""
+    source = lazyt.zeros(1, requires_grad=True)
+    lazyt.zeros(1).scatter_reduce(0, lazyt.tensor([0]), source, "amax", include_self=False).backward()
+    assert source.grad.item() == 1
+
+
+def test_a_slice_counts_once_by_either_of_its_positions():
+    value = lazyt.tensor(2.0, requires_grad=True)
+    lazyt.zeros(3, 2).index_fill_(0, lazyt.tensor([2, -1]), value).sum().backward()
+    assert value.grad.item() == 2
