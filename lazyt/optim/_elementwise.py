@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from lazyt._core import primitives, state, tape, writes
+from lazyt._core import evaluation, primitives, state, tape, writes
+from lazyt._core.checks import Check
 from lazyt._core.promotion import default_float
 from lazyt._core.realize import realize
 from lazyt._core.recording import read, thread, untraced
@@ -14,7 +15,7 @@ from lazyt._ops.complexes import view_as_real
 from lazyt._ops.creation import full, full_like
 from lazyt.ir import dtypes
 from lazyt.ir.device import Device
-from lazyt.ir.graph import literal
+from lazyt.ir.graph import NO_CHECKS, Node, literal
 from lazyt.optim._groups import is_scheduled
 from lazyt.optim.optimizer import Optimizer, ParamsT
 
@@ -34,8 +35,7 @@ class Options:
 
     def is_on(self, switch: str) -> bool:
         """Whether one of the optimiser's `_switches` is neither False nor 0."""
-        with untraced():
-            return bool(self._group[switch])
+        return not _is_off(dict.__getitem__(self._group, switch))
 
     def number(self, source: str | Callable[[Mapping[str, Any]], Any]) -> Tensor:
         """An option, or a function of the options, as an argument of the kernels."""
@@ -80,11 +80,12 @@ class Elementwise(Optimizer, guards_itself=True):
             self._start_state(work)
             if thread.trace is not None:
                 self._guard()
+            doubts = _doubts([each.grad for _, parameters in work for each in parameters])
             for group, parameters in work:
                 devices = dict.fromkeys(each.device for each in parameters)
                 formulas = {device: self._formula(Options(group, device)) for device in devices}
                 for parameter in parameters:
-                    self._update(parameter, formulas[parameter.device])
+                    self._update(parameter, formulas[parameter.device], doubts.get(parameter.device, NO_CHECKS))
         return loss
 
     def _start_state(self, work: list[tuple[dict[str, Any], list[Tensor]]]) -> None:
@@ -111,7 +112,7 @@ class Elementwise(Optimizer, guards_itself=True):
         state.guard(self._settings)
         for group in self.param_groups:
             for key, value in dict.items(group):
-                if key in self._switches and is_scheduled(group, key) and not value:
+                if key in self._switches and is_scheduled(group, key) and _is_off(value):
                     state.give_up(f"a scheduler has just set {key} to 0, and may not at the next call")
                 for each in value if type(value) is tuple else [value]:
                     if (
@@ -123,17 +124,16 @@ class Elementwise(Optimizer, guards_itself=True):
 
     def _settings(self) -> object:
         """A probe for the switches."""
-        with untraced():
-            return [not dict.get(group, key) for group in self.param_groups for key in self._switches]
+        return [_is_off(dict.get(group, key)) for group in self.param_groups for key in self._switches]
 
-    def _update(self, parameter: Tensor, formula: Formula) -> None:
+    def _update(self, parameter: Tensor, formula: Formula, doubts: frozenset[Check]) -> None:
         name, gradient, held = f"{type(self).__name__}.step", parameter.grad, self.state.get(parameter, {})
         assert gradient is not None
         before = {key: _working(each) for key, each in held.items() if isinstance(each, TensorBase)}  # type: ignore[arg-type]
         after = before.copy()
         if "step" in before:
             count = before["step"] + literal(1)
-            read(count).checks |= read(gradient).checks  # a step that a data error undoes does not count
+            read(count).checks |= read(gradient).checks | doubts  # a step that a data error undoes does not count
             writes.assign(name, held["step"], count)
             before["step"] = after["step"] = primitives.cast(count, dtypes.float64)
         updated = formula(_working(parameter), _working(gradient), after)
@@ -142,8 +142,32 @@ class Elementwise(Optimizer, guards_itself=True):
                 held = self.state[parameter]
                 held[key] = full_like(parameter, 0)
             if value is not before.get(key):
-                writes.assign(name, _real(held[key]), value)
-        writes.assign(name, _real(parameter), updated)
+                _store(name, held[key], value, doubts)
+        _store(name, parameter, updated, doubts)
+
+
+def _doubts(gradients: list[Tensor]) -> dict[Device, frozenset[Check]]:
+    """The checks behind any gradient that have yet to run. If one fails, no part of the step is taken."""
+    by_flag: dict[Node, Check] = {}
+    for check in evaluation.checks_behind(map(read, gradients)):
+        if check.facts[0].inputs and (check.facts[0] not in by_flag or not check.raises_once):
+            by_flag[check.facts[0]] = check
+    doubts: dict[Device, frozenset[Check]] = {}
+    for check in by_flag.values():
+        if check.raises_once:  # it left a gradient of zeros, which momentum would still follow
+            check = check.about(check.facts)
+            check.raises_once = False
+        doubts[check.device] = doubts.get(check.device, NO_CHECKS) | {check}
+    return doubts
+
+
+def _store(name: str, destination: Tensor, value: Tensor, doubts: frozenset[Check]) -> None:
+    read(value).checks |= doubts
+    writes.assign(name, _real(destination), value)
+
+
+def _is_off(option: object) -> bool:
+    return not isinstance(option, TensorBase) and not option
 
 
 def _real(tensor: Tensor) -> Tensor:
