@@ -85,7 +85,9 @@ class Elementwise(Optimizer, guards_itself=True):
                 devices = dict.fromkeys(each.device for each in parameters)
                 formulas = {device: self._formula(Options(group, device)) for device in devices}
                 for parameter in parameters:
-                    self._update(parameter, formulas[parameter.device], doubts.get(parameter.device, NO_CHECKS))
+                    self._update(
+                        parameter, formulas[parameter.device], doubts.get(parameter.device, NO_CHECKS)
+                    )
         return loss
 
     def _start_state(self, work: list[tuple[dict[str, Any], list[Tensor]]]) -> None:
@@ -133,7 +135,9 @@ class Elementwise(Optimizer, guards_itself=True):
         after = before.copy()
         if "step" in before:
             count = before["step"] + literal(1)
-            read(count).checks |= read(gradient).checks | doubts  # a step that a data error undoes does not count
+            read(count).checks |= (
+                read(gradient).checks | doubts
+            )  # a step that a data error undoes does not count
             writes.assign(name, held["step"], count)
             before["step"] = after["step"] = primitives.cast(count, dtypes.float64)
         updated = formula(_working(parameter), _working(gradient), after)
