@@ -22,10 +22,12 @@ from lazyt._checkpoints.files import Entries, Kind, Reader, UnreadableError
 from lazyt._checkpoints.storages import Placement, View
 from lazyt._core.sharing import Array
 from lazyt._core.tensor_base import Size, TensorBase
+from lazyt._nn.parameter import Buffer, Parameter
 from lazyt.ir import dtypes, layout
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import Access
+from lazyt.optim._groups import Group
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -37,6 +39,7 @@ _COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset
 _MAPPINGS = {"dict": dict, "OrderedDict": OrderedDict, "Counter": Counter}
 _BYTES = {"bytes": bytes, "bytearray": bytearray}
 _TAGS: dict[type, str] = {kind: tag for tag, kind in (_COLLECTIONS | _MAPPINGS | _BYTES).items()}
+_TAGS[Group] = "dict"
 _NUMPY_DTYPES = {
     name: np.dtype(name) for name in (*files.DTYPE_NAMES.values(), "complex128") if name != "bfloat16"
 }
@@ -53,9 +56,29 @@ def pack(obj: Any) -> tuple[Entries, dict[str, str]]:
         isinstance(key, str) and isinstance(value, TensorBase) for key, value in obj.items()
     )
     described, places = storages.pack(encoder.tensors, encoder.entries, is_flat)
+    places = [place | _role(tensor) for place, (_, tensor) in zip(places, encoder.tensors, strict=True)]
     contents = {"version": VERSION, "root": root, "tensors": places, "storages": described}
     # Hugging Face's loaders ask for a format, which says whose layout of weights to expect.
     return encoder.entries, {"format": "pt", "lazyt": json.dumps(contents, separators=(",", ":"))}
+
+
+def _role(tensor: Tensor) -> dict[str, Any]:
+    """What a tensor is beyond its values. A plain one has no keys."""
+    role: dict[str, Any] = {"requires_grad": True} if tensor.requires_grad else {}
+    if isinstance(tensor, Buffer):
+        return role | {"class": "Buffer", "persistent": bool(tensor.persistent)}
+    return role | {"class": "Parameter"} if isinstance(tensor, Parameter) else role
+
+
+def _in_role(tensor: Tensor, role: dict[str, Any]) -> Tensor:
+    match role.get("class"):
+        case "Parameter":
+            tensor = Parameter(tensor, requires_grad=False)
+        case "Buffer":
+            tensor = Buffer(tensor, persistent=bool(role["persistent"]))
+        case unknown if unknown is not None:
+            raise ValueError(f"{unknown!r} is no class of tensor")
+    return tensor.requires_grad_(role.get("requires_grad", False))
 
 
 class _Encoder:
@@ -133,7 +156,7 @@ def unpack(reader: Reader, place: Placement) -> Any:
     # Errors in this step are the machine's or the user's, and not the file's.
     loaded = [storages.unpack(reader, views, device, place) for views, device in described]
     with _distrusting():
-        tensors = [loaded[each["storage"]][each["view"]] for each in contents["tensors"]]
+        tensors = [_in_role(loaded[each["storage"]][each["view"]], each) for each in contents["tensors"]]
         return _Decoder(reader, tensors).decode(contents["root"], 0)
 
 

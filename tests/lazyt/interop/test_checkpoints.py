@@ -279,3 +279,24 @@ def test_a_flat_file_of_version_1_loads():
     assert {k: facts(v) for k, v in got.items()} == {k: facts(v) for k, v in views().items()}
     got["row"].zero_()
     assert got["permuted"][:, 1, 1].tolist() == [0] * 4
+
+
+def test_parameters_and_requires_grad_are_kept(path):
+    weight = lazyt.nn.Parameter(lazyt.ones(2, 3))
+    frozen = lazyt.nn.Parameter(lazyt.arange(3), requires_grad=False)
+    buffer = lazyt.nn.Buffer(lazyt.ones(2), persistent=False)
+    saved = [weight, weight, weight.detach(), frozen, buffer, weight * 2, weight[1]]
+    lazyt.save(saved, path)
+    loaded = lazyt.load(path)
+    assert [(type(each), each.requires_grad, each.tolist()) for each in loaded] == [
+        (type(each), each.requires_grad, each.tolist()) for each in saved
+    ]
+    assert (loaded[0] is loaded[1], loaded[4].persistent, loaded[5].is_leaf) == (True, False, True)
+    loaded[2].add_(1)
+    loaded[0].square().sum().backward()
+    assert loaded[0].grad.tolist() == [[4.0] * 3] * 2
+
+
+def test_a_parameter_group_is_saved_as_a_dict(path):
+    lazyt.save(lazyt.optim.SGD([lazyt.ones(1)], lr=0.5).param_groups[0], path)
+    assert (type(group := lazyt.load(path)), group["lr"]) == (dict, 0.5)
