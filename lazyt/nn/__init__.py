@@ -4,6 +4,7 @@ import typing as _typing
 
 from lazyt import _missing
 from lazyt._nn.activations import *
+from lazyt._nn.attention import *
 from lazyt._nn.containers import *
 from lazyt._nn.convolutions import *
 from lazyt._nn.dropouts import *
@@ -12,7 +13,9 @@ from lazyt._nn.losses import *
 from lazyt._nn.module import Module
 from lazyt._nn.norms import *
 from lazyt._nn.pooling import *
+from lazyt._nn.recurrent import *
 from lazyt._nn.shapes import *
+from lazyt._nn.transformers import *
 from lazyt.nn import functional, init, parameter, utils
 from lazyt.nn.parameter import Buffer, Parameter
 
