@@ -3,6 +3,7 @@
 A difference is never a pass. Each test is narrow all the same, so that no fault can hide behind one.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ import torch
 import lazyt
 from conformance.calls import Call
 from conformance.comparison import Mismatch
+from conformance.gradients import Backward
 from conformance.operands import to_torch
 
 RANDOM = "Random numbers"
@@ -17,6 +19,7 @@ CONJ = "`conj`"
 OUT_OF_RANGE = "Comparing integers with a scalar or 0-dim tensor outside their range"
 OVERLAP = "Overlap"
 TIES = "Positions of equal elements"
+STRIDED_SCATTER = "The gradient of `as_strided_scatter`'s input"
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 CONJUGATIONS = ("conj", "H", "mH")
@@ -42,6 +45,16 @@ def behind_error(call: Call, error: Exception) -> str | None:
     if isinstance(error, lazyt.OverlapError) and _may_overlap(call):
         return OVERLAP
     return None
+
+
+def corrected(call: Call, backward: Backward) -> tuple[str, Backward] | None:
+    """Where PyTorch's gradient contradicts its own finite differences, the subject and the true one."""
+    if call.name != "as_strided_scatter":
+        return None
+    cleared = call.function(
+        backward.cotangents[0], torch.zeros_like(call.args[1]), *call.args[2:], **call.kwargs
+    )
+    return STRIDED_SCATTER, replace(backward, gradients=backward.gradients | {0: cleared})
 
 
 def _locates_values(call: Call, values: torch.Tensor, indices: torch.Tensor) -> bool:

@@ -59,6 +59,7 @@ class Backward:
             [results[number] for number in self.cotangents],
             [pairs[number][1] for number in self.gradients],
             Operands(comparison.operands.device).convert([*self.cotangents.values()]),
+            retain_graph=True,
             materialize_grads=True,
         )
         for (number, theirs), ours in zip(self.gradients.items(), found, strict=True):

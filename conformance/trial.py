@@ -42,6 +42,10 @@ def _compare(call: Call, settings: Settings) -> Finding:
     mismatches = [*comparison.of_results(ours, theirs), *comparison.of_inputs()]
     if backward and not mismatches:  # other results would have other gradients
         mismatches = [*backward.mismatches(ours, comparison)]
+        if mismatches and (correction := differences.corrected(call, backward)):
+            subject, truth = correction
+            if not (mismatches := [*truth.mismatches(ours, comparison)]):
+                return Finding(Verdict.DIFFERS, subject)
     return _from_mismatches(call, mismatches, is_random, ours)
 
 

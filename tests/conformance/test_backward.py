@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import lazyt
+from conformance import differences
 from conformance.calls import Call
 from conformance.trial import judge
 from conformance.verdicts import GRADIENTS, Verdict
@@ -57,3 +58,13 @@ def test_inputs_are_independent_unless_they_are_one_tensor():
 @pytest.mark.parametrize("name", ["eq", "igamma"], ids=["no history", "no derivative"])
 def test_a_sample_without_a_gradient_is_no_pass(name):
     assert judge(Call(name, getattr(torch, name), (leaf(), leaf())), GRADIENTS).verdict is Verdict.UNTESTED
+
+
+def test_a_false_gradient_of_pytorchs_gives_way_to_the_true_one(monkeypatch):
+    call = Call("as_strided_scatter", torch.as_strided_scatter, (leaf(), leaf()[:2], (2,), (2,)))
+    assert not torch.autograd.gradcheck(call.function, call.args, raise_exception=False)
+    finding = judge(call, GRADIENTS)
+    assert (finding.verdict, finding.reason) == (Verdict.DIFFERS, differences.STRIDED_SCATTER)
+    scatter = lazyt.as_strided_scatter
+    monkeypatch.setattr(lazyt, call.name, lambda x, *rest: scatter(x.detach(), *rest))
+    assert judge(call, GRADIENTS).verdict is Verdict.WRONG
