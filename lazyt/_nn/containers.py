@@ -21,7 +21,7 @@ class _Container(Module, Generic[Item]):
     """Holds modules, unless `_entries` and `_put` are overridden."""
 
     def _entries(self) -> dict[str, Item]:
-        return self._submodules()
+        return self._guarded_modules()
 
     def _put(self, name: str, item: Any) -> None:
         self.add_module(name, item)
@@ -89,7 +89,7 @@ class _Modules(_List[Module]):
 
     def insert(self, index: int, module: Module) -> Self:
         """Put `module` before the one at `index`, and number them all again."""
-        self._require(str(index), module, Module, "child module")
+        self._require_member_kind(str(index), module, Module, "child module")
         modules = list(self)
         modules.insert(index, module)
         self._renumber(modules)

@@ -21,7 +21,7 @@ def _dotted(prefix: str, name: str) -> str:
 
 
 class Members:
-    """The part of `Module` that makes it a tree."""
+    """The part of `Module` that makes it a tree. Private names are long, to stay clear of a subclass's."""
 
     _standing: Standing
     _parameters: Registry[Parameter | None]
@@ -62,18 +62,18 @@ class Members:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, Parameter) or name in self._parameters:
-            self._require(name, value, Parameter, "parameter")
-            self._forget(name, but=self._parameters)
+            self._require_member_kind(name, value, Parameter, "parameter")
+            self._forget_member(name, but=self._parameters)
             self.register_parameter(name, value)
         elif isinstance(value, Members) or name in self._modules:
-            self._require(name, value, Members, "child module")
-            self._forget(name, but=self._modules)
+            self._require_member_kind(name, value, Members, "child module")
+            self._forget_member(name, but=self._modules)
             self._modules[name] = value
         elif isinstance(value, Buffer):
-            self._forget(name, but=self._buffers)
+            self._forget_member(name, but=self._buffers)
             self.register_buffer(name, value, value.persistent)
         elif name in self._buffers:
-            self._require(name, value, Tensor, "buffer")
+            self._require_member_kind(name, value, Tensor, "buffer")
             self._buffers[name] = value
         elif name in _REGISTRIES:
             vars(self)[name].replace(value.items())
@@ -82,7 +82,7 @@ class Members:
 
     def __delattr__(self, name: str) -> None:
         if any(name in vars(self)[kind] for kind in _REGISTRIES):
-            self._forget(name)
+            self._forget_member(name)
         else:
             super().__delattr__(name)
 
@@ -90,37 +90,39 @@ class Members:
         names = {*super().__dir__(), *self._parameters, *self._buffers, *self._modules}
         return sorted(name for name in names if not name[:1].isdigit())
 
-    def _forget(self, name: str, but: Registry[Any] | None = None) -> None:
+    def _forget_member(self, name: str, but: Registry[Any] | None = None) -> None:
         for holder in (vars(self), self._parameters, self._buffers, self._modules):
             if holder is not but:
                 holder.pop(name, None)
         self._non_persistent_buffers_set.discard(name)
 
     @staticmethod
-    def _require(name: str, value: object, kind: type, role: str) -> None:
+    def _require_member_kind(name: str, value: object, kind: type, role: str) -> None:
         if value is not None and not isinstance(value, kind):
             expected = "Module" if kind is Members else kind.__name__
             raise TypeError(
                 f"cannot assign {type_name(value)} as {role} {name!r}: expected a {expected} or None"
             )
 
-    def _register(self, registry: Registry[Any], name: str, value: object, kind: type, role: str) -> None:
+    def _register_member(
+        self, registry: Registry[Any], name: str, value: object, kind: type, role: str
+    ) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a {role}'s name must be a string, but got {type_name(name)}")
         if not name or "." in name:
             raise KeyError(f"a {role}'s name cannot be empty or contain '.', but got {name!r}")
         if name not in registry and hasattr(self, name):
             raise KeyError(f"attribute {name!r} already exists")
-        self._require(name, value, kind, role)
+        self._require_member_kind(name, value, kind, role)
         registry[name] = value
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter. None reserves the name, and is left out of every listing."""
-        self._register(self._parameters, name, param, Parameter, "parameter")
+        self._register_member(self._parameters, name, param, Parameter, "parameter")
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that moves with the module, and if `persistent` is saved with it."""
-        self._register(self._buffers, name, tensor, Tensor, "buffer")
+        self._register_member(self._buffers, name, tensor, Tensor, "buffer")
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -128,7 +130,7 @@ class Members:
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a child."""
-        self._register(self._modules, name, module, Members, "child module")
+        self._register_member(self._modules, name, module, Members, "child module")
 
     register_module = add_module
 
@@ -167,7 +169,7 @@ class Members:
             raise AttributeError(f"get_buffer: {target!r} is not a buffer")
         return cast(Tensor, getattr(owner, name))
 
-    def _submodules(self) -> dict[str, Any]:
+    def _guarded_modules(self) -> dict[str, Any]:
         """`_modules`, for a reader that `jit` must know of."""
         self._standing.guard()
         return self._modules
@@ -175,7 +177,7 @@ class Members:
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """Each direct submodule once, with its name."""
         seen = {id(None)}
-        for name, child in list(self._submodules().items()):
+        for name, child in list(self._guarded_modules().items()):
             if id(child) not in seen:
                 seen.add(id(child))
                 yield name, child
@@ -193,7 +195,7 @@ class Members:
             if remove_duplicate:
                 memo.add(module)
             yield prefix, module
-            for name, child in list(self._submodules().items()):
+            for name, child in list(self._guarded_modules().items()):
                 if child is not None:
                     yield from child.named_modules(memo, _dotted(prefix, name), remove_duplicate)
 
@@ -201,7 +203,9 @@ class Members:
         """This module and all below it, parents first."""
         return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
-    def _named(self, kind: str, prefix: str, recurse: bool, once: bool) -> Iterator[tuple[str, Any]]:
+    def _named_tensors_in(
+        self, kind: str, prefix: str, recurse: bool, once: bool
+    ) -> Iterator[tuple[str, Any]]:
         seen: dict[int, Tensor] = {}
         for path, module in self.named_modules(None, prefix, once) if recurse else [(prefix, self)]:
             module._standing.guard()
@@ -214,7 +218,7 @@ class Members:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted paths. A tied one comes under its first."""
-        return self._named("_parameters", prefix, recurse, remove_duplicate)
+        return self._named_tensors_in("_parameters", prefix, recurse, remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """Each parameter once."""
@@ -224,7 +228,7 @@ class Members:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers with their dotted paths."""
-        return self._named("_buffers", prefix, recurse, remove_duplicate)
+        return self._named_tensors_in("_buffers", prefix, recurse, remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """Each buffer once."""

@@ -85,7 +85,7 @@ class Module(Stateful):
         """Nothing, as `lazyt.compile`: every call is fused and compiled in any case."""
         compiling.compile(self, **hints)
 
-    def _add_hook(self, hook: Hook) -> RemovableHandle:
+    def _add_call_hook(self, hook: Hook) -> RemovableHandle:
         self._standing.guard()
         return hook.add_to(self._standing.hooks)
 
@@ -93,7 +93,7 @@ class Module(Stateful):
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> RemovableHandle:
         """Call `hook(module, args)`, or `hook(module, args, kwargs)`, which may return other arguments."""
-        return self._add_hook(Hook("call", hook, prepend, with_kwargs))
+        return self._add_call_hook(Hook("call", hook, prepend, with_kwargs))
 
     def register_forward_hook(
         self,
@@ -107,17 +107,17 @@ class Module(Stateful):
 
         `with_kwargs` passes those before the result. With `always_call`, it also runs after an exception.
         """
-        return self._add_hook(Hook("return", hook, prepend, with_kwargs, always_call))
+        return self._add_call_hook(Hook("return", hook, prepend, with_kwargs, always_call))
 
     def register_full_backward_pre_hook(
         self, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(module, grad_output)`, which may return other gradients for the results."""
-        return self._add_hook(Hook("backward", hook, prepend))
+        return self._add_call_hook(Hook("backward", hook, prepend))
 
     def register_full_backward_hook(self, hook: Callable[..., Any], prepend: bool = False) -> RemovableHandle:
         """Call `hook(module, grad_input, grad_output)`, which may return other gradients for the inputs."""
-        return self._add_hook(Hook("gradients", hook, prepend))
+        return self._add_call_hook(Hook("gradients", hook, prepend))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Convert every tensor. Parameters stay the same objects, so an optimiser still has them."""
@@ -159,24 +159,24 @@ class Module(Stateful):
         """Move to a GPU, by default the current one."""
         return self._apply(lambda tensor: tensor.cuda(device))
 
-    def _cast(self, dtype: DType) -> Self:
+    def _cast_floating_members(self, dtype: DType) -> Self:
         return self._apply(lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor)
 
     def float(self) -> Self:
         """Cast the floating-point tensors to float32."""
-        return self._cast(dtypes.float32)
+        return self._cast_floating_members(dtypes.float32)
 
     def double(self) -> Self:
         """Cast the floating-point tensors to float64."""
-        return self._cast(dtypes.float64)
+        return self._cast_floating_members(dtypes.float64)
 
     def half(self) -> Self:
         """Cast the floating-point tensors to float16."""
-        return self._cast(dtypes.float16)
+        return self._cast_floating_members(dtypes.float16)
 
     def bfloat16(self) -> Self:
         """Cast the floating-point tensors to bfloat16."""
-        return self._cast(dtypes.bfloat16)
+        return self._cast_floating_members(dtypes.bfloat16)
 
     def type(self, dst_type: DType | str) -> Self:
         """Cast every tensor, the integers too."""

@@ -42,10 +42,10 @@ class Stateful(Members):
         """Take back what `get_extra_state` gave."""
         raise LazytError(f"set_extra_state: {type(self).__name__} does not define it")
 
-    def _overrides(self, method: str) -> bool:
+    def _overrides_stateful(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Stateful, method)
 
-    def _saved_tensors(self) -> Iterator[tuple[str, Tensor]]:
+    def _state_dict_tensors(self) -> Iterator[tuple[str, Tensor]]:
         self._standing.guard()
         for name, tensor in [*self._parameters.items(), *self._buffers.items()]:
             if tensor is not None and name not in self._non_persistent_buffers_set:
@@ -75,7 +75,7 @@ class Stateful(Members):
         for hook in hooks_at("save", self._state_hooks):
             hook.function(self, prefix, keep_vars)
         self._save_to_state_dict(destination, prefix, keep_vars)
-        for name, child in self._submodules().items():
+        for name, child in self._guarded_modules().items():
             if child is not None:
                 child.state_dict(destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
         for hook in hooks_at("saved", self._state_hooks):
@@ -83,9 +83,9 @@ class Stateful(Members):
         return destination
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        for name, tensor in self._saved_tensors():
+        for name, tensor in self._state_dict_tensors():
             destination[prefix + name] = tensor if keep_vars else tensor.detach()
-        if self._overrides("get_extra_state"):
+        if self._overrides_stateful("get_extra_state"):
             destination[prefix + _EXTRA] = self.get_extra_state()
 
     def load_state_dict(
@@ -99,7 +99,9 @@ class Stateful(Members):
             raise TypeError(f"load_state_dict: expected a mapping, but got {type_name(state_dict)}")
         keys, errors = IncompatibleKeys([], []), list[str]()
         with ExitStack() as undo:
-            self._load(dict(state_dict), "", {"assign_to_params_buffers": assign, "undo": undo}, keys, errors)
+            self._load_module_tree(
+                dict(state_dict), "", {"assign_to_params_buffers": assign, "undo": undo}, keys, errors
+            )
             for kind, names in (("Unexpected", keys.unexpected_keys), ("Missing", keys.missing_keys)):
                 if strict and names:
                     listed = ", ".join(f'"{name}"' for name in names)
@@ -110,7 +112,7 @@ class Stateful(Members):
             undo.pop_all()
         return keys
 
-    def _load(
+    def _load_module_tree(
         self,
         state: dict[str, Any],
         prefix: str,
@@ -122,11 +124,11 @@ class Stateful(Members):
         for hook in hooks_at("load", self._state_hooks):
             hook.function(self, *details)
         self._load_from_state_dict(*details)
-        for name, child in self._submodules().items():
+        for name, child in self._guarded_modules().items():
             if child is not None:
                 path = f"{prefix}{name}."
                 part = {key: value for key, value in state.items() if key.startswith(path)}
-                child._load(part, path, options, keys, errors)
+                child._load_module_tree(part, path, options, keys, errors)
         for hook in hooks_at("loaded", self._state_hooks):
             hook.function(self, keys)
 
@@ -141,13 +143,13 @@ class Stateful(Members):
         error_msgs: list[str],
     ) -> None:
         """Load this module without its children. Subclasses override it to read older checkpoints."""
-        undo, own = local_metadata.get("undo", ExitStack()), dict(self._saved_tensors())
-        names = [*own, *[_EXTRA] * self._overrides("set_extra_state")]
+        undo, own = local_metadata.get("undo", ExitStack()), dict(self._state_dict_tensors())
+        names = [*own, *[_EXTRA] * self._overrides_stateful("set_extra_state")]
         for name in names:
             if (key := prefix + name) not in state_dict:
                 missing_keys += [key] * strict
             elif name not in own:
-                if self._overrides("get_extra_state"):
+                if self._overrides_stateful("get_extra_state"):
                     undo.callback(self.set_extra_state, self.get_extra_state())
                 self.set_extra_state(state_dict[key])
             elif fault := _misfit(key, own[name], state_dict[key]):
