@@ -16,12 +16,12 @@ from lazyt._nn.pooling import *
 from lazyt._nn.recurrent import *
 from lazyt._nn.shapes import *
 from lazyt._nn.transformers import *
-from lazyt.nn import functional, init, parameter, utils
+from lazyt.nn import functional, init, parallel, parameter, utils
 from lazyt.nn.parameter import Buffer, Parameter
 
 if not _typing.TYPE_CHECKING:
     __getattr__ = _missing.lacking(__name__)
 
 # Type checkers need this list for the names that are imported one by one.
-__all__ = ["Buffer", "Module", "Parameter", "functional", "init", "parameter", "utils"]
+__all__ = ["Buffer", "Module", "Parameter", "functional", "init", "parallel", "parameter", "utils"]
 __all__ += sorted(name for name in globals().keys() - {*__all__} if name[0] != "_")
