@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from lazyt._core import evaluation, primitives, writes
+from lazyt._core import evaluation, primitives, tape, writes
 from lazyt._core.primitives import cast
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.folds import fold_of
-from lazyt._ops.forms import ZERO, conform, contiguous_result, widen
-from lazyt._ops.normalization import inverse_root, parameter_dtype
+from lazyt._ops.forms import conform, contiguous_result, widen
+from lazyt._ops.normalization import parameter_dtype
+from lazyt._ops.standardising import Norm, by_channel, inverse_root, normalised
 from lazyt.ir import layout
 from lazyt.ir.dtypes import DType
-from lazyt.ir.errors import ShapeError
+from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.layout import Shape
 
 if TYPE_CHECKING:
@@ -59,20 +61,8 @@ def _check_channels(name: str, input: Tensor, *parameters: Tensor | None) -> DTy
     return parameter_dtype(name, input, *given)
 
 
-def _moments(name: str, x: Tensor, dims: Shape) -> tuple[Tensor, Tensor]:
-    """The mean and the biased variance over `dims`, which they keep."""
-    fold = fold_of(name, x, dims)
-    mean = fold.mean(x)
-    centred = x - mean
-    return mean, fold.mean(centred * centred)
-
-
-def _standardised(
-    x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor | None, bias: Tensor | None, channels: Shape
-) -> Tensor:
-    """A map that can join the kernel which makes `x`. Parameters broadcast in the shape `channels`."""
-    result = (x - mean) * (scale if weight is None else scale * widen(weight).reshape(channels))
-    return result if bias is None else result + widen(bias).reshape(channels)
+def _shaped(channels: Shape, *parameters: Tensor | None) -> list[Tensor | None]:
+    return [None if each is None else each.reshape(channels) for each in parameters]
 
 
 def _by_channel(
@@ -87,25 +77,30 @@ def _by_channel(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The wide result, mean and inverse deviation, by the input's statistics if it `measures` them."""
     dtype = _check_channels(name, input, weight, bias, running.mean, running.variance)
-    eps, x = arguments.number(name, "eps", eps), widen(input)
+    eps = arguments.number(name, "eps", eps)
     running = running._replace(momentum=arguments.number(name, "momentum", running.momentum))
-    channels = (x.shape[1],) + (1,) * (x.ndim - 2)
+    channels = (input.shape[1],) + (1,) * (input.ndim - 2)
     if (running.mean is None) != (running.variance is None):
         raise StatisticsError(f"{name}: give both running_mean and running_var, or neither")
+    if tape.is_recording(running.mean, running.variance):
+        raise LazytError(f"{name}: running_mean and running_var are not differentiable: detach them")
+    weight, bias = _shaped(channels, weight, bias)
     if measures:
-        dims = (0,) * over_batch + tuple(range(2, x.ndim))
-        mean, variance = _moments(name, x, dims)
-        if x.numel():
+        dims = (0,) * over_batch + tuple(range(2, input.ndim))
+        norm = Norm(fold_of(name, input, dims), eps, shared=dims, zeroes_constants=not eps)
+        statistics, total, squares = norm.measure(input.detach())
+        mean, variance, scale = statistics
+        if input.numel():
             pooled = (mean, variance) if over_batch else (mean.mean(0), variance.mean(0))
-            running.move_towards(name, *pooled, math.prod([x.shape[d] for d in dims]))
+            running.move_towards(name, *pooled, math.prod([input.shape[d] for d in dims]))
+        result = normalised(input, weight, bias, norm, statistics, total, squares)
     elif running.mean is None or running.variance is None:
         raise StatisticsError(f"{name}: running_mean and running_var are needed outside training")
     else:
         mean, variance = widen(running.mean).reshape(channels), widen(running.variance).reshape(channels)
-    scale = inverse_root(variance, eps)
-    if measures and not eps:  # a constant channel then gives zeros
-        scale = scale.masked_fill(variance == ZERO, 0)
-    return _standardised(x, mean, scale, weight, bias, channels), cast(mean, dtype), cast(scale, dtype)
+        scale = inverse_root(variance, eps)
+        result = by_channel(widen(input), mean, scale, weight, bias)
+    return result, cast(mean, dtype), cast(scale, dtype)
 
 
 def _flat(statistic: Tensor, shape: Shape) -> Tensor:
@@ -174,7 +169,8 @@ def instance_norm(
 
 def _by_group(
     name: str, input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, Callable[[], list[Tensor]]]:
+    """The result, and a function that gives each group's mean and inverse deviation with their history."""
     dtype, shape = _check_channels(name, input, weight, bias), input._access.layout.shape
     groups = arguments.integer(name, "num_groups", groups)
     if groups <= 0 or shape[1] % groups:
@@ -182,12 +178,17 @@ def _by_group(
     if any(each is not None and each.ndim != 1 for each in (weight, bias)):
         raise ShapeError(f"{name}: the weight and bias must have the shape ({shape[1]},)")
     split = (groups, shape[1] // groups)
-    x = widen(input).reshape(shape[0], *split, *shape[2:])
-    mean, variance = _moments(name, x, tuple(range(2, x.ndim)))
-    scale = inverse_root(variance, arguments.number(name, "eps", eps))
-    result = _standardised(x, mean, scale, weight, bias, split + (1,) * len(shape[2:]))
+    x = input.reshape(shape[0], *split, *shape[2:])
+    dims = tuple(range(2, x.ndim))
+    norm = Norm(fold_of(name, x, dims), arguments.number(name, "eps", eps), shared=dims[1:])
+    result, measured = norm.apply(x, *_shaped(split + (1,) * len(shape[2:]), weight, bias))
     result = primitives.copy(result.reshape(shape), suggested_layout(shape, input), input.dtype)
-    return result, cast(mean, dtype), cast(scale, dtype)
+
+    def statistics() -> list[Tensor]:
+        mean, _, scale = norm.measure(x)[0] if tape.is_recording(x) else measured
+        return [_flat(cast(each, dtype), (shape[0], groups)) for each in (mean, scale)]
+
+    return result, statistics
 
 
 def group_norm(
@@ -219,11 +220,8 @@ def native_group_norm(
         raise ShapeError(f"{name}: {describe(input)} does not have the sizes N, C and HxW, {sizes}")
     groups = arguments.integer(name, "group", group)
     is_shaped = source.shape[:2] == sizes[:2]
-    result, mean, scale = _by_group(
+    result, statistics = _by_group(
         name, input if is_shaped else input.reshape(sizes), groups, weight, bias, eps
     )
-    return (
-        result if is_shaped else _flat(result, source.shape),
-        _flat(mean, (sizes[0], groups)),
-        _flat(scale, (sizes[0], groups)),
-    )
+    mean, scale = statistics()
+    return result if is_shaped else _flat(result, source.shape), mean, scale

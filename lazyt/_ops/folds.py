@@ -84,6 +84,16 @@ def _without_padding(position: Tensor, shape: Shape, parts: Bounded) -> Tensor:
     return position - blocks_before * (shape[parts.axis] - parts.length) * inner
 
 
+def one_in_each_row(values: Tensor, positions: Tensor, dim: int, shape: Shape) -> Tensor:
+    """Zeros of `shape`, with a value at a position of each row along `dim`, which both operands lack.
+
+    It is a map, which fuses, where an indexed write would run serially.
+    """
+    ramp = primitives.iota(shape[dim], values.device).view(-1, *[1] * (len(shape) - dim - 1))
+    kept = (*shape[:dim], 1, *shape[dim + 1 :])
+    return elementwise(ops.WHERE, ramp == positions.view(kept), values.view(kept), ZERO)
+
+
 def fold_of(name: str, input: Tensor, dims: Sequence[int], keepdim: bool = True) -> Fold:
     """The fold over the valid `dims` of `input`."""
     parts, shape = bounded(input), bound_of(name, input).shape

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, SupportsIndex
 
 from lazyt._core.primitives import cast, elementwise
+from lazyt._core.tape import derivative
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.arithmetic import reciprocal
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.folds import Fold, fold_of
 from lazyt._ops.forms import conform, contiguous_result, store, widen
+from lazyt._ops.standardising import Norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -22,34 +24,44 @@ if TYPE_CHECKING:
 __all__ = ["layer_norm", "log_softmax", "native_layer_norm", "rms_norm", "softmax"]
 
 
-def _below_peak(
-    name: str, input: Tensor, dim: SupportsIndex, dtype: DType | None
-) -> tuple[Fold, Tensor, DType]:
-    """The fold along `dim`, each element less the greatest of its row, and the result's dtype."""
+def _rows(name: str, input: Tensor, dim: SupportsIndex, dtype: DType | None) -> tuple[Tensor, Fold]:
+    """The input as `dtype`, and the fold along `dim`."""
     shape = layout_of(name, input).shape
     fold = fold_of(name, input, arguments.dimensions(name, arguments.integer(name, "dim", dim), shape))
     input = cast(input, arguments.dtype_or(name, dtype, input.dtype))
-    dtype, x = arguments.floating(name, input), widen(input)
-    return fold, x - fold(ops.AMAX, x), dtype
+    arguments.floating(name, input)
+    return input, fold
+
+
+def _below_peak(input: Tensor, fold: Fold) -> Tensor:
+    x = widen(input)
+    return x - fold(ops.AMAX, x)
+
+
+@derivative(input=lambda g, y, fold: widen(y) * (widen(g) - fold(ops.SUM, widen(g) * widen(y))))
+def _softmax(input: Tensor, fold: Fold) -> Tensor:
+    powers = elementwise(ops.EXP, _below_peak(input, fold))
+    return contiguous_result(powers * reciprocal(fold(ops.SUM, powers)), input.dtype)
+
+
+@derivative(input=lambda g, y, fold: widen(g) - widen(y).exp() * fold(ops.SUM, widen(g)))
+def _log_softmax(input: Tensor, fold: Fold) -> Tensor:
+    shifted = _below_peak(input, fold)
+    return contiguous_result(shifted - fold(ops.SUM, shifted.exp()).log(), input.dtype)
 
 
 def softmax(
     input: Tensor, dim: SupportsIndex, dtype: DType | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """`exp(input)` scaled to a sum of 1 along `dim`."""
-    fold, shifted, dtype = _below_peak("softmax", input, dim, dtype)
-    powers = elementwise(ops.EXP, shifted)
-    result = contiguous_result(powers * reciprocal(fold(ops.SUM, powers)), dtype)
-    return store("softmax", out, result, aligned=(input,))
+    return store("softmax", out, _softmax(*_rows("softmax", input, dim, dtype)), aligned=(input,))
 
 
 def log_softmax(
     input: Tensor, dim: SupportsIndex, dtype: DType | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """The logarithm of `softmax`, without its underflow."""
-    fold, shifted, dtype = _below_peak("log_softmax", input, dim, dtype)
-    result = contiguous_result(shifted - fold(ops.SUM, shifted.exp()).log(), dtype)
-    return store("log_softmax", out, result, aligned=(input,))
+    return store("log_softmax", out, _log_softmax(*_rows("log_softmax", input, dim, dtype)), aligned=(input,))
 
 
 def _trailing(name: str, input: Tensor, normalized_shape: Ints, *parameters: Tensor) -> Fold:
@@ -81,12 +93,9 @@ def _by_layer(
     """The result, the wide mean and inverse deviation, and the parameters' dtype."""
     parameters = [each for each in (weight, bias) if each is not None]
     fold = _trailing(name, input, normalized_shape, *parameters)
-    dtype, x = parameter_dtype(name, input, *parameters), widen(input)
-    mean = fold.mean(x) if fold.length else fold(ops.SUM, x)
-    centred = x - mean
-    scale = inverse_root(fold.mean(centred * centred), arguments.number(name, "eps", eps))
-    result = centred * scale if weight is None else centred * scale * weight
-    return contiguous_result(result if bias is None else result + bias, input.dtype), mean, scale, dtype
+    dtype = parameter_dtype(name, input, *parameters)
+    result, (mean, _, scale) = Norm(fold, arguments.number(name, "eps", eps)).apply(input, weight, bias)
+    return contiguous_result(result, input.dtype), mean, scale, dtype
 
 
 def layer_norm(
@@ -122,14 +131,7 @@ def rms_norm(
     """The last dimensions brought to a root mean square of 1, then scaled by `weight`."""
     parameters = [] if weight is None else [weight]
     fold = _trailing("rms_norm", input, normalized_shape, *parameters)
-    x = widen(input)
     if eps is None:
-        eps = 2.0**-52 if x.dtype is dtypes.float64 else 2.0**-23
-    result = x * inverse_root(fold.mean(x * x), arguments.number("rms_norm", "eps", eps))
-    result = result if weight is None else result * weight
-    return conform(result, suggested_layout(x._access.layout.shape, input), input.dtype)
-
-
-def inverse_root(square: Tensor, eps: float) -> Tensor:
-    """The factor that undoes a mean `square`."""
-    return reciprocal(elementwise(ops.SQRT, square + eps))
+        eps = 2.0**-52 if input.dtype is dtypes.float64 else 2.0**-23
+    result, _ = Norm(fold, arguments.number("rms_norm", "eps", eps), centres=False).apply(input, weight, None)
+    return conform(result, suggested_layout(input._access.layout.shape, input), input.dtype)

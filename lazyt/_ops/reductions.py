@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, Unpack, overload
 
-from lazyt._core import primitives, writes
+from lazyt._core import primitives, tape, writes
 from lazyt._core.primitives import cast
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import Ints, describe
-from lazyt._ops.folds import Aliases, Fold, checked_fold, dim_argument, single_fold
+from lazyt._ops.folds import Aliases, Fold, checked_fold, dim_argument, one_in_each_row, single_fold
 from lazyt._ops.forms import store, store_exactly, widen
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category, DType
@@ -261,6 +261,12 @@ def argmin(
     return store_exactly("argmin", out, _position("argmin", ops.AMIN, input, dim, keepdim, aliases), input)
 
 
+@tape.derivative(input=lambda g, like, indices, dim: one_in_each_row(g, indices, dim, like.layout.shape))
+def _taken_from(input: Tensor, values: Tensor, indices: Tensor, dim: int) -> Tensor:
+    """The `values` at the `indices`. Elements that tie with them get no share of the gradient."""
+    return primitives.copy(values)
+
+
 def _max_or_min(
     name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, other: Any, out: Any, aliases: Aliases
 ) -> Tensor | ValuesAndIndices:
@@ -276,6 +282,8 @@ def _max_or_min(
         return store_exactly(name, out, _bound(name, op, input, None, keepdim, aliases), input)
     extremes, indices = _locate(fold, op, input)
     values = cast(fold.shaped(extremes), input.dtype)
+    if fold.dims and tape.is_recording(input):
+        values = _taken_from(input, values.detach(), indices, fold.dims[0])
     return ValuesAndIndices(*store_pair(name, out, values, indices, input))
 
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from lazyt._core import primitives
+from lazyt._core import primitives, tape
 from lazyt._core.primitives import cast, elementwise
 from lazyt._ops import complexes
 from lazyt._ops.arguments import describe
@@ -78,6 +78,25 @@ def _of_tall(x: Tensor, ord: float | str, bits: int) -> Tensor:
     return _frobenius(x @ _dominant(_identity(x) * 2 - _adjoint(rotation) @ unit, bits))
 
 
+def _first_order_only(g: Tensor) -> Tensor:
+    if tape.mode.is_enabled:
+        raise NotImplementedError("backward: create_graph does not support the matrix norms 'nuc', 2 and -2")
+    return g
+
+
+@tape.derivative(norms=_first_order_only)
+def _of_fixed_vectors(norms: Tensor) -> Tensor:
+    """The singular vectors have no history, which leaves the first derivative right and no other."""
+    return primitives.copy(norms)
+
+
+def _at_zero(x: Tensor, ord: float | str) -> Tensor:
+    """Zeros, whose derivative is PyTorch's for a matrix of zeros. Its singular vectors are the axes."""
+    trace = complexes.real(x.diagonal(0, *_MATRIX).sum(-1))[..., None, None]
+    is_zero = (x == ZERO).all(_MATRIX, keepdim=True)
+    return elementwise(ops.WHERE, is_zero, trace if ord == "nuc" else trace / x.shape[-1], ZERO)
+
+
 def singular_norm(fold: Fold, input: Tensor, ord: float | str) -> Tensor:
     """The norm of order "nuc", 2 or -2 of the matrices in the fold's two dimensions."""
     name, dtype = fold.name, dtypes.real_of(input.dtype)
@@ -92,4 +111,6 @@ def singular_norm(fold: Fold, input: Tensor, ord: float | str) -> Tensor:
     x = cast(input, dtypes.promote(input.dtype, dtypes.float64)).movedim(dims, _MATRIX)
     peak = _unless_zero(abs(x).amax(_MATRIX, keepdim=True)).detach()
     norms = _of_tall(x / peak, ord, _BITS[dtype]) * peak
+    if tape.is_recording(x):
+        norms = _of_fixed_vectors(norms + _at_zero(x, ord))
     return contiguous_result(fold.shaped(norms.movedim(_MATRIX, dims)), dtype)

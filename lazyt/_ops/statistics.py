@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from lazyt._core.primitives import cast, elementwise
 from lazyt._core.promotion import default_float
+from lazyt._core.tape import derivative, is_recording
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.folds import Aliases, Fold, checked_fold
@@ -130,10 +131,21 @@ def logsumexp(
     arguments.real_valued("logsumexp", input)
     dtype = input.dtype if input.dtype.is_floating_point else default_float()
     x = cast(input, dtypes.widened(dtype))
-    peak = fold(ops.AMAX, x, keepdim=True)
+    peak = fold(ops.AMAX, x.detach(), keepdim=True)
     shift = where(isinf(peak), ZERO, peak)  # an infinite peak less itself would be NaN
     total = fold(ops.SUM, (x - shift).exp())
     return store("logsumexp", out, cast(total.log() + fold.shaped(shift), dtype), input)
+
+
+@derivative(x=lambda g: g.new_zeros(g.shape))
+def _ones_unless_zero(x: Tensor) -> Tensor:
+    return cast(x != ZERO, x.dtype)
+
+
+@derivative(x=lambda g: g)
+def guarded(x: Tensor, eps: float) -> Tensor:
+    """A divisor raised to at least `eps`. As in PyTorch, its gradient goes on as if it had not been."""
+    return elementwise(ops.MAXIMUM, x, eps)
 
 
 def vector_norm(fold: Fold, x: Tensor, p: float) -> Tensor:
@@ -145,8 +157,11 @@ def vector_norm(fold: Fold, x: Tensor, p: float) -> Tensor:
     if p == 1:
         return fold(ops.SUM, abs(x))
     if p == 0:
-        return fold(ops.SUM, cast(x != ZERO, x.dtype))
-    total = fold(ops.SUM, abs(x) ** p)
+        return fold(ops.SUM, _ones_unless_zero(x) if is_recording(x) else cast(x != ZERO, x.dtype))
+    sizes = abs(x)
+    if p < 2 and is_recording(x):  # a power's slope or curvature is infinite at 0, where a norm's counts as 0
+        sizes = where(x == ZERO, ZERO, sizes)
+    total = fold(ops.SUM, sizes**p)
     return fold.unless_empty(total, x, ShapeError) ** (1 / p) if p < 0 else root(total, p)
 
 

@@ -6,9 +6,10 @@ import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from lazyt._core.primitives import cast
+from lazyt._core.tape import derivative
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, layout_of
-from lazyt._ops.folds import fold_of
+from lazyt._ops.folds import Fold, fold_of, one_in_each_row
 from lazyt._ops.forms import ZERO, contiguous_result, widen
 from lazyt._ops.gathers import slices_at
 from lazyt._ops.logic import where
@@ -47,10 +48,15 @@ class _Scores(NamedTuple):
 
     def normalisers(self) -> tuple[Tensor, Tensor]:
         """What `log_softmax` subtracts from each row: its peak, and then the log of its total."""
-        x = widen(self.input)
-        fold = fold_of(self.name, x, [self.dim])
-        peak = fold(ops.AMAX, x)
-        return peak, fold(ops.SUM, (x - peak).exp()).log()
+        fold = fold_of(self.name, self.input, [self.dim])
+        peak = fold(ops.AMAX, widen(self.input.detach()))
+        return peak, _log_total(self.input, peak, fold)
+
+
+# `input - peak` would be the forward pass's own value, which would then be stored for the backward pass.
+@derivative(input=lambda g, y, input, peak: g * (-(peak - widen(input) + y)).exp())
+def _log_total(input: Tensor, peak: Tensor, fold: Fold) -> Tensor:
+    return fold(ops.SUM, (widen(input) - peak).exp()).log()
 
 
 def _scores(name: str, input: Tensor, target: Tensor, weight: Tensor | None) -> _Scores:
@@ -64,6 +70,7 @@ def _scores(name: str, input: Tensor, target: Tensor, weight: Tensor | None) -> 
     return scores
 
 
+@derivative(input=lambda g, like, dim, classes: one_in_each_row(g, classes, dim, like.layout.shape))
 def at_classes(name: str, input: Tensor, dim: int, classes: Tensor, error: type[Exception]) -> Tensor:
     """The wide element of each row along `dim` that `classes` names. A bad class is a data `error`."""
     source = input._access.layout

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from lazyt._core import primitives
 from lazyt._core.primitives import elementwise
+from lazyt._core.tape import derivative
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, number
@@ -27,6 +28,7 @@ from lazyt._ops.nn.loss_forms import (
     warn,
     widened,
 )
+from lazyt._ops.statistics import guarded
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.graph import literal
@@ -50,6 +52,7 @@ __all__ = [
 
 _HALF, _TWO_PI = literal(0.5), literal(2 * math.pi)
 _LEAST_LOG = literal(-100.0)  # keeps the loss of a certain, wrong prediction finite
+_LEAST_VARIANCE = literal(1e-12)  # and its gradient
 
 
 def _regression(
@@ -159,10 +162,13 @@ def _check_binary(name: str, input: Tensor, target: Tensor, *weights: Tensor) ->
     arguments.floating(name, target)
 
 
-def _floored(logarithm: Callable[[Tensor], Tensor], x: Tensor, is_pole: Tensor) -> Tensor:
-    return where(
-        is_pole, _LEAST_LOG, elementwise(ops.MAXIMUM, logarithm(where(is_pole, _HALF, x)), _LEAST_LOG)
-    )
+@derivative(
+    p=lambda g, p, target: g * (p - target) / elementwise(ops.MAXIMUM, (ONE - p) * p, _LEAST_VARIANCE),
+    target=lambda g, p: g * ((ONE - p) / p).log(),
+)
+def _binary_entropy(p: Tensor, target: Tensor) -> Tensor:
+    log_yes, log_no = (elementwise(ops.MAXIMUM, each, _LEAST_LOG) for each in (p.log(), (-p).log1p()))
+    return (target - ONE) * log_no - target * log_yes
 
 
 def binary_cross_entropy(
@@ -179,8 +185,7 @@ def binary_cross_entropy(
     _check_binary(name, input, target, *given(weight))
     dtype = arguments.same_dtype(name, input, target)
     x, y, *weights = widened(dtype, input, target, *given(weight))
-    log_yes, log_no = _floored(lambda p: p.log(), x, x == ZERO), _floored(lambda p: (-p).log1p(), x, x == ONE)
-    losses = (y - ONE) * log_no - y * log_yes
+    losses = _binary_entropy(x, y)
     result = reduced(losses * weights[0] if weights else losses, reduction, dtype)
     are_valid = ((x >= ZERO) & (x <= ONE) & (y >= ZERO) & (y <= ONE)).all()
     message = f"{name}: all elements of the input and target must be between 0 and 1"
@@ -329,7 +334,7 @@ def gaussian_nll_loss(
     arguments.floating(name, var)
     dtype = promoted(input, target, var)
     x, y, spread = widened(dtype, input, target, var)
-    error, variance = x - y, where(spread < eps, eps, spread)
+    error, variance = x - y, guarded(spread, eps)
     losses = (variance.log() + error * error / variance) * _HALF
     result = reduced(losses + literal(math.log(2 * math.pi) / 2) if full else losses, reduction, dtype)
     message = f"{name}: var has a negative element"

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from lazyt._core import evaluation, primitives, writes
+from lazyt._core import evaluation, primitives, tape, writes
 from lazyt._core.primitives import cast
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, number
-from lazyt._ops.embeddings import check_table
+from lazyt._ops.embeddings import Learning, check_table
 from lazyt._ops.folds import fold_of
 from lazyt._ops.forms import ONE, ZERO, contiguous_result, widen
 from lazyt._ops.gathers import IndexRangeError, slices_at
@@ -35,20 +35,25 @@ def _padding_row(name: str, padding_idx: int | None, rows: int) -> int | None:
     return row % rows
 
 
-def _looked_up(name: str, weight: Tensor, input: Tensor, max_norm: float | None, norm_type: float) -> Tensor:
+def _looked_up(
+    name: str, weight: Tensor, input: Tensor, max_norm: float | None, norm_type: float, learning: Learning
+) -> Tensor:
     """The rows at `input`. Those that are longer than `max_norm` are first shortened in `weight` itself."""
     places = slices_at(name, weight, 0, input, IndexRangeError)
+    learning.check(name, weight)
     if max_norm is None:
-        return places.read()
+        return learning.of(places.read(), input, len(weight))
     limit, p = number(name, "max_norm", max_norm), number(name, "norm_type", norm_type)
     arguments.floating(name, weight)
     writes.check_destination(name, weight)
     with evaluation.lock:  # no other thread's write may come between the read and this one
-        rows = widen(places.read())
-        length = vector_norm(fold_of(name, rows, [input.ndim]), rows, p)
-        shortened = cast(rows * where(length > limit, limit / (length + _NORM_SLACK), ONE), weight.dtype)
-        places.write(shortened)
-        return places.read()
+        with tape.Recording(False):
+            rows = widen(places.read())
+            length = vector_norm(fold_of(name, rows, [input.ndim]), rows, p)
+            places.write(
+                cast(rows * where(length > limit, limit / (length + _NORM_SLACK), ONE), weight.dtype)
+            )
+        return learning.of(places.read(), input, len(weight))
 
 
 def embedding(
@@ -64,8 +69,10 @@ def embedding(
 
     `padding_idx`, `scale_grad_by_freq` and `sparse` matter to gradients only.
     """
-    _padding_row("embedding", padding_idx, check_table("embedding", weight))
-    return _looked_up("embedding", weight, input, max_norm, norm_type)
+    padding = _padding_row("embedding", padding_idx, check_table("embedding", weight))
+    return _looked_up(
+        "embedding", weight, input, max_norm, norm_type, Learning(padding, scale_grad_by_freq, sparse)
+    )
 
 
 def _check_bags(name: str, input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> None:
@@ -85,7 +92,22 @@ def _check_bags(name: str, input: Tensor, offsets: Tensor | None, include_last_o
 def _pooled_evenly(rows: Tensor, counts: Tensor, takes_max: bool) -> tuple[Tensor, Tensor]:
     """The sum or maximum of those `rows` of each bag that count, and their number."""
     op, neutral = (ops.AMAX, _LEAST) if takes_max else (ops.SUM, ZERO)
-    return primitives.reduce(op, where(counts.unsqueeze(2), rows, neutral), [1]), counts.sum(1)
+    rows = where(counts.unsqueeze(2), rows, neutral)
+    if takes_max and tape.is_recording(rows) and rows.shape[1]:  # the first maximum takes the gradient
+        return rows.max(1).values, counts.sum(1)
+    return primitives.reduce(op, rows, [1]), counts.sum(1)
+
+
+def _first_maxima(maxima: Tensor, owners: Tensor, rows: Tensor) -> Tensor:
+    """Each of the bags' `maxima` read again from the first row that has it, which takes the gradient."""
+    length = len(rows)
+    if not length:
+        return maxima + rows.sum()
+    is_peak = (rows == maxima.index_select(0, owners)) | (rows != rows)
+    positions = where(is_peak, primitives.iota(length, rows.device).unsqueeze(1), length - 1)
+    return rows.gather(
+        0, owners.new_full(maxima.shape, length - 1).index_reduce_(0, owners, positions, "amin")
+    )
 
 
 def _pooled_from(
@@ -98,7 +120,9 @@ def _pooled_from(
     sizes = owners.new_zeros(bags + 1).index_add(0, owners, owners.new_ones(length))
     pooled = rows.new_full((bags + 1, width), -math.inf if takes_max else 0)
     if takes_max:
-        pooled.index_reduce_(0, owners, rows, "amax")
+        pooled.index_reduce_(0, owners, rows.detach(), "amax")
+        if tape.is_recording(rows):
+            pooled = _first_maxima(pooled, owners, rows)
     else:
         pooled.index_add_(0, owners, rows)
     return pooled[:bags], sizes[:bags]
@@ -139,7 +163,8 @@ def embedding_bag(
         if mode != "sum":
             raise NotImplementedError(f"{name}: per_sample_weights need mode 'sum', not {mode!r}")
 
-    rows = widen(_looked_up(name, weight, input, max_norm, norm_type))
+    learning = Learning(None, scale_grad_by_freq, sparse)  # padding is left out below
+    rows = widen(_looked_up(name, weight, input, max_norm, norm_type, learning))
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.unsqueeze(-1)
     counts = input.new_ones(input.shape, dtype=dtypes.bool) if padding is None else input != padding

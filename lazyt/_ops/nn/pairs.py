@@ -12,7 +12,7 @@ from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.folds import checked_fold
 from lazyt._ops.forms import ONE, contiguous_result, widen
 from lazyt._ops.products import matrix_product
-from lazyt._ops.statistics import vector_norm
+from lazyt._ops.statistics import guarded, vector_norm
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.device import Device
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -42,7 +42,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: SupportsIndex = 1, eps: float
         own = (*[1] * (len(shape) - x.ndim), *x.shape)
         x = cast(x, dtypes.widened(dtype)).expand([*own[:dim], *shape[dim : dim + 1], *own[dim + 1 :]])
         length = vector_norm(checked_fold(name, x, dim, True, {}), x, 2)
-        return x / elementwise(ops.MAXIMUM, length, eps)
+        return x / guarded(length, eps)
 
     return cast((direction(x1) * direction(x2)).sum(dim), dtype)
 

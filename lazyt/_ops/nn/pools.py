@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lazyt._core import primitives
+from lazyt._core import primitives, tape
 from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import check_size
 from lazyt._ops.forms import ZERO, widen
 from lazyt._ops.nn.images import folded, masked, picked, ramp
+from lazyt._ops.nn.unpooling import Cover, as_maxima, as_sums
 from lazyt._ops.nn.windows import padded, per_dimension, windows
-from lazyt.ir import layout, ops
+from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.graph import Literal, literal
 from lazyt.ir.layout import Layout, Shape
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 MAX_UNROLLED = 27  # elements of a window, up to which a chain of maps beats a reduction
 MAX_SEARCHED = 9  # the same when indices are wanted, whose longer chains are slow to plan and compile
 _NOWHERE = literal(1 << 60)  # past every position, and three of them still add up
+_NOWHERE_IN_32_BITS = literal(1 << 30)
 
 
 class Slide(NamedTuple):
@@ -104,6 +106,20 @@ class Pool(ABC):
     def volumes(self, with_padding: bool = False) -> Operand:
         """How many elements of each window lie within the input, or within the padded input."""
 
+    @abstractmethod
+    def depth(self, dim: int) -> int:
+        """At most how many windows reach over one position along `dim`."""
+
+    @abstractmethod
+    def cover(self, dim: int) -> Cover:
+        """For every position along `dim`, the `depth` last windows that start at or before it."""
+
+    def covers(self) -> list[Cover]:
+        return [self.cover(dim) for dim in range(self.rank)]
+
+    def _back_from(self, last: Tensor, dim: int) -> Tensor:
+        return last - ramp(self.depth(dim), 2 * self.rank - 1 - dim, last.device)
+
     def dilation(self, dim: int) -> int:
         return 1
 
@@ -155,17 +171,27 @@ class Pool(ABC):
 
     def maxima(self, with_indices: bool = False) -> Any:
         """The maximum of every window, or the pair of those and their positions in their channels."""
-        if not with_indices:
+        is_recorded = tape.is_recording(self.input)
+        if not (with_indices or is_recorded):
             return self.result(self.reduced(ops.AMAX))
-        # Read by its index, a maximum depends on one element alone, even where several tie.
-        peaks, indices = self._peaks()
+        with tape.Recording(False):
+            peaks, narrow = self._peaks()
+        indices = primitives.cast(narrow, dtypes.int64)
+        if is_recorded and self.target.size and math.prod(map(self.depth, range(self.rank))) <= MAX_UNROLLED:
+            values = as_maxima(self.input, self.result(peaks), narrow, self.covers())
+        else:
+            values = self._read(peaks, indices)
+        return (values, indices) if with_indices else values
+
+    def _read(self, peaks: Tensor, indices: Tensor) -> Tensor:
+        """Read by its index, a maximum depends on one element alone, even where several tie."""
         flat = self.input.flatten(-self.rank)
         offsets = elementwise(ops.MINIMUM, indices, flat.shape[-1] - 1) * flat.stride(-1)
         values = picked(flat, 1, offsets, self.target)
         if self.is_dilated():  # such a window can miss the input altogether
             least = literal(ops.identity(ops.AMAX, peaks.dtype))
             values = self.result(masked(values, peaks != least, least))
-        return values, indices
+        return values
 
     def _peaks(self) -> tuple[Tensor, Tensor]:
         """Each window's maximum, and the position of its last NaN, or else of its first maximum."""
@@ -180,17 +206,33 @@ class Pool(ABC):
             elementwise(ops.WHERE, at < ZERO, _NOWHERE, at * step)
             for at, step in zip(coordinates, layout.contiguous(x.shape[-self.rank :]).strides, strict=True)
         ]
+        table, nowhere = reduce(operator.add, positions), _NOWHERE
+        if math.prod(x.shape[-self.rank :]) < 1 << 30:  # twice as many fit in a vector
+            nowhere = _NOWHERE_IN_32_BITS
+            table = primitives.cast(elementwise(ops.MINIMUM, table, nowhere), dtypes.int32)
         keys = []
-        for tap, position in zip(taps, self.split(reduce(operator.add, positions)), strict=True):
-            key = elementwise(ops.WHERE, tap == spread, position, _NOWHERE)
+        for tap, position in zip(taps, self.split(table), strict=True):
+            key = elementwise(ops.WHERE, tap == spread, position, nowhere)
             # A complement is negative, and the later its position the less it is.
             keys.append(elementwise(ops.WHERE, tap != tap, ~position, key))
         least = self.fold(ops.AMIN, keys)
         return peaks, primitives.copy(elementwise(ops.MAXIMUM, least, ~least), self.target)
 
+    def is_plain_view(self) -> bool:
+        """Whether the windows are disjoint parts of the input, whose gradients need only be put in place."""
+        return False
+
+    def sums(self) -> Tensor:
+        is_recorded = tape.is_recording(self.input) and self.target.size
+        if not is_recorded or self.is_plain_view() or max(map(self.depth, range(self.rank))) > MAX_UNROLLED:
+            return self.reduced(ops.SUM)
+        with tape.Recording(False):
+            sums = self.reduced(ops.SUM)
+        return as_sums(self.input, sums, self.covers())
+
     def averages(self, divisor: Operand) -> Tensor:
         """The sum of every window over `divisor`. Integers round towards zero."""
-        sums = self.reduced(ops.SUM)
+        sums = self.sums()
         return self.result(elementwise(ops.DIV if sums.is_floating_point() else ops.QUOTIENT, sums, divisor))
 
 
@@ -207,6 +249,27 @@ class SlidingPool(Pool):
 
     def dilation(self, dim: int) -> int:
         return self.slides[dim].dilation
+
+    def is_plain_view(self) -> bool:
+        return not any(
+            each.padding or each.reach or self.depth(dim) > 1 for dim, each in enumerate(self.slides)
+        )
+
+    def depth(self, dim: int) -> int:
+        slide = self.slides[dim]
+        return min((slide.size - 1) * slide.dilation // slide.stride + 1, slide.windows)
+
+    def cover(self, dim: int) -> Cover:
+        length, count, size, stride, padding, dilation = self.slides[dim]
+        trailing, device = self.rank - 1 - dim, self.input.device
+        at = ramp(length, trailing, device)
+        # Each window's number once for every step of a stride: a division would fuse, and be repeated.
+        run = min(stride, padding + length)
+        numbers = ramp(-((padding + length) // -run), 1, device).expand(-1, run).contiguous().view(-1)
+        last = elementwise(ops.MINIMUM, numbers[padding : padding + length].view(at.shape), count - 1)
+        each = self._back_from(last, dim)
+        is_real = (each >= ZERO) & (at + (padding - (size - 1) * dilation) <= each * stride)
+        return Cover(at, elementwise(ops.MAXIMUM, each, ZERO), is_real)
 
     def taps(self, x: Tensor, filler: Literal, may_repeat: bool = False) -> list[Tensor]:
         is_padded = any(slide.padding or slide.reach for slide in self.slides)
@@ -239,6 +302,16 @@ class AdaptivePool(Pool):
         scaled = ramp(count, self.rank - 1 - dim + trailing, self.input.device) * length
         starts = elementwise(ops.QUOTIENT, scaled, count)
         return starts, elementwise(ops.QUOTIENT, scaled + (length + count - 1), count)
+
+    def depth(self, dim: int) -> int:
+        length, count = self.input.shape[dim - self.rank], self.target.shape[dim - self.rank]
+        return (count + 2 * length - math.gcd(length, count) - 1) // length
+
+    def cover(self, dim: int) -> Cover:
+        length, count = self.input.shape[dim - self.rank], self.target.shape[dim - self.rank]
+        at = ramp(length, self.rank - 1 - dim, self.input.device)
+        each = self._back_from(elementwise(ops.QUOTIENT, at * count + (count - 1), length), dim)
+        return Cover(at, elementwise(ops.MAXIMUM, each, ZERO), (each + 1) * length > at * count)
 
     def volumes(self, with_padding: bool = False) -> Operand:
         bounds = [self.bounds(dim, 0) for dim in range(self.rank)]
