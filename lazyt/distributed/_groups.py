@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from lazyt._core import state
 from lazyt._core.foreign import type_name
-from lazyt.distributed._world import World, connect
+from lazyt.distributed._world import World, connect, deadline
 
 DEFAULT_TIMEOUT = timedelta(minutes=30)
 
@@ -83,8 +83,8 @@ def init_process_group(
 ) -> None:
     """Join the processes that `mpiexec` started. One that was started alone makes a group of one.
 
-    A collective waits `timeout` for the other ranks, 30 minutes by default. From now on an uncaught exception
-    on one rank ends them all.
+    This call and each collective wait `timeout` for the other ranks, 30 minutes by default. From now on an
+    uncaught exception on one rank ends them all at once.
     """
     name = "init_process_group"
     if is_initialized():
@@ -98,7 +98,8 @@ def init_process_group(
             f"{name}: init_method, store and pg_options are not supported, since mpiexec connects the ranks"
         )
     seconds = in_seconds(name, DEFAULT_TIMEOUT if timeout is None else timeout)
-    world = connect()
+    with deadline(seconds):
+        world = connect()
     for role, given, actual in (("world_size", world_size, world.size), ("rank", rank, world.rank)):
         if given not in (-1, actual):
             raise ValueError(f"{name}: {role} is {given!r}, but MPI has {actual}. Leave it to mpiexec.")

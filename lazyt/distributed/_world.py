@@ -7,11 +7,15 @@ all ranks compare what they are about to do, and a rank's exit takes part in tha
 from __future__ import annotations
 
 import atexit
+import faulthandler
 import hashlib
 import os
 import sys
+import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -148,6 +152,19 @@ def _differences(intents: list[str]) -> str:
         for intent, (first, *others) in ranks.items()
     ]
     return "; ".join(clauses[:4])
+
+
+@contextmanager
+def deadline(seconds: float) -> Iterator[None]:
+    """End the process, with a traceback, if the block takes longer.
+
+    Starting MPI waits for a rank that died before it got there, and does so where no exception can reach.
+    """
+    faulthandler.dump_traceback_later(min(seconds, threading.TIMEOUT_MAX), exit=True, file=2)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 @cache

@@ -41,6 +41,15 @@ def test_a_failure_on_one_rank_ends_the_job(program, message):
     assert job.returncode != 0 and message in job.stderr, job.stderr
 
 
+def test_waiting_for_a_rank_that_died_before_it_joined_times_out():
+    program = (
+        "import os\nassert os.environ['PMI_RANK'] == '0'\nimport datetime, lazyt\n"
+        "lazyt.distributed.init_process_group(timeout=datetime.timedelta(seconds=0.5))"
+    )
+    job = launch(2, "-c", program)
+    assert job.returncode != 0 and "AssertionError" in job.stderr, job.stderr
+
+
 def test_a_process_alone_is_a_group_of_one_that_stays_lazy_and_checks_arguments():
     run_python(
         """

@@ -11,6 +11,7 @@ import pytest
 
 import lazyt
 import lazyt.distributed as dist
+import stand_in
 from engine import normal
 from lazyt import nn
 from lazyt.nn.parallel import DistributedDataParallel
@@ -129,6 +130,17 @@ def check_unused_parameters_and_buffers():
         twin.zero_grad()
         twin(x).backward()
         assert twin.module.first.grad.tolist() == [[1 / SIZE] * 2] * 3
+
+
+def check_inputs_move_to_the_modules_gpu():
+    if RANK:  # and its gradients meet those of a CPU
+        stand_in.ensure()
+        with pytest.raises(ValueError, match="the one GPU that holds the module"):
+            DistributedDataParallel(network(0), [0])
+    module = nn.PReLU(device="cuda" if RANK else "cpu")
+    wrapped = DistributedDataParallel(module, [0] if RANK else None)
+    wrapped(lazyt.tensor([-1.0 - 2 * RANK])).backward()
+    assert (module.weight.grad.is_cuda, module.weight.grad.item()) == (bool(RANK), -SIZE)
 
 
 def check_errors():
