@@ -16,7 +16,8 @@ CHECK = (
 METHODS = {
     "cpu": (
         f"A round is the median of at least {ROUND_CALLS} calls and {ROUND_SECONDS} s, one decoded text, "
-        f"or one first call in a new process.\n{CHECK}, integers and tokens exactly."
+        f"or one first call in a new process. Training memory is the rise of a new process's peak resident "
+        f"size, and its ratio is PyTorch's over lazyt's.\n{CHECK}, integers and tokens exactly."
     ),
     "cuda": (
         f"A round is the mean of about {BATCH_SECONDS} s of back-to-back calls between two waits. "

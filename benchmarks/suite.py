@@ -1,6 +1,6 @@
 """Each device's workloads by name, in the order of the table."""
 
-from benchmarks import decoding, dense, first_call, fused, gpu, masks
+from benchmarks import decoding, dense, first_call, fused, gpu, masks, training
 from benchmarks.workload import Workload
 
 
@@ -10,7 +10,12 @@ def by_name(*groups: list[Workload]) -> dict[str, Workload]:
 
 SUITES = {
     "cpu": by_name(
-        dense.WORKLOADS, fused.WORKLOADS, decoding.WORKLOADS, first_call.WORKLOADS, masks.WORKLOADS
+        dense.WORKLOADS,
+        fused.WORKLOADS,
+        decoding.WORKLOADS,
+        training.WORKLOADS,
+        first_call.WORKLOADS,
+        masks.WORKLOADS,
     ),
     "cuda": by_name(gpu.workloads()),
 }
