@@ -49,6 +49,7 @@ def watch(summary: Node) -> None:
 
 
 def note_write(storage: Storage) -> None:
+    """Have the end of the step compute this storage, if it is still alive then."""
     if _schedule.written is not None:
         _schedule.written.add(storage)
 

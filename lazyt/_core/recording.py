@@ -130,6 +130,7 @@ def new_tensor(storage: Storage, access: Access, base: TensorBase | None = None)
 
 def record(node: Node, access: Access, operands: Iterable[TensorBase]) -> Tensor:
     """The tensor that holds an operation's result."""
+    storage = Storage(node)
     if node.site is None:
         node.site = user_site(3)
     if thread.trace is None:
@@ -137,7 +138,9 @@ def record(node: Node, access: Access, operands: Iterable[TensorBase]) -> Tensor
             if operand._storage.outside and operand._storage.is_shared:
                 evaluation.compute([node])  # a later change from outside must not show in the result
         _bound_pending_work(node)
-    return new_tensor(Storage(node), access)
+        if node.spec.size == 1:  # a loss or a running total, which a loop may keep
+            budget.note_write(storage)
+    return new_tensor(storage, access)
 
 
 def rebind(tensor: TensorBase, node: Node) -> None:
