@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lazyt._autograd import engine, shares
 from lazyt._core import primitives, tape
+from lazyt._core.checks import outstanding
+from lazyt._core.recording import read
 from lazyt._core.steps import Edge, Step, reachable
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments
@@ -52,7 +54,20 @@ def _seeds(name: str, role: str, outputs: Tensors, given: Gradients) -> list[tup
     if len(gradients) != len(tensors):
         raise LazytError(f"{name}: got {len(gradients)} gradients for {len(tensors)} {role}")
     pairs = zip(_steps(name, role, tensors), tensors, gradients, strict=True)
-    return [(Edge(step, tensor._access), _seed(name, tensor, gradient)) for step, tensor, gradient in pairs]
+    return [
+        (Edge(step, tensor._access), _failing_with(tensor, _seed(name, tensor, gradient)))
+        for step, tensor, gradient in pairs
+    ]
+
+
+def _failing_with(output: Tensor, seed: Tensor) -> Tensor:
+    """No derivative need read the output, yet a data error that spoils it must spoil the gradients too."""
+    checks = [check for check in outstanding(read(output).checks) if not check.raises_once]
+    if not checks or not seed.numel():
+        return seed
+    seed = seed * ONE  # in a node of its own
+    read(seed).checks |= frozenset(checks)
+    return seed
 
 
 def _seed(name: str, output: Tensor, gradient: Tensor | None) -> Tensor:
