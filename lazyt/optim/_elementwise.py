@@ -5,26 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from lazyt._core import evaluation, primitives, state, tape, writes
-from lazyt._core.checks import Check
+from lazyt._core import state, tape
 from lazyt._core.promotion import default_float
 from lazyt._core.realize import realize
-from lazyt._core.recording import read, thread, untraced
+from lazyt._core.recording import thread, untraced
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops.complexes import view_as_real
 from lazyt._ops.creation import full, full_like
 from lazyt.ir import dtypes
 from lazyt.ir.device import Device
-from lazyt.ir.graph import NO_CHECKS, Node, literal
 from lazyt.optim._groups import is_scheduled
+from lazyt.optim._stores import State, Writer, working
 from lazyt.optim.optimizer import Optimizer, ParamsT
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
-# Takes a parameter, its gradient and its state. It returns the new parameter, and replaces entries of the
-# state. All are real and at least float32, and "step" is a float64 that counts this step too.
-Formula: TypeAlias = "Callable[[Tensor, Tensor, dict[str, Tensor]], Tensor]"
+# Takes a parameter, its gradient and its state. It stores the new state, and returns the new parameter.
+Formula: TypeAlias = "Callable[[Tensor, Tensor, State], Tensor]"
 
 
 class Options:
@@ -80,14 +77,16 @@ class Elementwise(Optimizer, guards_itself=True):
             self._start_state(work)
             if thread.trace is not None:
                 self._guard()
-            doubts = _doubts([each.grad for _, parameters in work for each in parameters])
+            gradients = [each.grad for _, parameters in work for each in parameters]
+            writers = {
+                device: Writer(f"{type(self).__name__}.step", [g for g in gradients if g.device is device])
+                for device in {each.device for each in gradients}
+            }
             for group, parameters in work:
                 devices = dict.fromkeys(each.device for each in parameters)
                 formulas = {device: self._formula(Options(group, device)) for device in devices}
                 for parameter in parameters:
-                    self._update(
-                        parameter, formulas[parameter.device], doubts.get(parameter.device, NO_CHECKS)
-                    )
+                    self._update(parameter, formulas[parameter.device], writers[parameter.device])
         return loss
 
     def _start_state(self, work: list[tuple[dict[str, Any], list[Tensor]]]) -> None:
@@ -128,60 +127,14 @@ class Elementwise(Optimizer, guards_itself=True):
         """A probe for the switches."""
         return [_is_off(dict.get(group, key)) for group in self.param_groups for key in self._switches]
 
-    def _update(self, parameter: Tensor, formula: Formula, doubts: frozenset[Check]) -> None:
-        name, gradient, held = f"{type(self).__name__}.step", parameter.grad, self.state.get(parameter, {})
-        assert gradient is not None
-        before = {key: _working(each) for key, each in held.items() if isinstance(each, TensorBase)}  # type: ignore[arg-type]
-        after = before.copy()
-        if "step" in before:
-            count = before["step"] + literal(1)
-            read(count).checks |= (
-                read(gradient).checks | doubts
-            )  # a step that a data error undoes does not count
-            writes.assign(name, held["step"], count)
-            before["step"] = after["step"] = primitives.cast(count, dtypes.float64)
-        updated = formula(_working(parameter), _working(gradient), after)
-        for key, value in after.items():
-            if key not in before:
-                held = self.state[parameter]
-                held[key] = full_like(parameter, 0)
-            if value is not before.get(key):
-                _store(name, held[key], value, doubts)
-        _store(name, parameter, updated, doubts)
-
-
-def _doubts(gradients: list[Tensor]) -> dict[Device, frozenset[Check]]:
-    """The checks behind any gradient that have yet to run. If one fails, no part of the step is taken."""
-    by_flag: dict[Node, Check] = {}
-    for check in evaluation.checks_behind(map(read, gradients)):
-        if check.facts[0].inputs and (check.facts[0] not in by_flag or not check.raises_once):
-            by_flag[check.facts[0]] = check
-    doubts: dict[Device, frozenset[Check]] = {}
-    for check in by_flag.values():
-        if check.raises_once:  # it left a gradient of zeros, which momentum would still follow
-            check = check.about(check.facts)
-            check.raises_once = False
-        doubts[check.device] = doubts.get(check.device, NO_CHECKS) | {check}
-    return doubts
-
-
-def _store(name: str, destination: Tensor, value: Tensor, doubts: frozenset[Check]) -> None:
-    read(value).checks |= doubts
-    writes.assign(name, _real(destination), value)
+    def _update(self, parameter: Tensor, formula: Formula, writer: Writer) -> None:
+        assert parameter.grad is not None
+        held = State(parameter, self.state, writer)
+        writer.store(parameter, formula(working(parameter), working(parameter.grad), held))
 
 
 def _is_off(option: object) -> bool:
     return not isinstance(option, TensorBase) and not option
-
-
-def _real(tensor: Tensor) -> Tensor:
-    return view_as_real(tensor) if tensor.is_complex() else tensor
-
-
-def _working(tensor: Tensor) -> Tensor:
-    """Its present value, which the update's own writes leave alone."""
-    tensor = _real(tensor)
-    return primitives.copy(tensor, dtype=dtypes.widened(tensor.dtype))
 
 
 def descent(options: Options, decays: bool = True) -> Callable[[Tensor, Tensor], Tensor]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from lazyt._ops.forms import ONE
 from lazyt.optim._elementwise import Elementwise, Formula, Options, descent
+from lazyt.optim._stores import State
 from lazyt.optim.optimizer import ParamsT
 
 if TYPE_CHECKING:
@@ -52,10 +53,10 @@ class Adagrad(Elementwise):
         adjusted = descent(options)
         lr, lr_decay, eps = map(options.number, ("lr", "lr_decay", "eps"))
 
-        def formula(parameter: Tensor, gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
-            gradient = adjusted(parameter, gradient)
-            total = state["sum"] = state["sum"] + gradient * gradient
-            pace = lr / (ONE + (state["step"] - ONE) * lr_decay)
+        def formula(parameter: Tensor, gradient: Tensor, state: State) -> Tensor:
+            step, gradient = state.count(), adjusted(parameter, gradient)
+            total = state.store("sum", state["sum"] + gradient * gradient)
+            pace = lr / (ONE + (step - ONE) * lr_decay)
             return parameter - gradient * pace / (total.sqrt() + eps)
 
         return formula

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from lazyt._ops.forms import ONE
 from lazyt.optim._elementwise import Elementwise, Formula, Options, descent
+from lazyt.optim._stores import State
 from lazyt.optim.optimizer import ParamsT
 
 if TYPE_CHECKING:
@@ -65,17 +66,17 @@ class Adam(Elementwise):
         beta1, share1 = number(lambda group: group["betas"][0]), number(lambda group: 1 - group["betas"][0])
         beta2, share2 = number(lambda group: group["betas"][1]), number(lambda group: 1 - group["betas"][1])
 
-        def formula(parameter: Tensor, gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
-            gradient = adjusted(parameter, gradient)
-            mean = state["exp_avg"] = state["exp_avg"] + (gradient - state["exp_avg"]) * share1
-            square = state["exp_avg_sq"] = state["exp_avg_sq"] * beta2 + gradient * share2 * gradient
+        def formula(parameter: Tensor, gradient: Tensor, state: State) -> Tensor:
+            step, gradient = state.count(), adjusted(parameter, gradient)
+            mean = state.store("exp_avg", state["exp_avg"] + (gradient - state["exp_avg"]) * share1)
+            square = state.store("exp_avg_sq", state["exp_avg_sq"] * beta2 + gradient * share2 * gradient)
             if keeps_peak:
-                square = state["max_exp_avg_sq"] = state["max_exp_avg_sq"].maximum(square)
-            # The averages began at 0, and these undo that bias.
-            pace = lr / (ONE - beta1 ** state["step"])
-            scale = (ONE - beta2 ** state["step"]).rsqrt()
+                square = state.store("max_exp_avg_sq", state["max_exp_avg_sq"].maximum(square))
+            # The averages began at 0, and these undo that bias. As a chain, they share the count's kernel.
+            root = (ONE - beta2**step).sqrt()
+            pace = lr * root / (ONE - beta1**step)
             parameter = parameter if shrinkage is None else parameter * shrinkage
-            return parameter - mean * pace / (square.sqrt() * scale + eps)
+            return parameter - mean * pace / (square.sqrt() + eps * root)
 
         return formula
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lazyt.optim._elementwise import Elementwise, Formula, Options, descent
+from lazyt.optim._stores import State
 from lazyt.optim.optimizer import ParamsT
 
 if TYPE_CHECKING:
@@ -57,15 +58,16 @@ class RMSprop(Elementwise):
         share = options.number(lambda group: 1 - group["alpha"])
         momentum = options.number("momentum") if options.is_on("momentum") else None
 
-        def formula(parameter: Tensor, gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
+        def formula(parameter: Tensor, gradient: Tensor, state: State) -> Tensor:
+            state.count()
             gradient = adjusted(parameter, gradient)
-            spread = state["square_avg"] = state["square_avg"] * alpha + gradient * share * gradient
+            spread = state.store("square_avg", state["square_avg"] * alpha + gradient * share * gradient)
             if is_centered:
-                mean = state["grad_avg"] = state["grad_avg"] + (gradient - state["grad_avg"]) * share
+                mean = state.store("grad_avg", state["grad_avg"] + (gradient - state["grad_avg"]) * share)
                 spread = spread - mean * mean
             direction = gradient / (spread.sqrt() + eps)
             if momentum is not None:
-                direction = state["momentum_buffer"] = state["momentum_buffer"] * momentum + direction
+                direction = state.store("momentum_buffer", state["momentum_buffer"] * momentum + direction)
             return parameter - direction * lr
 
         return formula

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lazyt.optim._elementwise import Elementwise, Formula, Options, descent
+from lazyt.optim._stores import State
 from lazyt.optim.optimizer import ParamsT
 
 if TYPE_CHECKING:
@@ -58,12 +59,12 @@ class SGD(Elementwise):
         momentum, looks_ahead = options.number("momentum"), options.is_on("nesterov")
         share = options.number(lambda group: 1 - group["dampening"]) if options.is_on("dampening") else None
 
-        def formula(parameter: Tensor, gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
+        def formula(parameter: Tensor, gradient: Tensor, state: State) -> Tensor:
             velocity = gradient = adjusted(parameter, gradient)
             if "momentum_buffer" in state:
                 push = gradient if share is None else gradient * share
                 velocity = state["momentum_buffer"] * momentum + push
-            state["momentum_buffer"] = velocity
+            velocity = state.store("momentum_buffer", velocity)
             return parameter - (gradient + velocity * momentum if looks_ahead else velocity) * lr
 
         return formula

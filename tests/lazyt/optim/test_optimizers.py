@@ -95,6 +95,33 @@ def test_an_update_is_one_kernel_in_place_and_one_for_the_count(name, options, w
     assert grown.peak_bytes < weight.numel()
 
 
+@pytest.mark.parametrize(("name", "options"), [CASES[1], CASES[4], CASES[8]])
+def test_a_data_check_behind_the_gradient_splits_no_update(name, options):
+    weight, rows = lazyt.ones(8, 4, requires_grad=True), lazyt.tensor([1] * 8)
+    optimizer = getattr(optim, name)([weight], **options)
+
+    @lazyt.jit
+    def step():
+        weight.grad = weight.detach()[rows]
+        optimizer.step()
+
+    step()
+    with counting() as grown:
+        step()
+    assert grown.kernels_launched <= (3 if name == "SGD" else 4)  # with the check and the gather
+
+
+def test_a_parameter_that_shares_an_array_is_updated_in_it():
+    array = np.ones(3, np.float32)
+    weight = lazyt.from_numpy(array).requires_grad_()
+    optimizer = optim.SGD([weight], 0.25, momentum=0.5)
+    for _ in range(2):
+        optimizer.zero_grad()
+        weight[lazyt.tensor([0, 2])].sum().backward()
+        optimizer.step()
+    assert array.tolist() == [0.375, 1, 0.375]
+
+
 def test_loaded_state_is_a_copy_in_the_parameters_dtype():
     source, target = trained(lazyt, "Adam", {}), trained(lazyt, "Adam", {}, "float64", steps=[])
     group = target.param_groups[0]
