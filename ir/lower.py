@@ -77,7 +77,9 @@ def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:
         first = schema.behind(schema.body[schema.find(ops.DOT)[0]].operands[:1])
         depths = [arguments[index].strides[outer_rank:] for index in first if index in body.walks]
         is_flat = folded_rank > 1 and len(layout.coalesce(merged[outer_rank:], depths)[0]) == 1
-        schema = schema._replace(tiles=Tiles(len(parts[1][0]), len(parts[2][0]), is_flat))
+        rows, columns = parts[1][0], parts[2][0]
+        is_deep = len(columns) > 1 and columns[-1] < merged[-1]
+        schema = schema._replace(tiles=Tiles(len(rows), len(columns), is_flat, is_deep))
     values = tuple(dict.fromkeys([group.anchor, *[term.value for term in group.terms]]))
     ordered = tuple([arguments[index] for index in sorted(arguments)])
     return Kernel(schema, merged, ordered, group.anchor, values, group.refusals, group.copied_for)

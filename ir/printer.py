@@ -83,8 +83,8 @@ def blocks_text(schedule: Schedule) -> str:
 
 
 def form_of(schema: Schema) -> str:
-    rows, columns, is_first_flat = schema.tiles
-    split = f" {rows}x{columns}" * (rows * columns > 1) + " flat" * is_first_flat
+    rows, columns, is_first_flat, is_deep = schema.tiles
+    split = f" {rows}x{columns}" * (rows * columns > 1) + " flat" * is_first_flat + " deep" * is_deep
     return "cut " * schema.is_cut + schema.form.name.lower() + split
 
 

@@ -57,6 +57,7 @@ class Tiles(NamedTuple):
     rows: int = 1
     columns: int = 1
     is_first_flat: bool = False  # the depth is several loops, which the first factor's memory walks as one
+    is_deep: bool = False  # the columns are several loops, and the last is shorter than that of the depth
 
 
 class Schema(NamedTuple):

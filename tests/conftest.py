@@ -54,7 +54,7 @@ def verified_plans(monkeypatch):
 def gpu(monkeypatch):
     """For a test that uses "cuda". Gives the stand-in driver, or None on real hardware.
 
-    Without hardware, ptxas must take each of the test's kernels for each target, without a spill.
+    Without hardware, ptxas must take each of the test's kernels without a spill.
     """
     fake, works, choose = stand_in.ensure(), set(), kernels.choose
     monkeypatch.setattr(kernels, "choose", lambda work, target: works.add(work) or choose(work, target))

@@ -81,6 +81,15 @@ class Frame:
                 arguments.origins[index] = word() if buffer is None else buffer.at(U8, word())
                 arguments.strides[index] = {d: word() for d, s in enumerate(strides) if s is Stride.OTHER}
         self.origin = Point(self.emit, schema, arguments, schema.loops())
+        # An optimiser's bias correction, for one, costs as much as a row of its update.
+        fixed = zip(schema.body, self.origin.loops, schema.stages(), strict=True)
+        self.origin.hoist(
+            [
+                n
+                for n, (each, loops, stage) in enumerate(fixed)
+                if each.op.kind is ops.Kind.MAP and not (loops or stage)
+            ]
+        )
 
     def volume(self, loops: Iterable[int]) -> Value:
         return self.emit.coerce(prod(self.sizes[loop] for loop in loops), I64)

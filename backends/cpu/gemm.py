@@ -60,7 +60,7 @@ def generate(frame: Frame) -> None:
     (product,) = schema.find(ops.DOT)
     first, second = schema.body[product].operands
     unit = Multiplier(frame, schema.body[product].dtype)
-    element, packed = unit.element, Matrix(unit.rows, ROW_PITCH)
+    element, packed = unit.element, unit.room_for_rows(first, row_loops[-1], depth_loops[-1], ROW_PITCH)
 
     height, width, slab, matrices = frame.parameters
     rest, left, right = frame.tile(frame.task, width, frame.volume(column_loops))

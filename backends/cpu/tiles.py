@@ -43,6 +43,7 @@ class Matrix(NamedTuple):
 
     start: Value
     pitch: Value | int
+    step: int = 1  # from one element of a row to the next
 
 
 class Multiplier:
@@ -73,8 +74,29 @@ class Multiplier:
         loads = [index for index in point.behind([factor]) if point.schema.body[index].op is ops.LOAD]
         point.prefetch(loads, loop, iterations)
 
+    def _has_strides(self, factor: int, loops: tuple[int, int], *wanted: tuple[Stride, Stride]) -> bool:
+        """Whether the factor reads some memory with one of these pairs of strides along two loops."""
+        found = [self.frame.schema.body[index].strides for index in self.frame.schema.behind([factor])]
+        return any(each and (each[loops[0]], each[loops[1]]) in wanted for each in found)
+
+    def room_for_rows(self, factor: int, row_loop: int, depth_loop: int, pitch: int) -> Matrix:
+        """Packed rows are side by side if they are so in memory, as in a transposed matrix."""
+        are_beside = self._has_strides(factor, (row_loop, depth_loop), (Stride.ONE, Stride.OTHER))
+        return Matrix(self.rows, 1, ROWS) if are_beside else Matrix(self.rows, pitch)
+
     def pack_rows(self, matrix: Point, factor: int, rows: Span, depth: Span, into: Matrix) -> None:
-        """A tile's rows of the first factor. Those past the end repeat the last, and go unused."""
+        """A tile's rows of the first factor. Those past the end hold anything, and go unused."""
+        if into.step > 1:
+            with depth.runs() as run, self.emit.loop(run.first, run.last) as counter:
+                level = into.start.at(self.element, (counter + run.shift) * into.step)
+                line = matrix.at({**run.outer, depth.inner: counter})
+                self.visit(
+                    line,
+                    rows,
+                    factor,
+                    lambda each, row: level.at(self.element, row).store(each.value(factor)),
+                )
+            return
         with self.emit.loop(0, ROWS) as number:
             packed = self.row(into, number)
 
@@ -96,8 +118,8 @@ class Multiplier:
             # Stale bytes in the padding could be subnormal numbers, which slow the multiplier down.
             zeros = emit.constant(self.element.times(self.width), 0)
             self._in_panel(into, depth, level, count & -self.width).store(zeros)
-        strides = [self.frame.schema.body[index].strides for index in matrix.behind([factor])]
-        if any(s and (s[columns.inner], s[depth.inner]) == (Stride.OTHER, Stride.ONE) for s in strides):
+        across = [Stride.OTHER, Stride.ONE][: 1 + self.frame.schema.tiles.is_deep]
+        if self._has_strides(factor, (columns.inner, depth.inner), *[(each, Stride.ONE) for each in across]):
             self._pack_transposed(matrix, factor, columns, depth, into)
             return
         is_staged = len(columns.loops) > 1  # a vector of a run could end in another panel than it starts in
@@ -177,9 +199,12 @@ class Multiplier:
         stages: list[tuple[Value | int, Value, int]] = [(0, whole, unroll), (whole, levels, 1)]
         for start, stop, count in stages[: 1 + (unroll > 1)]:
             with emit.loop(start, stop, count) as level:
-                line, firsts = panel.at(element, level * self.width), rows.start.at(element, level)
+                line, firsts = (
+                    panel.at(element, level * self.width),
+                    rows.start.at(element, level * rows.step),
+                )
                 for n in range(count):
-                    step(line.at(element, n * self.width), firsts.at(element, n))
+                    step(line.at(element, n * self.width), firsts.at(element, n * rows.step))
         starts = [self.row(sums, row) for row in range(ROWS)]
         if adds is not False:
             with emit.when(emit.coerce(adds, BOOL)):

@@ -15,7 +15,9 @@ DESCRIPTIONS |= {"ndim", "numel", "shape", "size", "storage_offset", "stride"}
 
 def test_it_is_the_public_base_of_every_tensor():
     assert "TensorBase" in lazyt.__all__
-    assert lazyt.Tensor.__bases__ == (lazyt.TensorBase,)
+    assert [each for each in lazyt.Tensor.__bases__ if each.__slots__] == [
+        lazyt.TensorBase
+    ]  # the rest add methods
     x = lazyt.arange(3)
     assert all(isinstance(each, lazyt.TensorBase) for each in (x, x[1:], x[x > 0]))
 

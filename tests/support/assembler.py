@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from lazyt.backends.cache import key as cache_key
 from lazyt.backends.cache import store
 from lazyt.backends.cuda import kernels
 from lazyt.backends.cuda.target import NAMED
+from lazyt.ir.printer import schema_text
+from samples_gpu import IS_EXHAUSTIVE
 
 
 @cache
@@ -60,11 +63,18 @@ def spilling(report):
 
 
 def check_everywhere(works, choose, claims):
-    """Assemble these kernels for each target. A file in `claims` marks one that some process has taken."""
-    for target in NAMED.values():
-        signatures = [
-            each for each in {choose(work, target)[0] for work in works} if _claim(claims, each, target)
-        ]
+    """Assemble these kernels. A file in `claims` marks one that some process has taken.
+
+    Each gets one target by its hash, and the first of each design gets all. LAZYT_TEST_GPU=all gives all to each.
+    """
+    for number, target in enumerate(NAMED.values()):
+        signatures = []
+        for work in works:
+            signature, turn = choose(work, target)[0], zlib.crc32(schema_text(work.schema).encode())
+            is_first = _claim(claims, f"{signature.design}{signature.is_wide}", target)
+            is_due = IS_EXHAUSTIVE or is_first or turn % len(NAMED) == number
+            if is_due and _claim(claims, kernels.description(signature), target):
+                signatures.append(signature)
         if signatures:
             texts = [_ptx(each, target) for each in signatures]
             spilled = [kernels.description(signatures[n]) for n in spilling(assemble(texts, target.name))]
@@ -76,8 +86,8 @@ def _ptx(signature, target):
     return cached.decode() if cached else kernels.compile_ptx(kernels.source(signature, target), target)
 
 
-def _claim(folder, signature, target):
-    name = hashlib.sha256(kernels.description(signature).encode()).hexdigest()
+def _claim(folder, text, target):
+    name = hashlib.sha256(text.encode()).hexdigest()
     try:
         Path(folder, f"{name}.{target.name}").touch(exist_ok=False)
     except FileExistsError:

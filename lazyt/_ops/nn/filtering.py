@@ -41,15 +41,19 @@ class Axis(NamedTuple):
     result: int | None = None
 
 
+def _sorted(axes: Sequence[Axis]) -> list[Axis]:
+    """The summed axes come last, in the first operand's order in memory."""
+    return sorted(axes, key=lambda axis: (0, 0) if axis.result is not None else (1, -axis.first))
+
+
 def _sum_products(first: Tensor, second: Tensor, axes: Sequence[Axis]) -> Tensor:
-    """The result's steps must be dense. The summed axes go in the first operand's order in memory."""
-    kept = [axis for axis in axes if axis.result is not None]
-    axes = kept + sorted([axis for axis in axes if axis.result is None], key=lambda axis: -axis.first)
-    shape, firsts, seconds, results = zip(*axes, strict=True)
+    """The result's steps must be dense."""
+    shape, firsts, seconds, results = zip(*_sorted(axes), strict=True)
+    rank = results.index(None)
     return primitives.sum_products(
         view(first, Layout(shape, firsts, first._access.layout.offset)),
         view(second, Layout(shape, seconds, second._access.layout.offset)),
-        Layout(shape[: len(kept)], results[: len(kept)]),
+        Layout(shape[:rank], results[:rank]),
         matmul.allow_tf32 and cudnn.allow_tf32,
     )
 
@@ -209,4 +213,16 @@ def _piece(x: Tensor, weight: Tensor, geometry: Geometry, phases: Sequence[Phase
         Axis(inputs, x_input, w_input),
         *[Axis(taps[d], x_steps[rank + d], -strides[d] * w_taps[d]) for d in range(rank)],
     ]
-    return _sum_products(x, view(weight, Layout((), (), offset)), axes)
+    return _sum_products(x, *_in_order(view(weight, Layout((), (), offset)), axes))
+
+
+def _in_order(weight: Tensor, axes: Sequence[Axis]) -> tuple[Tensor, list[Axis]]:
+    """A copy that lies in the order in which the product reads it, and the axes with their steps in that."""
+    axes = _sorted(axes)
+    shape = tuple([axis.size if axis.second else 1 for axis in axes])
+    source = Layout(shape, tuple([axis.second for axis in axes]), weight._access.layout.offset)
+    weight = primitives.copy(view(weight, source), layout.contiguous(shape))
+    return weight, [
+        axis._replace(second=step * bool(axis.second))
+        for axis, step in zip(axes, weight.stride(), strict=True)
+    ]

@@ -77,8 +77,8 @@ def test_message(call, error, start):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda x: x.scatter(0, x.long(), 2.0, reduce="multiply"),
-        lambda x: x.new_zeros(1, requires_grad=True),
+        lambda x: lazyt.autograd.grad(x, x, is_grads_batched=True),
+        lambda x: lazyt.arange(2, dtype=lazyt.complex64),
         lambda x: x.expand(2, 2).matrix_power(-1),
         lambda x: type("Subclass", (lazyt.Tensor,), {})([1.0]),
     ],

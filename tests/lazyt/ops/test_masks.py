@@ -9,7 +9,7 @@ import pytest
 import lazyt
 from engine import f32, kernels, run_python, same
 from lazyt import DTypeError, OverlapError, ShapeError
-from samples_gpu import finish, is_sparing, share
+from samples_gpu import TAKES_EVERY_SAMPLE, finish, is_sparing, share
 from samples_kit import ALL_DTYPES, LAYOUTS, T
 
 pytestmark = pytest.mark.usefixtures("each_device")
@@ -80,7 +80,13 @@ def test_every_combination_of_strides(shape, of_input, thread_count):
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 def test_every_dtype(dtype, thread_count):
     thread_count(3)
-    for of_input, of_mask in share(itertools.product(LAYOUTS, repeat=2), 1, dtype):
+    # Strides have their own test, so each layout meets one other here unless all samples are asked for.
+    pairs = (
+        itertools.product(LAYOUTS, repeat=2)
+        if TAKES_EVERY_SAMPLE
+        else zip(LAYOUTS, LAYOUTS[::-1], strict=True)
+    )
+    for of_input, of_mask in share(pairs, 1, dtype):
         check_mask_operations(SMALL, dtype, of_input, of_mask, share(LAYOUTS, 1, dtype))
     for layout in share(LAYOUTS, 1, dtype):
         check_mask_operations(large(), dtype, layout, layout, [layout])
