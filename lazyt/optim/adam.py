@@ -76,7 +76,8 @@ class Adam(Elementwise):
             root = (ONE - beta2**step).sqrt()
             pace = lr * root / (ONE - beta1**step)
             parameter = parameter if shrinkage is None else parameter * shrinkage
-            return parameter - mean * pace / (square.sqrt() + eps * root)
+            floor = root.expand(square.shape).to(square.dtype) * eps  # on scalars, it would be a kernel
+            return parameter - mean * pace / (square.sqrt() + floor)
 
         return formula
 

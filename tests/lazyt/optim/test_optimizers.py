@@ -83,8 +83,8 @@ def test_on_a_gpu_from_a_state_on_the_cpu(gpu):
 @pytest.mark.parametrize(("name", "options"), CASES)
 @pytest.mark.parametrize("wrap", [lambda step: step, lazyt.jit])
 def test_an_update_is_one_kernel_in_place_and_one_for_the_count(name, options, wrap):
-    weight = lazyt.tensor(normal(256, 64), requires_grad=True)
-    weight.grad = lazyt.tensor(normal(256, 64, seed=1))
+    weight = lazyt.tensor(normal(256, 64)).t().requires_grad_()
+    weight.grad = lazyt.tensor(normal(256, 64, seed=1)).t()
     optimizer = getattr(optim, name)([weight], **options)
     step = wrap(optimizer.step)
     step(), step(), step()
@@ -95,7 +95,7 @@ def test_an_update_is_one_kernel_in_place_and_one_for_the_count(name, options, w
     assert grown.peak_bytes < weight.numel()
 
 
-@pytest.mark.parametrize(("name", "options"), [CASES[1], CASES[4], CASES[8]])
+@pytest.mark.parametrize(("name", "options"), [CASES[1], CASES[4], CASES[8], CASES[9]])
 def test_a_data_check_behind_the_gradient_splits_no_update(name, options):
     weight, rows = lazyt.ones(8, 4, requires_grad=True), lazyt.tensor([1] * 8)
     optimizer = getattr(optim, name)([weight], **options)
