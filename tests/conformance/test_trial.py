@@ -121,7 +121,9 @@ def test_a_deliberate_difference_is_named_and_hides_nothing_else(monkeypatch):
 
 def test_each_difference_is_in_the_docs(pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "semantics.md").read_text()
-    for subject in (differences.RANDOM, differences.CONJ, differences.OUT_OF_RANGE, differences.OVERLAP):
+    subjects = [each for name, each in vars(differences).items() if name.isupper() and isinstance(each, str)]
+    assert len(subjects) >= 6
+    for subject in subjects:
         assert f"\n| {subject} |" in page
 
 

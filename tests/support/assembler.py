@@ -65,7 +65,7 @@ def spilling(report):
 def check_everywhere(works, choose, claims):
     """Assemble these kernels. A file in `claims` marks one that some process has taken.
 
-    Each gets one target by its hash, and the first of each design gets all. LAZYT_TEST_GPU=all gives all to each.
+    Each gets one target by its hash. The first of a design gets all, as each does with LAZYT_TEST_GPU=all.
     """
     for number, target in enumerate(NAMED.values()):
         signatures = []
