@@ -67,12 +67,14 @@ def cov(
     if not given:
         return cast(_scatter(x) / max(x.shape[1] - correction, 0), dtype).squeeze()
 
-    *others, last = [cast(each, x.dtype) for each in given]
+    # As in PyTorch, float32 weights add up in float32 beside float64 observations too.
+    own = x.dtype if aweights is None else dtypes.widened(aweights.dtype)
+    *others, last = [cast(each, own) for each in given]
     weights = others[0] * last if others else last
     total = weights.sum()
     if weights.numel():
         total = primitives.checked(total, total == ZERO, lambda: LazytError("cov: the weights sum to zero"))
-    lost = correction if aweights is None or not correction else (weights * last).sum() / total * correction
+    lost = correction if aweights is None or not correction else (weights * last).sum() * correction / total
     centred = x - (x * weights).sum(1, keepdim=True) / total
     freedom = primitives.elementwise(ops.MAXIMUM, total - lost, ZERO)
     return cast(centred @ (centred * weights).t() / freedom, dtype).squeeze()
