@@ -111,7 +111,8 @@ def _median(
     check_ordered(name, input)
     row = input.reshape(-1)
     if not row.numel():
-        return cast(input.new_full((), math.nan, dtype=dtypes.float32), input.dtype)
+        nan = cast(input.new_full((), math.nan, dtype=dtypes.float32), input.dtype)
+        return forms.derived_from(nan, input)
     value = taken(row, _middle(name, row))
     if not input.dtype.is_floating_point:
         return value.sum(dtype=input.dtype)

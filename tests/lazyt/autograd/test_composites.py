@@ -75,7 +75,7 @@ def derivatives(library, values, function, orders):
     for order in range(1, orders + 1):
         weights = library.tensor(np.cos(np.arange(y.numel())).reshape(tuple(y.shape)))
         (y,) = library.autograd.grad((y * y * weights + y).sum(), x, create_graph=order < orders)
-        found.append(y.detach().numpy())
+        found.append(y.detach().cpu().numpy())
     return found
 
 
@@ -85,6 +85,12 @@ def derivatives(library, values, function, orders):
 def test_derivatives_are_pytorchs(name, orders):
     ours, theirs = (derivatives(each, *(CASES | FIRST_ORDER)[name], orders) for each in (lazyt, torch))
     np.testing.assert_allclose(ours, theirs, rtol=1e-8, atol=1e-10)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["batch_norm", "cross_entropy", "overlapping maxima"])
+def test_a_gpu_gives_them_too(on_gpu, name):
+    np.testing.assert_allclose(*[derivatives(each, *CASES[name], 1) for each in (lazyt, torch)], atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +110,13 @@ def test_a_backward_pass_is_few_kernels_and_no_indexed_write(name, most):
     (gradient,) = lazyt.autograd.grad(y, x, g if y.shape == g.shape else y.detach())
     assert "scatter" not in str(lazyt.explain(gradient))
     assert kernels(gradient) <= most
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "prod", "norm", "median", "nanmedian"])
+def test_a_reduction_of_nothing_has_a_gradient(name):
+    x = lazyt.zeros(0, 3, requires_grad=True)
+    getattr(x, name)().backward()
+    assert x.grad.shape == (0, 3)
 
 
 def test_what_has_no_derivative_says_so():
