@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from lazyt.ir import ops
@@ -28,7 +28,7 @@ MAX_LOADS = 64  # their addresses must fit in a GPU thread's registers
 MAX_REDUCTIONS = 8
 MAX_RECOMPUTATIONS = 4
 WORTH_TILING = 1 << 16  # elements
-WORTH_A_KERNEL = 1 << 20  # iterations from which repeating expensive work loses to storing it
+WORTH_A_KERNEL = 1 << 21  # rough instructions from which repeating expensive work loses to storing it
 
 _ALWAYS_STORED = {
     Kind.WRITE: "it writes into a tensor",
@@ -152,6 +152,7 @@ class _Fuser:
         self.uses: defaultdict[Value, list[Use]] = defaultdict(list)
         self.first_write: dict[Value, Value] = {}  # among the values visited
         self.groups: list[Group] = []
+        self.next_product: float = inf  # the position of the earliest matrix product visited
 
     def run(self) -> list[Group]:
         for value in reversed(self.program):
@@ -162,6 +163,8 @@ class _Fuser:
                 self._start_rows(value)
             elif value.op.kind is not Kind.BUFFER:
                 self._place(value, uses)
+            if value.op.kind is Kind.REDUCE and _is_tiled(value):
+                self.next_product = value.position
         self.groups.reverse()
         return self.groups
 
@@ -236,11 +239,22 @@ class _Fuser:
                 not nest.folded() and cone.folded == nest.volume(repeating)
             )
             is_hoisted = not nest.folded() and repeating == list(range(repeating[0], len(nest.sizes)))
-            if not once_a_row and (cone.folded != 0 or (not is_hoisted and nest.volume() >= WORTH_A_KERNEL)):
+            if not once_a_row and (
+                cone.folded != 0 or (not is_hoisted and nest.volume() * cone.cost >= WORTH_A_KERNEL)
+            ):
                 return "it is expensive, and its reader would repeat it"
+        if value.op.kind is Kind.REDUCE and self._would_hold_memory(value, use):
+            return "its larger operands would have to wait for a distant reader"
         if any(self._is_overwritten_before(value, edge, use) for edge in value.operands):
             return "it reads values that a write replaces"
         return None
+
+    def _would_hold_memory(self, value: Value, use: Use) -> bool:
+        """As a weight's gradient would, if it waited for the optimiser while the backward pass went on."""
+        if self.next_product >= use.group.anchor.position:
+            return False
+        held = sum(edge.source.size for edge in value.operands if edge.source.op is not ops.BUFFER)
+        return held >= WORTH_TILING and held > value.size
 
     def _is_overwritten_before(self, value: Value, edge: Edge, use: Use) -> bool:
         """Whether reading `edge` as late as `use` would make a write copy the whole of its base."""

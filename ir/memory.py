@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 from lazyt.ir import ops
@@ -15,6 +17,7 @@ from lazyt.ir.program import Program, Role, Value
 from lazyt.ir.symbolic import greatest, hint, round_up
 
 ALIGNMENT = 64
+MAX_GAPS = 128  # that a block looks at, which keeps packing linear
 
 
 @dataclass(eq=False)
@@ -123,7 +126,11 @@ class _Planner:
         reads: defaultdict[Value, list[Use]] = defaultdict(list)
         for use in _loads(group):
             reads[use.value].append(use)
-        for source, uses in reads.items():
+        # A result that took a temporary's place would leave both that memory and the old buffer in use.
+        is_result = value.position in self.alive
+        for source, uses in sorted(
+            reads.items(), key=lambda item: self.blocks[item[0]].is_temporary == is_result
+        ):
             if (
                 self._dies_at(source, step)
                 and self.blocks[source] not in taken
@@ -143,34 +150,39 @@ def _copying(source: Value, twin: Value, write: Value) -> Group:
     return group
 
 
-@dataclass(eq=False)
-class _Slot:
-    nbytes: int = 0
-    offset: int = 0
-
-
 def _pack_arena(blocks: list[Block]) -> int:
-    """Blocks whose lifetimes are apart share a slot. Any choice is right, so sizes are only hints here."""
-    slots: dict[Block, _Slot] = {}
-    idle: list[_Slot] = []
-    ending: defaultdict[int, list[_Slot]] = defaultdict(list)
+    """Each block lies above its lower neighbours. That is right for any sizes, so these are only hints."""
+    spans, beneath = _stack(blocks)
+    ends: dict[Block, int] = {}
+    for block in sorted(blocks, key=spans.__getitem__):
+        block.offset = reduce(greatest, [ends[lower] for lower in beneath[block]] or [0])
+        ends[block] = block.offset + round_up(block.nbytes, ALIGNMENT)
+    covered = {lower for lowers in beneath.values() for lower in lowers}
+    return reduce(greatest, [end for block, end in ends.items() if block not in covered] or [0])
+
+
+def _stack(blocks: list[Block]) -> tuple[dict[Block, tuple[int, int]], dict[Block, list[Block]]]:
+    """Give each block in turn the tightest gap. Returns their bytes, and each one's lower neighbours."""
+    spans: dict[Block, tuple[int, int]] = {}
+    beneath: dict[Block, list[Block]] = {}
+    live: list[Block] = []  # from the lowest to the highest
+    ending: defaultdict[int, list[Block]] = defaultdict(list)
     step = 0
-    for block in sorted(blocks, key=lambda block: block.first_step):
+    for block in sorted(blocks, key=lambda block: (block.first_step, -block.last_step)):
         while step < block.first_step:
-            idle += ending.pop(step, [])
+            for ended in ending.pop(step, []):
+                del live[bisect_left(live, spans[ended], key=spans.__getitem__)]
             step += 1
-        needed = hint(block.nbytes)
-        slot = min(idle[-16:], key=lambda slot: abs(hint(slot.nbytes) - needed), default=None)
-        if slot is None:
-            slot = _Slot()
-        else:
-            idle[-16:] = [other for other in idle[-16:] if other is not slot]
-        slot.nbytes = greatest(slot.nbytes, block.nbytes)
-        slots[block] = slot
-        ending[block.last_step].append(slot)
-    total = 0
-    for slot in dict.fromkeys(slots.values()):
-        slot.offset, total = total, total + round_up(slot.nbytes, ALIGNMENT)
-    for block, slot in slots.items():
-        block.offset = slot.offset
-    return total
+        needed, first = max(1, hint(block.nbytes)), max(0, len(live) - MAX_GAPS)
+        floors = {n: spans[live[n - 1]][1] if n else 0 for n in range(first, len(live) + 1)}
+        gaps = [(spans[live[n]][0] - floors[n], n) for n in range(first, len(live))]
+        _, place = min([gap for gap in gaps if gap[0] >= needed], default=(0, len(live)))
+        spans[block], beneath[block] = (
+            (floors[place], floors[place] + needed),
+            live[max(0, place - 1) : place],
+        )
+        if place < len(live):
+            beneath[live[place]].append(block)
+        live.insert(place, block)
+        ending[block.last_step].append(block)
+    return spans, beneath

@@ -65,7 +65,8 @@ def stages(schema: Schema) -> list[Stage]:
     result[busiest] = result[busiest]._replace(prefetches=True)
     if found := _choose_stash(schema, result):
         first, stash = found
-        result[first] = result[first]._replace(saves=stash)
+        if stash.store not in result[first].stores:
+            result[first] = result[first]._replace(saves=stash)
         result[first + 1 :] = [stage._replace(restores=stash) for stage in result[first + 1 :]]
     return result
 
@@ -78,8 +79,13 @@ def _choose_stash(schema: Schema, planned: list[Stage]) -> tuple[int, Stash] | N
     """The stash, and the pass that fills it."""
     loops = schema.loops()
     *earlier, last = [per_element(schema, stage.values) for stage in planned]
-    value = max(last & set().union(*earlier), default=None)
-    if value is None or _cost(schema, [value]) < 2 * EXPENSIVE:
+    for number, stage in enumerate(planned[:-1]):  # best is one that is stored in any case
+        for store in stage.stores:
+            (value,) = schema.body[store].operands
+            if value in last and _cost(schema, [value]) >= EXPENSIVE:
+                return number, Stash(value, store)
+    value = max(last & set().union(*earlier), default=-1)
+    if value < 0 or _cost(schema, [value]) < 2 * EXPENSIVE:
         return None
     for store in planned[-1].stores:
         place = schema.body[store]
