@@ -66,6 +66,11 @@ def describe(*tensors: TensorBase) -> str:
     return " and ".join([promotion.describe(each._parts[0]._access) for each in tensors])
 
 
+def warn(name: str, message: str) -> None:
+    """Warn at the user's line."""
+    warnings.warn(f"{name}: {message}", stacklevel=user_frame()[1])
+
+
 def tensors(name: str, *values: Tensor) -> None:
     """Refuse anything but tensors."""
     for value in values:
@@ -113,6 +118,23 @@ def real_valued(name: str, tensor: Tensor) -> None:
     tensors(name, tensor)
     if tensor.dtype.is_complex:
         raise NotImplementedError(f"{name}: complex numbers are not supported: got {describe(tensor)}")
+
+
+def not_bool(name: str, *operands: Tensor) -> None:
+    """Refuse tensors of which any is bool."""
+    for operand in operands:
+        if operand.dtype is dtypes.bool:
+            raise DTypeError(f"{name}: not defined for bool: got {describe(*operands)}")
+
+
+def ordered(name: str, *inputs: Tensor, takes_bool: bool = False) -> None:
+    """Refuse complex numbers, and bools unless the operation `takes_bool`."""
+    tensors(name, *inputs)
+    for input in inputs:
+        if input.dtype.is_complex:
+            raise DTypeError(f"{name}: complex numbers have no order: got {describe(input)}")
+        if not takes_bool:
+            not_bool(name, input)
 
 
 def floating(name: str, tensor: Tensor) -> DType:

@@ -270,8 +270,7 @@ def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 def positive(input: Tensor) -> Tensor:
     """`input` itself."""
     arguments.tensors("positive", input)
-    if input.dtype is dtypes.bool:
-        raise DTypeError(f"positive: not defined for bool: got {arguments.describe(input)}")
+    arguments.not_bool("positive", input)
     return input
 
 

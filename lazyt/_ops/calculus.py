@@ -159,8 +159,7 @@ def _integrand(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim: Su
         raise TypeError(f"{name}: give x or dx, not both")
     if not y.ndim:
         raise IndexError(f"{name}: a 0-dim tensor has no dimension to integrate along")
-    if any(each.dtype is dtypes.bool for each in operands):
-        raise DTypeError(f"{name}: not defined for bool: got {describe(*operands)}")
+    arguments.not_bool(name, *operands)
     return arguments.dimension(name, dim, y._access.layout.shape)
 
 

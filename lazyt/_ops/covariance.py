@@ -26,8 +26,7 @@ def _observations(name: str, input: Tensor) -> tuple[Tensor, DType]:
     if len(layout_of(name, input).shape) > 2:
         raise ShapeError(f"{name}: expected at most 2 dimensions, but got {describe(input)}")
     arguments.real_valued(name, input)
-    if input.dtype is dtypes.bool:
-        raise DTypeError(f"{name}: not defined for bool: got {describe(input)}")
+    arguments.not_bool(name, input)
     matrix = input if input.ndim == 2 else input.reshape(1, input.numel())
     return matrix, input.dtype if input.dtype.is_floating_point else default_float()
 

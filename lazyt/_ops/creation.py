@@ -102,7 +102,8 @@ def _filled(
     )
 
 
-def _sized(name: str, sizes: tuple[Ints, ...], size: Ints | None = None) -> Layout:
+def sized(name: str, sizes: tuple[Ints, ...], size: Ints | None = None) -> Layout:
+    """The layout of a new tensor, whose `sizes` may also come by the keyword `size`."""
     return layout.contiguous(arguments.sizes(name, *arguments.varargs(name, "size", sizes, size)))
 
 
@@ -110,14 +111,14 @@ def zeros(
     *sizes: Ints, size: Ints | None = None, out: Tensor | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """A tensor of zeros."""
-    return _filled("zeros", _sized("zeros", sizes, size), ZERO, default_float(), options, out)
+    return _filled("zeros", sized("zeros", sizes, size), ZERO, default_float(), options, out)
 
 
 def ones(
     *sizes: Ints, size: Ints | None = None, out: Tensor | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """A tensor of ones."""
-    return _filled("ones", _sized("ones", sizes, size), ONE, default_float(), options, out)
+    return _filled("ones", sized("ones", sizes, size), ONE, default_float(), options, out)
 
 
 def empty(
@@ -128,7 +129,7 @@ def empty(
     **options: Unpack[Options],
 ) -> Tensor:
     """A tensor whose values are unspecified."""
-    target = arguments.formatted("empty", _sized("empty", sizes, size), memory_format)
+    target = arguments.formatted("empty", sized("empty", sizes, size), memory_format)
     return _filled("empty", target, ZERO, default_float(), options, out)
 
 
@@ -141,7 +142,7 @@ def full(
 ) -> Tensor:
     """A tensor with `fill_value` everywhere, and by default in the dtype of that number."""
     value = scalar("full", "fill_value", fill_value)
-    return _filled("full", _sized("full", (size,)), value, PYTHON_DTYPES[type(value)], options, out)
+    return _filled("full", sized("full", (size,)), value, PYTHON_DTYPES[type(value)], options, out)
 
 
 def scalar_tensor(s: complex, **options: Unpack[Options]) -> Tensor:
@@ -221,17 +222,17 @@ def full_like(
 
 def new_zeros(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
     """Zeros in this tensor's dtype, on its device."""
-    return _filled("new_zeros", _sized("new_zeros", sizes, size), ZERO, input, options)
+    return _filled("new_zeros", sized("new_zeros", sizes, size), ZERO, input, options)
 
 
 def new_ones(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
     """Ones in this tensor's dtype, on its device."""
-    return _filled("new_ones", _sized("new_ones", sizes, size), ONE, input, options)
+    return _filled("new_ones", sized("new_ones", sizes, size), ONE, input, options)
 
 
 def new_empty(input: Tensor, *sizes: Ints, size: Ints | None = None, **options: Unpack[Options]) -> Tensor:
     """Unspecified values in this tensor's dtype, on its device."""
-    return _filled("new_empty", _sized("new_empty", sizes, size), ZERO, input, options)
+    return _filled("new_empty", sized("new_empty", sizes, size), ZERO, input, options)
 
 
 def new_empty_strided(
@@ -246,7 +247,7 @@ def new_full(
 ) -> Tensor:
     """`fill_value` in this tensor's dtype, on its device."""
     value = scalar("new_full", "fill_value", fill_value)
-    return _filled("new_full", _sized("new_full", (size,)), value, input, options)
+    return _filled("new_full", sized("new_full", (size,)), value, input, options)
 
 
 def _ramp_dtype(name: str, options: Options, default: DType, out: Tensor | None) -> DType:

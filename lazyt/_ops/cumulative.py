@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from lazyt._core import primitives, scans
 from lazyt._core.primitives import cast, elementwise
 from lazyt._ops import arguments, forms
-from lazyt._ops.reductions import ValuesAndIndices, store_pair
+from lazyt._ops.forms import store_pair
+from lazyt._ops.ramps import positions_along
+from lazyt._ops.reductions import ValuesAndIndices
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError
@@ -119,8 +121,7 @@ def _running_extremes(name: str, op: Op, input: Tensor, dim: int) -> tuple[Tenso
         return primitives.copy(input, target), primitives.full(target, forms.ZERO, dtypes.int64, input.device)
     x = cast(input, dtypes.uint8) if input.dtype is dtypes.bool else forms.widen(input)
     is_record = (x == scans.scan(op, x, dim)) | (x != x)
-    steps = tuple([int(d == dim) for d in range(len(shape))])
-    positions = primitives.view(primitives.iota(shape[dim], x.device), Layout(shape, steps))
+    positions = positions_along(dim, shape, x.device)
     indices = scans.scan(ops.CUMMAX, elementwise(ops.WHERE, is_record, positions, forms.ZERO), dim)
     # Reading the values at the indices gives the right one of two zeros, and a tie one derivative.
     firsts = primitives.view(input, Layout(shape, (*strides[:dim], 0, *strides[dim + 1 :]), offset))

@@ -32,8 +32,7 @@ def difference(name: str, x: Tensor, y: Tensor) -> tuple[Tensor, dtypes.DType]:
     """`x - y` without rounding to a half, and the dtype to which the two promote."""
     arguments.same_device(name, x, y)
     dtype = primitives.result_type(x, y)
-    if dtypes.bool in (x.dtype, y.dtype):
-        raise DTypeError(f"{name}: not defined for bool: got {describe(x, y)}")
+    arguments.not_bool(name, x, y)
     return elementwise(ops.SUB, x, y, name=name, dtype=dtypes.widened(dtype)), dtype
 
 

@@ -12,6 +12,7 @@ from lazyt._core.primitives import elementwise
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import Ints, bound_of, describe
 from lazyt._ops.forms import ZERO
+from lazyt._ops.ramps import ramp
 from lazyt.ir import layout, ops
 from lazyt.ir.graph import literal
 from lazyt.ir.layout import Shape
@@ -66,8 +67,8 @@ class Fold(NamedTuple):
         """The first true position in each fold, counted in row-major order."""
         parts, shape = bounded(marks), bound_of(self.name, marks).shape
         folded = tuple([size if d in self.dims else 1 for d, size in enumerate(shape)])
-        ramp = primitives.iota(math.prod(folded), marks.device)
-        positions = primitives.view(ramp, layout.contiguous(folded))
+        numbers = primitives.iota(math.prod(folded), marks.device)
+        positions = primitives.view(numbers, layout.contiguous(folded))
         if parts is None or parts.axis not in self.dims:
             return self(ops.AMIN, elementwise(ops.WHERE, marks, positions, _NOWHERE))
         positions = parts._replace(padded=positions).tensor()
@@ -89,9 +90,9 @@ def one_in_each_row(values: Tensor, positions: Tensor, dim: int, shape: Shape) -
 
     It is a map, which fuses, where an indexed write would run serially.
     """
-    ramp = primitives.iota(shape[dim], values.device).view(-1, *[1] * (len(shape) - dim - 1))
+    places = ramp(shape[dim], len(shape) - dim - 1, values.device)
     kept = (*shape[:dim], 1, *shape[dim + 1 :])
-    return elementwise(ops.WHERE, ramp == positions.view(kept), values.view(kept), ZERO)
+    return elementwise(ops.WHERE, places == positions.view(kept), values.view(kept), ZERO)
 
 
 def fold_of(name: str, input: Tensor, dims: Sequence[int], keepdim: bool = True) -> Fold:

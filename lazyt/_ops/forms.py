@@ -138,6 +138,23 @@ def store_exactly(
     return store(name, out, result, *inputs, aligned=aligned)
 
 
+def store_pair(
+    name: str, out: Any, first: Tensor, second: Tensor, input: Tensor, may_replace: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Serve `out=` for an operation with two results. The first `may_replace` `input`."""
+    if out is None:
+        return first, second
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(f"{name}: out must be a pair of tensors, one for each result")
+    arguments.tensors(name, *out)
+    # Check the second store before making the first, so that a refusal changes nothing.
+    store_exactly(name, primitives.copy(out[1]), second)
+    writes.check_destination(name, out[1])
+    writes.check_inputs(name, out[1], (), (input, out[0]))
+    apart, aligned = ((), (input,)) if may_replace else ((input,), ())
+    return store_exactly(name, out[0], first, *apart, aligned=aligned), store_exactly(name, out[1], second)
+
+
 def update(name: str, destination: Tensor, result: Tensor, aligned: Iterable[Operand] = ()) -> Tensor:
     """`writes.update`, which leaves the count of a selection pending."""
     if (old := bounded(destination)) and (new := bounded(result)) and old.padded.shape == new.padded.shape:

@@ -14,7 +14,7 @@ from lazyt._ops.forms import ONE, apply_to_tensors, composite
 from lazyt._ops.functions import apply_to_floats, refuse_halves, sin
 from lazyt._ops.logic import where
 from lazyt.ir import dtypes, ops
-from lazyt.ir.errors import DTypeError, LazytError
+from lazyt.ir.errors import LazytError
 from lazyt.ir.graph import literal
 
 if TYPE_CHECKING:
@@ -72,8 +72,7 @@ def mvlgamma(input: Tensor, p: SupportsIndex, *, out: Tensor | None = None) -> T
     """The logarithm of the multivariate gamma function of dimension `p`."""
     arguments.real_valued("mvlgamma", input)
     count = arguments.integer("mvlgamma", "p", p)
-    if input.dtype is dtypes.bool:
-        raise DTypeError(f"mvlgamma: not defined for bool: got {arguments.describe(input)}")
+    arguments.not_bool("mvlgamma", input)
     if count < 1:
         raise LazytError(f"mvlgamma: p must be at least 1, but is {count}")
     dtype = input.dtype if input.dtype.is_floating_point else default_float()

@@ -12,11 +12,10 @@ from lazyt._core.promotion import check_size
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import describe, flag, number
-from lazyt._ops.forms import ONE, ZERO
+from lazyt._ops.forms import ONE, ZERO, store_pair
 from lazyt._ops.joining import stack
 from lazyt._ops.logic import where
 from lazyt._ops.searching import search
-from lazyt._ops.sorting import store_pair
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -178,7 +177,7 @@ def histogram(
     """The count or `weight` in each bin, and the edges. `bins` gives those, or how many divide `range`."""
     arguments.tensors("histogram", input)
     hist, (edges,) = _joint("histogram", input.reshape(input.numel(), 1), [bins], range, weight, density)
-    return Histogram(*store_pair("histogram", out, hist, primitives.copy(edges), input))
+    return Histogram(*store_pair("histogram", out, hist, primitives.copy(edges), input, may_replace=True))
 
 
 def histogramdd(

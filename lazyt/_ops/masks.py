@@ -14,11 +14,11 @@ from lazyt._core.tensor_base import MAX_RANK
 from lazyt._ops import arguments, forms, joining, views
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.places import rearranged
+from lazyt._ops.ramps import positions_along
 from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.device import Device
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.graph import literal
-from lazyt.ir.layout import Layout, Shape
+from lazyt.ir.layout import Shape
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -114,13 +114,8 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
 def coordinates(marks: Tensor) -> tuple[Tensor, ...]:
     """For each dimension of a bool tensor, the positions of its true elements. 0-dim counts as a vector."""
     marks = marks if marks.ndim else views.unsqueeze(marks, 0)
-    ramps = [_positions_along(dim, marks._access.layout.shape, marks.device) for dim in range(marks.ndim)]
+    ramps = [positions_along(dim, marks._access.layout.shape, marks.device) for dim in range(marks.ndim)]
     return tuple([scans.compact(ramp, marks) for ramp in ramps])
-
-
-def _positions_along(dim: int, shape: Shape, device: Device) -> Tensor:
-    strides = tuple([int(d == dim) for d in range(len(shape))])
-    return primitives.view(primitives.iota(shape[dim], device), Layout(shape, strides))
 
 
 def _coordinate_matrix(marks: Tensor) -> Tensor:
@@ -193,7 +188,7 @@ def combinations(input: Tensor, r: SupportsIndex = 2, with_replacement: bool = F
         return forms.derived_from(primitives.uninitialised(target, input.dtype, input.device), input)
     grid = arguments.sizes(name, shape * min(r, MAX_RANK + 1))
     marks = primitives.full(layout.contiguous(grid), literal(True), dtypes.bool, input.device)
-    for left, right in pairwise([_positions_along(dim, grid, input.device) for dim in range(r)]):
+    for left, right in pairwise([positions_along(dim, grid, input.device) for dim in range(r)]):
         marks = marks & elementwise(ops.LE if repeats else ops.LT, left, right)
     positions = views.flatten(_first_rows(name, marks, count, 0))
     return primitives.view(rearranged(input, {0: positions}, layout.contiguous((count * r,))), target)

@@ -11,8 +11,9 @@ from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.forms import ONE, ZERO, derived_from, store_exactly, widen
 from lazyt._ops.products import matrix_product
+from lazyt._ops.ramps import on_diagonal
 from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir.errors import ShapeError
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -24,8 +25,7 @@ def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
     if len(layout_of("trace", input).shape) != 2:
         raise ShapeError(f"trace: expected a matrix, but got {describe(input)}")
-    if input.dtype is dtypes.bool:
-        raise DTypeError(f"trace: not defined for bool: got {describe(input)}")
+    arguments.not_bool("trace", input)
     return input.diagonal().sum()
 
 
@@ -35,18 +35,13 @@ def _check_square(name: str, input: Tensor) -> None:
         raise ShapeError(f"{name}: expected square matrices, but got {describe(input)}")
 
 
-def _identity_like(input: Tensor) -> Tensor:
-    positions = primitives.iota(input.shape[-1], input.device)
-    return (positions == positions.unsqueeze(1)).expand(input.shape)
-
-
 def matrix_power(input: Tensor, n: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
     """Each square matrix multiplied by itself to the power `n`, which cannot be negative."""
     _check_square("matrix_power", input)
     shape, exponent = input._access.layout.shape, arguments.integer("matrix_power", "n", n)
     if exponent < 0:
         raise NotImplementedError("matrix_power: a negative power needs an inverse, which is not supported")
-    power = input if exponent else _identity_like(input)
+    power = input if exponent else on_diagonal(input.shape[-1], input.device).expand(input.shape)
     for bit in f"{exponent:b}"[1:]:
         power = matrix_product("matrix_power", power, power)
         if bit == "1":

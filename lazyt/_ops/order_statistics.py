@@ -18,13 +18,12 @@ from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.logic import where
 from lazyt._ops.reductions import ValuesAndIndices
 from lazyt._ops.sorting import (
-    check_ordered,
     first_in_order,
     keys_of,
     order_of,
     restored,
     rows_along,
-    store_pair,
+    store_with_indices,
     taken,
 )
 from lazyt.ir import dtypes, layout, ops
@@ -60,7 +59,9 @@ def _chosen(
         for each in (taken(rows, positions), positions)
     )
     target = layout.contiguous(values._access.layout.shape)
-    return store_pair(name, out, primitives.copy(values, target), primitives.copy(indices, target), input)
+    return store_with_indices(
+        name, out, primitives.copy(values, target), primitives.copy(indices, target), input
+    )
 
 
 def kthvalue(
@@ -76,7 +77,7 @@ def kthvalue(
     name, rank = "kthvalue", arguments.integer("kthvalue", "k", k)
 
     def choose(rows: Tensor) -> Tensor:
-        check_ordered(name, input)
+        arguments.ordered(name, input)
         if not 1 <= rank <= rows.shape[-1]:
             raise ShapeError(f"{name}: k, {rank}, must be from 1 to {rows.shape[-1]} for {describe(input)}")
         return first_in_order(rows, rank)[..., -1:]
@@ -90,7 +91,7 @@ def _numbers_in(rows: Tensor) -> Tensor:
 
 
 def _middle(name: str, rows: Tensor) -> Tensor:
-    check_ordered(name, rows)
+    arguments.ordered(name, rows)
     order, length = order_of(keys_of(rows)), rows.shape[-1]
     middle = (length - 1) // 2
     if not rows.dtype.is_floating_point:
@@ -108,7 +109,7 @@ def _median(
         return _chosen(name, partial(_middle, name), input, dim, keepdim, out, aliases)
     if keepdim or aliases or out is not None:
         raise TypeError(f"{name}: keepdim and out go only with a dim")
-    check_ordered(name, input)
+    arguments.ordered(name, input)
     row = input.reshape(-1)
     if not row.numel():
         nan = cast(input.new_full((), math.nan, dtype=dtypes.float32), input.dtype)
@@ -147,7 +148,7 @@ def nanmedian(
 
 
 def _most_frequent(rows: Tensor) -> Tensor:
-    check_ordered("mode", rows, takes_bool=True)
+    arguments.ordered("mode", rows, takes_bool=True)
     order, ranks = order_of(keys_of(rows)), iota(rows.shape[-1], rows.device)
     ascending = taken(rows, order)
     earlier = taken(ascending, (ranks - ONE).clamp(min=0).expand(rows.shape))

@@ -11,6 +11,7 @@ from lazyt._core.primitives import cast, elementwise
 from lazyt._core.promotion import check_size
 from lazyt._ops.arguments import describe
 from lazyt._ops.forms import ZERO
+from lazyt._ops.ramps import clamped
 from lazyt._ops.views import out_of_range
 from lazyt.ir import dtypes, ops
 from lazyt.ir.graph import literal
@@ -84,12 +85,12 @@ class Places(NamedTuple):
                 raise error(f"{name}: dimension {dim} of {describe(self.input)} has no positions")
             given = cast(positions, dtypes.int64)
             wrapped = elementwise(ops.WHERE, given < ZERO, given + size, given) if self.wraps else given
-            clamped = elementwise(ops.MINIMUM, elementwise(ops.MAXIMUM, wrapped, ZERO), size - 1)
-            offsets = clamped * stride if offsets is None else offsets + clamped * stride
+            safe = clamped(wrapped, size)
+            offsets = safe * stride if offsets is None else offsets + safe * stride
             if given.numel():
                 # 0 is never out of range, and flipping the sign bit makes it the least of all, so one maximum
                 # tells both whether any position is bad and which.
-                flipped = elementwise(ops.WHERE, clamped != wrapped, given ^ _SIGN_BIT, _SIGN_BIT)
+                flipped = elementwise(ops.WHERE, safe != wrapped, given ^ _SIGN_BIT, _SIGN_BIT)
                 checks.append((flipped.amax() ^ _SIGN_BIT, partial(failure, dim, size)))
 
         def add_checks(result: Tensor) -> Tensor:

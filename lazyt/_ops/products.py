@@ -82,8 +82,7 @@ def _viewed(x: Tensor, target: Layout) -> Tensor:
 def matrix_product(name: str, left: Tensor, right: Tensor) -> Tensor:
     """The matrix product, left in float32 if the operands are halves."""
     dtype = arguments.alike(name, left, right)
-    if dtype is dtypes.bool:
-        raise DTypeError(f"{name}: not defined for bool: got {describe(left, right)}")
+    arguments.not_bool(name, left, right)
     if dtype.is_complex:
         (a, b), (c, d) = [(complexes.real(z), complexes.imag(z)) for z in (left, right)]
         product = partial(matrix_product, name)

@@ -10,7 +10,7 @@ from lazyt._core.promotion import check_size, default_float
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms, variates
 from lazyt._ops.arguments import Ints, MemoryFormat, describe, layout_of
-from lazyt._ops.creation import Options, as_leaf, chosen_device, chosen_dtype
+from lazyt._ops.creation import Options, as_leaf, chosen_device, chosen_dtype, sized
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.generators import Generator, Words, drawing
 from lazyt.ir import dtypes, layout, ops
@@ -53,10 +53,6 @@ def inexact(name: str, distribution: Distribution) -> Distribution:
     return checking
 
 
-def _sized(name: str, sizes: tuple[Ints, ...], size: Ints | None) -> Layout:
-    return layout.contiguous(arguments.sizes(name, *arguments.varargs(name, "size", sizes, size)))
-
-
 def _like(name: str, input: Tensor, memory_format: MemoryFormat | None) -> Layout:
     return arguments.formatted(name, layout_of(name, input), memory_format)
 
@@ -69,7 +65,7 @@ def rand(
     **options: Unpack[Options],
 ) -> Tensor:
     """Random numbers, uniform in [0, 1)."""
-    target = _sized("rand", sizes, size)
+    target = sized("rand", sizes, size)
     return _drawn("rand", inexact("rand", variates.uniform), target, default_float(), generator, options, out)
 
 
@@ -81,7 +77,7 @@ def randn(
     **options: Unpack[Options],
 ) -> Tensor:
     """Random numbers, normal with mean 0 and variance 1."""
-    name, target = "randn", _sized("randn", sizes, size)
+    name, target = "randn", sized("randn", sizes, size)
     return _drawn(name, inexact(name, variates.normal), target, default_float(), generator, options, out)
 
 
@@ -133,7 +129,7 @@ def randint(
     if not isinstance(size, tuple | list):
         raise TypeError(f"randint: size must be a tuple of integers, not {arguments.type_name(size)}")
     distribution = _between("randint", low, high)
-    return _drawn("randint", distribution, _sized("randint", (), size), dtypes.int64, generator, options, out)
+    return _drawn("randint", distribution, sized("randint", (), size), dtypes.int64, generator, options, out)
 
 
 def randint_like(
@@ -220,7 +216,7 @@ def normal(
     name, distribution = "normal", gaussian("normal", mean, std)
     given = [each for each in (mean, std) if isinstance(each, TensorBase)]
     if not given:
-        return _drawn(name, distribution, _sized(name, (), size), default_float(), generator, options, out)
+        return _drawn(name, distribution, sized(name, (), size), default_float(), generator, options, out)
     if size is not None or options:
         raise TypeError(f"{name}: size, dtype and device go only with a mean and a std that are numbers")
     shape = layout.broadcast_shapes(name, *[each._access.layout.shape for each in given])

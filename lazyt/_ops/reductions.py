@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, Unpack, overload
 
-from lazyt._core import primitives, tape, writes
+from lazyt._core import primitives, tape
 from lazyt._core.primitives import cast
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.folds import Aliases, Fold, checked_fold, dim_argument, one_in_each_row, single_fold
-from lazyt._ops.forms import store, store_exactly, widen
+from lazyt._ops.forms import store, store_exactly, store_pair, widen
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -50,20 +50,6 @@ class MinAndMax(NamedTuple):
 
     min: Tensor
     max: Tensor
-
-
-def store_pair(name: str, out: Any, first: Tensor, second: Tensor, input: Tensor) -> tuple[Tensor, Tensor]:
-    """Serve `out=` for an operation with two results."""
-    if out is None:
-        return first, second
-    if not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError(f"{name}: out must be a pair of tensors, one for each result")
-    arguments.tensors(name, *out)
-    # Check the second store before making the first, so that a refusal changes nothing.
-    store_exactly(name, primitives.copy(out[1]), second)
-    writes.check_destination(name, out[1])
-    writes.check_inputs(name, out[1], (), (input, out[0]))
-    return store_exactly(name, out[0], first, input), store_exactly(name, out[1], second)
 
 
 def _accumulate(fold: Fold, op: Op, input: Tensor, dtype: DType | None, out: Tensor | None) -> Tensor:
@@ -174,8 +160,7 @@ def sum_to_size(input: Tensor, *sizes: Ints, size: Ints | None = None) -> Tensor
 
 def _ordered(name: str, input: Tensor) -> Tensor:
     """`input` in a dtype in which kernels compare."""
-    if input.dtype.is_complex:
-        raise DTypeError(f"{name}: complex numbers have no order: got {describe(input)}")
+    arguments.ordered(name, input, takes_bool=True)
     return widen(input)
 
 
@@ -232,8 +217,7 @@ def _locate(fold: Fold, op: Op, input: Tensor) -> tuple[Tensor, Tensor]:
 
 def _position(name: str, op: Op, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases) -> Tensor:
     fold = single_fold(name, input, dim, keepdim, aliases)
-    if input.dtype is dtypes.bool:
-        raise DTypeError(f"{name}: not defined for bool: got {describe(input)}")
+    arguments.not_bool(name, input)
     return _locate(fold, op, input)[1]
 
 

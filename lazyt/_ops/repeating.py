@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from lazyt._core import primitives, scans, writes
-from lazyt._core.primitives import cast, elementwise, iota
+from lazyt._core.primitives import cast, iota
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms, joining, views
 from lazyt._ops.arguments import Ints, describe, integer, integers, layout_of, varargs
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.places import rearranged
+from lazyt._ops.ramps import clamped
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.layout import Layout
@@ -82,7 +83,7 @@ def owners(ends: Tensor, total: int) -> Tensor:
     """
     marks = primitives.full(layout.contiguous((total + 1,)), ZERO, dtypes.int64, ends.device)
     inner = views.part(ends, 0, 0, max(len(ends) - 1, 0))
-    places = elementwise(ops.MINIMUM, elementwise(ops.MAXIMUM, inner, ZERO), total)
+    places = clamped(inner, total + 1)
     one = forms.as_dtype("owners", ONE, dtypes.int64, ends.device)
     writes.put("owners", primitives.view(marks, Layout((len(inner),), (0,))), places, one, ops.ADD)
     return scans.scan(ops.CUMSUM, views.part(marks, 0, 0, total), 0)

@@ -11,7 +11,7 @@ from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import describe, flag
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.logic import where
-from lazyt._ops.sorting import check_ordered, keys_of, order_of, taken
+from lazyt._ops.sorting import keys_of, order_of, taken
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 
@@ -76,7 +76,7 @@ def _places(
             f"{name}: the sequence must be a vector, or agree with the values in all but the last dimension: "
             f"got {describe(rows, values)}"
         )
-    check_ordered(name, rows)
+    arguments.ordered(name, rows)
     dtype = dtypes.int32 if flag(name, "out_int32", out_int32) else dtypes.int64
     if rows.shape[-1] > dtypes.integer_range(dtype)[1]:
         raise DTypeError(f"{name}: the positions in {describe(rows)} do not fit in {dtype.name}")
@@ -130,7 +130,7 @@ def isin(
     """Whether each of `elements` equals one of `test_elements`, or with `invert` none."""
     name = "isin"
     values, members = _promoted(name, elements, test_elements)
-    check_ordered(name, *[each for each in (elements, test_elements) if isinstance(each, TensorBase)])
+    arguments.ordered(name, *[each for each in (elements, test_elements) if isinstance(each, TensorBase)])
     flag(name, "assume_unique", assume_unique)
     members = members.reshape(-1)
     if members.numel() <= _COMPARED_ONE_BY_ONE:

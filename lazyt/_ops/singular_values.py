@@ -18,6 +18,7 @@ from lazyt._ops import complexes
 from lazyt._ops.arguments import describe
 from lazyt._ops.folds import Fold
 from lazyt._ops.forms import ONE, ZERO, contiguous_result
+from lazyt._ops.ramps import on_diagonal
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import DTypeError, ShapeError
 
@@ -35,8 +36,7 @@ def _adjoint(x: Tensor) -> Tensor:
 
 
 def _identity(x: Tensor) -> Tensor:
-    positions = primitives.iota(x.shape[-1], x.device)
-    return cast(positions == positions.unsqueeze(1), x.dtype)
+    return cast(on_diagonal(x.shape[-1], x.device), x.dtype)
 
 
 def _frobenius(x: Tensor) -> Tensor:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from lazyt._core import primitives, scans, writes
+from lazyt._core import primitives, scans
 from lazyt._core.primitives import iota
 from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import describe, flag, layout_of
 from lazyt._ops.joining import cat
 from lazyt._ops.reductions import ValuesAndIndices
-from lazyt.ir import dtypes, layout
-from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt.ir import layout
+from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout
 
 if TYPE_CHECKING:
@@ -22,16 +22,6 @@ __all__ = ["argsort", "msort", "sort", "topk"]
 
 # A row is sifted before it is sorted if it is this long, and so many times what is wanted of it.
 _SIFTED_LENGTH, _SIFTED_RATIO = 512, 32
-
-
-def check_ordered(name: str, *inputs: Tensor, takes_bool: bool = False) -> None:
-    """Refuse complex numbers, and bools unless the operation `takes_bool`."""
-    arguments.tensors(name, *inputs)
-    for input in inputs:
-        if input.dtype.is_complex:
-            raise DTypeError(f"{name}: complex numbers have no order: got {describe(input)}")
-        if input.dtype is dtypes.bool and not takes_bool:
-            raise DTypeError(f"{name}: not defined for bool: got {describe(input)}")
 
 
 def rows_along(name: str, input: Tensor, dim: Any) -> tuple[Tensor, int]:
@@ -81,23 +71,15 @@ def first_in_order(rows: Tensor, count: int, descending: bool = False) -> Tensor
     return taken(candidates, order_of(keys_of(taken(rows, candidates), descending))[..., :count])
 
 
-def store_pair(name: str, out: Any, values: Tensor, indices: Tensor, input: Tensor) -> ValuesAndIndices:
+def store_with_indices(
+    name: str, out: Any, values: Tensor, indices: Tensor, input: Tensor
+) -> ValuesAndIndices:
     """Serve `out=` for values and their positions. The values may replace `input`."""
-    if out is None:
-        return ValuesAndIndices(values, indices)
-    if not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError(f"{name}: out must be a pair of tensors, for the values and the indices")
-    arguments.tensors(name, *out)
-    # Check the second store before making the first, so that a refusal changes nothing.
-    forms.store_exactly(name, primitives.copy(out[1]), indices)
-    writes.check_destination(name, out[1])
-    writes.check_inputs(name, out[1], (), (input, out[0]))
-    values = forms.store_exactly(name, out[0], values, aligned=(input,))
-    return ValuesAndIndices(values, forms.store_exactly(name, out[1], indices))
+    return ValuesAndIndices(*forms.store_pair(name, out, values, indices, input, may_replace=True))
 
 
 def _sorted(name: str, input: Tensor, dim: Any, descending: bool, stable: bool | None) -> ValuesAndIndices:
-    check_ordered(name, input, takes_bool=True)
+    arguments.ordered(name, input, takes_bool=True)
     flag(name, "stable", False if stable is None else stable)
     rows, along = rows_along(name, input, dim)
     order = order_of(keys_of(rows, flag(name, "descending", descending)))
@@ -126,7 +108,7 @@ def sort(
     out: Any = None,
 ) -> ValuesAndIndices:
     """The elements in order along `dim`, by default the last, and their positions. It is always stable."""
-    return store_pair(
+    return store_with_indices(
         "sort", out, *_sorted("sort", input, aliased_dim("sort", dim, axis), descending, stable), input
     )
 
@@ -162,7 +144,7 @@ def topk(
 ) -> ValuesAndIndices:
     """The `k` greatest or least elements along `dim`, and their positions. They are always sorted."""
     name, count = "topk", arguments.integer("topk", "k", k)
-    check_ordered(name, input)
+    arguments.ordered(name, input)
     flag(name, "sorted", sorted)
     rows, along = rows_along(name, input, aliased_dim(name, dim, axis))
     if not 0 <= count <= rows.shape[-1]:
@@ -170,4 +152,6 @@ def topk(
     order = first_in_order(rows, count if input.ndim else 1, flag(name, "largest", largest))
     values, indices = (restored(each, input, along) for each in (taken(rows, order), order))
     target = layout.contiguous(values._access.layout.shape)
-    return store_pair(name, out, primitives.copy(values, target), primitives.copy(indices, target), input)
+    return store_with_indices(
+        name, out, primitives.copy(values, target), primitives.copy(indices, target), input
+    )

@@ -13,8 +13,9 @@ from lazyt._ops import arguments, views
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.forms import ONE, ZERO, contiguous_result, store, store_exactly, widen
 from lazyt._ops.products import matrix_product
-from lazyt.ir import dtypes, layout, ops
-from lazyt.ir.errors import DTypeError, ShapeError
+from lazyt._ops.ramps import ramp
+from lazyt.ir import layout, ops
+from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
@@ -105,12 +106,11 @@ def cross(
         raise ShapeError(
             f"cross: expected equal ranks and 3-vectors along dimension {dim}: got {describe(input, other)}"
         )
-    if dtype is dtypes.bool:
-        raise DTypeError(f"cross: not defined for bool: got {describe(input, other)}")
+    arguments.not_bool("cross", input, other)
     layout.broadcast_shapes("cross", shape, other._access.layout.shape)
     a, b = [[widen(views.part(x, dim, axis, 1)) for axis in range(3)] for x in (input, other)]
     x, y, z = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
     # Selecting the components, unlike joining them, is one kernel that fuses with its readers.
-    axes = primitives.iota(3, input.device).view(3, *[1] * (len(shape) - dim - 1))
+    axes = ramp(3, len(shape) - dim - 1, input.device)
     result = elementwise(ops.WHERE, axes == ZERO, x, elementwise(ops.WHERE, axes == ONE, y, z))
     return store_exactly("cross", out, contiguous_result(result, dtype), input, other)

@@ -12,7 +12,7 @@ from lazyt._ops.arguments import describe, flag
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.logic import where
 from lazyt._ops.places import rearranged
-from lazyt._ops.sorting import check_ordered, keys_of, order_of, taken
+from lazyt._ops.sorting import keys_of, order_of, taken
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import ShapeError
 
@@ -71,7 +71,7 @@ def _moved_first(selection: Tensor, dim: int) -> Tensor:
 def _distinct(
     name: str, input: Tensor, dim: Any, return_inverse: bool, return_counts: bool, sorts: bool
 ) -> Any:
-    check_ordered(name, input, takes_bool=True)
+    arguments.ordered(name, input, takes_bool=True)
     along = 0 if dim is None else arguments.dimension(name, dim, input._access.layout.shape)
     if dim is not None and not input.ndim:
         raise IndexError(f"{name}: {describe(input)} has no dimension {dim}")

@@ -248,8 +248,7 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
 def tanhshrink(input: Tensor) -> Tensor:
     """`input - tanh(input)`."""
     arguments.real_valued("tanhshrink", input)
-    if input.dtype is dtypes.bool:
-        raise DTypeError(f"tanhshrink: not defined for bool: got {describe(input)}")
+    arguments.not_bool("tanhshrink", input)
     return composite("tanhshrink", forms.TO_FLOAT, lambda x: x - tanh(x), input)
 
 

@@ -12,9 +12,9 @@ from lazyt._core.tape import derivative
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe
 from lazyt._ops.forms import ONE, ZERO, conform, widen
-from lazyt._ops.nn.images import ramp
 from lazyt._ops.nn.noise import dropout
 from lazyt._ops.products import matrix_product
+from lazyt._ops.ramps import ramp
 from lazyt._ops.random import probability
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, ShapeError

@@ -11,9 +11,9 @@ from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.forms import conform
 from lazyt._ops.nn.filtering import Geometry, correlate, spread
-from lazyt._ops.nn.windows import per_dimension
-from lazyt.ir import dtypes, layout
-from lazyt.ir.errors import DTypeError, LazytError, ShapeError
+from lazyt._ops.nn.windows import at_least
+from lazyt.ir import layout
+from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.layout import Shape
 
 if TYPE_CHECKING:
@@ -22,17 +22,10 @@ if TYPE_CHECKING:
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
 
 
-def _at_least(name: str, role: str, value: Any, rank: int, least: int) -> Shape:
-    given = per_dimension(name, role, value, rank)
-    if min(given) < least:
-        raise ShapeError(f"{name}: {role} must be at least {least}, but is {given}")
-    return given
-
-
 def _widths(name: str, padding: Any, spans: Shape, strides: Shape) -> tuple[Shape, Shape]:
     """The zeros before and after each dimension."""
     if not isinstance(padding, str):
-        return (_at_least(name, "padding", padding, len(spans), 0),) * 2
+        return (at_least(name, "padding", padding, len(spans), 0),) * 2
     arguments.choice(name, "padding", padding, "valid", "same")
     if padding == "same" and max(strides) > 1:
         raise LazytError(f"{name}: padding='same' needs strides of 1, but they are {strides}")
@@ -69,16 +62,16 @@ def _geometry(
     """`extra` is the output padding of a transposed convolution, and otherwise None."""
     sizes, rank = input.shape[2:], input.ndim - 2
     strides, dilations = (
-        _at_least(name, "stride", stride, rank, 1),
-        _at_least(name, "dilation", dilation, rank, 1),
+        at_least(name, "stride", stride, rank, 1),
+        at_least(name, "dilation", dilation, rank, 1),
     )
     spans = tuple([(taps - 1) * step + 1 for taps, step in zip(weight.shape[2:], dilations, strict=True)])
     if extra is None:
         before, after = _widths(name, padding, spans, strides)
         results = [(sizes[d] + before[d] + after[d] - spans[d]) // strides[d] + 1 for d in range(rank)]
     else:
-        before = _at_least(name, "padding", padding, rank, 0)
-        after = _at_least(name, "output_padding", extra, rank, 0)
+        before = at_least(name, "padding", padding, rank, 0)
+        after = at_least(name, "output_padding", extra, rank, 0)
         if any(after[d] >= max(strides[d], dilations[d]) for d in range(rank)):
             raise ShapeError(f"{name}: output_padding {after} must be less than the stride or the dilation")
         results = [(sizes[d] - 1) * strides[d] + spans[d] - 2 * before[d] + after[d] for d in range(rank)]
@@ -105,8 +98,7 @@ def _convolve(
             f"{name}: expected an input of {rank + 1} or {rank + 2} dimensions and a weight of {rank + 2}, "
             f"but got {describe(input, weight)}"
         )
-    if dtype is dtypes.bool:
-        raise DTypeError(f"{name}: not defined for bool: got {describe(input, weight)}")
+    arguments.not_bool(name, input, weight)
     if input.ndim == rank + 1:
         return _convolve(
             name, rank, (input.unsqueeze(0), weight, bias), steps, output_padding, groups

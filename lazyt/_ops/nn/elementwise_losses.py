@@ -11,21 +11,19 @@ from lazyt._core.primitives import elementwise
 from lazyt._core.tape import derivative
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments
-from lazyt._ops.arguments import describe, number
+from lazyt._ops.arguments import describe, number, warn
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.logic import where
 from lazyt._ops.nn.activations import log_of_sigmoid
 from lazyt._ops.nn.loss_forms import (
     LossShapeError,
     check_floating,
-    check_subtractable,
     common_shape,
     given,
     promoted,
     promoted_to_float,
     reduced,
     reduction_of,
-    warn,
     widened,
 )
 from lazyt._ops.statistics import guarded
@@ -78,7 +76,7 @@ def _regression(
     operands = [each.expand(shape) for each in given(input, target, weight)]
     dtype = promoted(*operands)
     if takes_integers or weight is not None:
-        check_subtractable(name, input, target)
+        arguments.not_bool(name, input, target)
     if not takes_integers or reduction == "mean":
         check_floating(name, dtype, input, target)
     x, y, *weights = widened(dtype, *operands)
@@ -290,7 +288,7 @@ def poisson_nll_loss(
     reduction, eps = reduction_of(name, reduction, size_average, reduce), number(name, "eps", eps)
     common_shape(name, input, target)
     if (promoted(input, target) if log_input else input.dtype) is dtypes.bool:
-        check_subtractable(name, input, target)
+        arguments.not_bool(name, input, target)
     dtype = promoted_to_float(input, target)
     x, y = widened(dtype, input, target)
     losses = x.exp() - y * x if log_input else x - y * (x + eps).log()
@@ -330,7 +328,7 @@ def gaussian_nll_loss(
     arguments.real_valued(name, input)
     var = _variances(name, input, var)
     common_shape(name, input, target, var)
-    check_subtractable(name, input, target)
+    arguments.not_bool(name, input, target)
     arguments.floating(name, var)
     dtype = promoted(input, target, var)
     x, y, spread = widened(dtype, input, target, var)

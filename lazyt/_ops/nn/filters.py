@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lazyt._core.primitives import cast, elementwise
 from lazyt._ops.forms import ONE, ZERO
-from lazyt._ops.nn.images import clamped, ramp
+from lazyt._ops.ramps import clamped, ramp
 from lazyt.ir import dtypes, ops
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import operator
-import warnings
 from collections.abc import Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
@@ -16,7 +15,8 @@ from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.forms import ONE, ZERO, contiguous_result, widen
 from lazyt._ops.nn.filters import HALF, neighbour_weights
-from lazyt._ops.nn.images import masked, picked, ramp
+from lazyt._ops.nn.images import masked, picked
+from lazyt._ops.ramps import ramp
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.graph import literal
@@ -120,9 +120,7 @@ def _sampled(
 
 def _alignment(name: str, align_corners: bool | None) -> bool:
     if align_corners is None:
-        warnings.warn(
-            f"{name}: align_corners defaults to False, but did not before PyTorch 1.3", stacklevel=3
-        )
+        arguments.warn(name, "align_corners defaults to False, but did not before PyTorch 1.3")
     return align_corners is not None and arguments.flag(name, "align_corners", align_corners)
 
 
@@ -190,7 +188,7 @@ def affine_grid(theta: Tensor, size: Sequence[SupportsIndex], align_corners: boo
     if matrices[0] != shape[0]:
         raise ShapeError(f"{name}: size {shape} needs {shape[0]} matrices, but got {describe(theta)}")
     if is_aligned and 1 in shape[2:]:
-        warnings.warn(f"{name}: a size of 1 has no corners to align, and its coordinate is 0", stacklevel=2)
+        arguments.warn(name, "a size of 1 has no corners to align, and its coordinate is 0")
     check_size(name, (shape[0], *shape[2:], rank))
     *columns, shift = widen(theta)[(slice(None), *[None] * rank)].unbind(-1)
     terms = []

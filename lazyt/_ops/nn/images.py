@@ -1,4 +1,4 @@
-"""What the operations on batches of signals, images and volumes share: checks, layouts and coordinates."""
+"""What the operations on batches of signals, images and volumes share: checks, layouts and reads."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ from lazyt._core import primitives
 from lazyt._core.promotion import POINT
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.copies import suggested_layout
-from lazyt._ops.forms import ZERO
 from lazyt.ir import layout, ops
-from lazyt.ir.device import Device
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.graph import Access, Literal
 from lazyt.ir.layout import Layout, Shape
@@ -41,13 +39,6 @@ def result_layout(input: Tensor, sizes: Shape) -> Layout:
     return Layout(tuple(shape), strides[:2] + strides[3:])
 
 
-def ramp(count: int, trailing: int, device: Device) -> Tensor:
-    """0, 1, ..., count - 1 as int64, followed by `trailing` dimensions of size 1."""
-    return primitives.view(
-        primitives.iota(count, device), Layout((count,) + (1,) * trailing, (1,) + (0,) * trailing)
-    )
-
-
 def picked(x: Tensor, rank: int, offsets: Tensor, target: Layout) -> Tensor:
     """For each channel, the elements that lie `offsets` into the memory of `x`'s last `rank` dimensions.
 
@@ -74,8 +65,3 @@ def folded(op: Op, x: Tensor, target: Layout) -> Tensor:
     inner = range(len(order), x.ndim)
     ordered = primitives.view(x, x._access.layout.permute([*order, *inner]))
     return primitives.view(primitives.reduce(op, ordered, inner), target)
-
-
-def clamped(positions: Tensor, size: int) -> Tensor:
-    """The nearest positions that a dimension of `size` has."""
-    return primitives.elementwise(ops.MINIMUM, primitives.elementwise(ops.MAXIMUM, positions, ZERO), size - 1)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING
 
 from lazyt._core import promotion
 from lazyt._core.primitives import cast, signature
-from lazyt._core.sites import user_frame
 from lazyt._ops import arguments
+from lazyt._ops.arguments import warn
 from lazyt.ir import dtypes, layout
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import DTypeError, ShapeError
@@ -22,11 +21,6 @@ REDUCTIONS = ("none", "mean", "sum")
 
 class LossShapeError(ShapeError, ValueError):
     """For the shapes that PyTorch's losses refuse, some with one kind of error and some with the other."""
-
-
-def warn(name: str, message: str) -> None:
-    """Warn at the user's line."""
-    warnings.warn(f"{name}: {message}", stacklevel=user_frame()[1])
 
 
 def reduction_of(
@@ -74,12 +68,6 @@ def check_floating(name: str, dtype: DType, *operands: Tensor) -> DType:
     if not dtype.is_floating_point:
         raise DTypeError(f"{name}: expected a floating-point dtype, but got {arguments.describe(*operands)}")
     return dtype
-
-
-def check_subtractable(name: str, *operands: Tensor) -> None:
-    """Refuse a mask where the loss takes a difference, as `sub` does."""
-    if any(operand.dtype is dtypes.bool for operand in operands):
-        raise DTypeError(f"{name}: not defined for bool: got {arguments.describe(*operands)}")
 
 
 def widened(dtype: DType, *operands: Tensor) -> list[Tensor]:

@@ -17,7 +17,6 @@ from lazyt._ops.nn.class_losses import at_classes
 from lazyt._ops.nn.loss_forms import (
     LossShapeError,
     check_floating,
-    check_subtractable,
     common_shape,
     given,
     promoted,
@@ -64,7 +63,7 @@ def hinge_embedding_loss(
     name = "hinge_embedding_loss"
     reduction, margin = reduction_of(name, reduction, size_average, reduce), number(name, "margin", margin)
     common_shape(name, input, target)
-    check_subtractable(name, input)
+    arguments.not_bool(name, input)
     if reduction == "mean":
         check_floating(name, input.dtype, input)
     x = widen(input)

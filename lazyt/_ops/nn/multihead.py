@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from lazyt._core.primitives import cast
 from lazyt._ops import arguments
-from lazyt._ops.arguments import describe
+from lazyt._ops.arguments import describe, warn
 from lazyt._ops.forms import contiguous_result, widen
 from lazyt._ops.joining import cat
 from lazyt._ops.nn.attention import scaled_dot_product_attention
-from lazyt._ops.nn.loss_forms import given, warn
+from lazyt._ops.nn.loss_forms import given
 from lazyt._ops.nn.noise import dropout
 from lazyt._ops.nn.padding import pad
 from lazyt._ops.normalization import softmax

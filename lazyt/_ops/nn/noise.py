@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING
 
 from lazyt._core import primitives
 from lazyt._core.primitives import cast
-from lazyt._core.sites import user_frame
 from lazyt._ops import arguments, forms, variates
 from lazyt._ops.arguments import describe, flag, layout_of, number
 from lazyt._ops.forms import ZERO, widen
@@ -136,7 +134,7 @@ def gumbel_softmax(
     shape = logits._access.layout.shape
     along = arguments.dimension(name, dim, shape)
     if eps != 1e-10:
-        warnings.warn(f"{name}: eps has no effect", stacklevel=user_frame()[1])
+        arguments.warn(name, "eps has no effect")
     with drawing(name, None, shape, logits.device) as words:
         soft = ((widen(logits) - variates.exponential(words, dtype).log()) / tau).softmax(along)
         if not hard:

@@ -14,6 +14,7 @@ from lazyt._ops.copies import suggested_layout
 from lazyt._ops.forms import ZERO
 from lazyt._ops.joining import assembled
 from lazyt._ops.places import rearranged
+from lazyt._ops.ramps import clamped
 from lazyt.ir import layout, ops
 from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.layout import Shape
@@ -75,7 +76,7 @@ def _source_positions(mode: str, positions: Tensor, size: int) -> Tensor:
     if mode == "reflect":
         return (size - 1) - (positions.abs() - (size - 1)).abs()
     if mode == "replicate":
-        return elementwise(ops.MINIMUM, elementwise(ops.MAXIMUM, positions, ZERO), size - 1)
+        return clamped(positions, size)
     wrapped = elementwise(ops.WHERE, positions < ZERO, positions + size, positions)
     return elementwise(ops.WHERE, positions < size, wrapped, positions - size)
 

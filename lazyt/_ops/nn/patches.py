@@ -12,10 +12,11 @@ from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.forms import ZERO, keep_failures, widen
-from lazyt._ops.nn.images import ramp, spatial_sizes
+from lazyt._ops.nn.images import spatial_sizes
 from lazyt._ops.nn.pools import checked_slides, slid
 from lazyt._ops.nn.windows import per_dimension, windows
 from lazyt._ops.places import Lookup, Places
+from lazyt._ops.ramps import ramp
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 from lazyt.ir.layout import Layout, Shape

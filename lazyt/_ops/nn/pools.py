@@ -15,9 +15,10 @@ from lazyt._core import primitives, tape
 from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import check_size
 from lazyt._ops.forms import ZERO, widen
-from lazyt._ops.nn.images import folded, masked, picked, ramp
+from lazyt._ops.nn.images import folded, masked, picked
 from lazyt._ops.nn.unpooling import Cover, as_maxima, as_sums
-from lazyt._ops.nn.windows import padded, per_dimension, windows
+from lazyt._ops.nn.windows import at_least, padded, windows
+from lazyt._ops.ramps import ramp
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.graph import Literal, literal
@@ -55,10 +56,10 @@ def checked_slides(
 ) -> list[Slide]:
     """The windows that fit in `lengths`. With `ceil_mode`, so does one that only starts within them."""
     given = {"kernel_size": size, "stride": stride, "padding": padding, "dilation": dilation}
-    checked = {role: per_dimension(name, role, value, len(lengths)) for role, value in given.items()}
-    for role, values in checked.items():
-        if min(values) < (least := int(role != "padding")):
-            raise ShapeError(f"{name}: {role} must be at least {least}, but is {values}")
+    checked = {
+        role: at_least(name, role, value, len(lengths), int(role != "padding"))
+        for role, value in given.items()
+    }
     slides = []
     for length, size, stride, padding, dilation in zip(lengths, *checked.values(), strict=True):
         room = length + 2 * padding - (size - 1) * dilation - 1

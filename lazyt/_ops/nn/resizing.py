@@ -17,9 +17,10 @@ from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.nn.filters import Stretch, Table, fixed_point
-from lazyt._ops.nn.images import clamped, folded, masked, picked, spatial_sizes
+from lazyt._ops.nn.images import folded, masked, picked, spatial_sizes
 from lazyt._ops.nn.pooling import adaptive_means
 from lazyt._ops.places import followed_by
+from lazyt._ops.ramps import clamped
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout, Shape

@@ -26,6 +26,14 @@ def per_dimension(name: str, role: str, value: Any, rank: int) -> Shape:
     return given if len(given) == rank else given * rank
 
 
+def at_least(name: str, role: str, value: Any, rank: int, least: int) -> Shape:
+    """As `per_dimension`, where none may be below `least`."""
+    given = per_dimension(name, role, value, rank)
+    if min(given) < least:
+        raise ShapeError(f"{name}: {role} must be at least {least}, but is {given}")
+    return given
+
+
 def padded(x: Tensor, widths: Sequence[tuple[int, int]], filler: Number | Literal) -> Tensor:
     """`x` with `filler` before and after each of its last dimensions, or `x` itself if nothing is added.
 
