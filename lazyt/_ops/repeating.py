@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from lazyt._core import primitives, scans, writes
-from lazyt._core.primitives import cast, iota
+from lazyt._core.primitives import cast, elementwise, iota
 from lazyt._core.tensor_base import TensorBase
 from lazyt._ops import arguments, forms, joining, views
 from lazyt._ops.arguments import Ints, describe, integer, integers, layout_of, varargs
@@ -102,15 +102,21 @@ def _repeated_positions(
     def error(least: int, total: int) -> Exception:
         if least < 0:
             return LazytError(f"{name}: repeats cannot be negative, but holds {least}")
+        if total < 0:
+            return ShapeError(f"{name}: the sum of the repeats does not fit in 64 bits")
         return ShapeError(f"{name}: the repeats add up to {total}, but output_size is {output_size}")
 
     counts = cast(repeats, dtypes.int64)
-    least, total = counts.amin(), counts.sum()
+    ends = scans.scan(ops.CUMSUM, counts, 0)
+    # A sum that overflows may come round to any number, but it is negative on the way.
+    least, lowest = counts.amin(), ends.amin()
+    total = elementwise(ops.WHERE, lowest < ZERO, lowest, ends[-1])
+    is_negative = (least < ZERO) | (total < ZERO)
     if output_size is None:
-        output_size = int(primitives.checked(total, least < ZERO, error, least, total))
+        output_size = int(primitives.checked(total, is_negative, error, least, total))
     arguments.sizes(name, output_size)
-    failed = (least < ZERO) | (total != output_size)
-    positions = owners(scans.scan(ops.CUMSUM, counts, 0), output_size)
+    failed = is_negative | (total != output_size)
+    positions = owners(ends, output_size)
     return positions, lambda result: primitives.checked(result, failed, error, least, total)
 
 

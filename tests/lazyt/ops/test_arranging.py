@@ -87,3 +87,10 @@ def test_narrow_copy_follows_the_strides_of_out():
     memory = lazyt.zeros(4, dtype=lazyt.int64)
     lazyt.narrow_copy(lazyt.arange(4), 0, 1, 2, out=memory[::2])
     assert memory.tolist() == [1, 0, 2, 0]
+
+
+@pytest.mark.parametrize("output_size", [None, 1])
+def test_repeats_whose_sum_overflows_are_refused(output_size):
+    repeats = lazyt.tensor([2**63 - 1, 2**63 - 1, 3])
+    with pytest.raises(RuntimeError, match="repeat_interleave: the sum of the repeats does not fit"):
+        lazyt.repeat_interleave(repeats, output_size=output_size).tolist()
