@@ -95,6 +95,11 @@ def _limits(name: str, values: Tensor, given: Sequence[float] | None, margin: fl
     return values.new_full((), low - margin), values.new_full((), high + margin)
 
 
+def _scale(low: Tensor, high: Tensor) -> Tensor:
+    """A power of two, which changes no rounding, that keeps a vast range from overflowing."""
+    return where(high - low > 2.0**64, low.new_full((), 2.0**-64), 1)
+
+
 def histc(
     input: Tensor, bins: SupportsIndex = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None
 ) -> Tensor:
@@ -102,15 +107,20 @@ def histc(
     name, count, dtype = "histc", _bin_count("histc", bins), arguments.floating("histc", input)
     values, given = forms.widen(input).reshape(-1), (number(name, "min", min), number(name, "max", max))
     low, high = _limits(name, values, None if given[0] == given[1] else given, 1.0)
-    places = cast((values - low) * count / (high - low), dtypes.int64).clamp(0, count - 1)
+    scale = _scale(low, high)
+    shares = (values * scale - low * scale) * count / (high * scale - low * scale)
+    # Equal limits may be too large for the margin to part them.
+    places = cast(where(low < high, shares, count // 2), dtypes.int64).clamp(0, count - 1)
     places = where((values >= low) & (values <= high), places, count)
     return forms.store_exactly(name, out, _tally(name, places, count, None, dtype), input)
 
 
 def _even_edges(low: Tensor, high: Tensor, count: int) -> Tensor:
     """Each half counts from its own end, so that both ends are exact. An edge rounds once after the step."""
-    position, step = iota(count + 1, low.device), cast((high - low) / count, dtypes.float64)
-    edges = where(position < (count + 1) // 2, position * step + low, (position - count) * step + high)
+    position, scale = iota(count + 1, low.device), _scale(low, high)
+    step = cast((high * scale - low * scale) / count, dtypes.float64)
+    rise, fall = position * step / scale, (position - count) * step / scale
+    edges = where(position < (count + 1) // 2, rise + low, fall + high)
     return cast(edges, low.dtype)
 
 

@@ -68,3 +68,12 @@ def test_a_range_that_is_not_finite_raises_at_every_read(name):
     for _ in range(2):
         with pytest.raises(lazyt.LazytError, match=f"{name}: the range"):
             result[0].tolist()
+
+
+def test_bins_may_span_more_than_the_largest_float():
+    x = lazyt.tensor([-3e38, 1e38, 3e38])
+    assert x.histc(4).tolist() == x.histogram(4).hist.tolist() == [1, 0, 1, 1]
+
+
+def test_equal_elements_of_any_size_fall_in_the_middle_bin():
+    assert lazyt.full((3,), 1e10).histc(3).tolist() == [0, 3, 0]
