@@ -84,7 +84,10 @@ class Generator:
 
     def manual_seed(self, seed: SupportsInt) -> Self:
         """Restart the numbers, which are the same for the same seed."""
-        number = int(seed)
+        try:
+            number = int(seed)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise type(error)(f"manual_seed: the seed must be an integer, not {seed!r}") from None
         if not -(1 << 63) <= number < 1 << 64:
             raise ValueError(f"manual_seed: the seed, {number}, does not fit in 64 bits")
         with evaluation.lock:

@@ -67,6 +67,9 @@ def _copying_each(stem: str, cut: Callable[..., Sequence[Tensor]]) -> Callable[.
         parts = tuple(map(_contiguous_copy, cut(input, *args, **kwargs)))
         if out is None:
             return parts
+        if not isinstance(out, tuple | list):
+            raise TypeError(f"{name}: out must be a list or tuple of tensors, not {arguments.type_name(out)}")
+        arguments.tensors(name, *out)
         if len(out) != len(parts):
             raise ShapeError(f"{name}: {describe(input)} gives {len(parts)} parts, but out has {len(out)}")
         for destination, part in zip(out, parts, strict=True):

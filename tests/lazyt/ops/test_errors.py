@@ -62,6 +62,9 @@ MESSAGES = [
         ShapeError,
         "expand: shape (1099511627776, 1099511627776) has more than the limit",
     ),
+    (lambda: lazyt.manual_seed("a"), ValueError, "manual_seed: the seed must be an integer, not 'a'"),
+    (lambda: lazyt.unbind_copy(ones(1), out=1), TypeError, "unbind_copy: out must be a list or tuple"),
+    (lambda: lazyt.split_copy(ones(1), 1, out=[None]), TypeError, "split_copy: expected a lazyt tensor"),
     (lambda: ones(2).long() // 0, lazyt.LazytError, "floor_divide: ZeroDivisionError"),
 ]
 
