@@ -105,11 +105,10 @@ class _Pass:
             elif isinstance(step, Call) and edges:
                 self._differentiate(step, gradient, edges)
         if edges and not retains:
-            step.is_spent = True
             if isinstance(step, Joint):
                 step.release()
             elif isinstance(step, Call) and _holds_operands(step):
-                step.saved = None
+                step.saved, step.is_spent = None, True
 
     def _pass_through(self, step: View, arrived: list[Share]) -> None:
         places, is_indirect = step.access.layout, step in self._indirect

@@ -106,7 +106,7 @@ class Joint(Step):
 
     def release(self) -> None:
         if self.context._saved:
-            self.context._saved = None
+            self.context._saved, self.is_spent = None, True
 
 
 class Output(Step):

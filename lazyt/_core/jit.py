@@ -219,7 +219,7 @@ class Jitted:
                 if each is not None and trace.has_made(each)
             ]
             if _await_backward(made):
-                state.give_up("its results require gradients, and it does not call backward itself")
+                state.give_up("a result is not detached, and a backward pass outside may go through it")
         finally:
             recording.thread.trace = None
         after: list[TensorBase] = []

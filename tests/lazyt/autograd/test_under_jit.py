@@ -149,6 +149,17 @@ def a_selection_stays_lazy(jit, w):
     return [(step(batch(n)), w.grad) for n in range(4)]
 
 
+@program(2)
+def a_history_that_can_be_used_again_is_kept(jit, w):
+    @jit
+    def shifted(x):
+        y = w + x
+        y.sum().backward()
+        return y
+
+    return [(learn(shifted(batch(n)) + w, 1), w.grad.clone()) for n in range(2)]
+
+
 def plain(value):
     if isinstance(value, tuple | list):
         return list(map(plain, value))
@@ -171,4 +182,6 @@ def test_explain_says_why_there_is_no_replay():
     w = lazyt.ones(3, requires_grad=True)
     predict = lazyt.jit(lambda x: x * w)
     predict(batch(0))
-    assert "does not call backward itself, so it runs without a replay" in str(lazyt.explain(predict))
+    assert "a backward pass outside may go through it, so it runs without a replay" in str(
+        lazyt.explain(predict)
+    )
