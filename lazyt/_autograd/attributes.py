@@ -82,10 +82,14 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
         raise DTypeError(
             f"requires_grad_: only floating-point and complex tensors can, not {describe(input)}"
         )
-    is_argument = thread.trace is not None and thread.trace.is_stand_in(input._storage)
-    if _is_foreign(input) and input._step is None and not is_argument:
-        state.give_up("it makes a captured tensor require a gradient")
-    if is_argument or not isinstance(input._step, Leaf):
+    if _is_foreign(input):
+        assert thread.trace is not None
+        is_argument = thread.trace.is_stand_in(input._storage)
+        if not is_argument and input._step is None:
+            state.give_up("it makes a captured tensor require a gradient")
+        elif is_argument and isinstance(input._step, Leaf) and not thread.trace.is_younger(input._step):
+            state.give_up("it freezes or thaws an argument")
+    if not isinstance(input._step, Leaf):
         _separate_elements(input)
         tape.adopt(input, Leaf(input._access, input.device, requires_grad))
     else:

@@ -170,6 +170,8 @@ class Jitted:
         if trace.refusal:
             self.history.loss = f"{trace.refusal}, so it runs without a replay"
             replays.append(None)
+            for each in call.tensors:
+                trace.hand_back(each)
             originals = {id(trace.twins[id(each)]): each for each in call.tensors}
             return None, put_together(
                 returned_outline, iter([originals.get(id(each), each) for each in tensors])

@@ -17,7 +17,17 @@ from lazyt.ir.graph import Access, Node, next_serial
 class Step:
     """One value of a tensor. Steps are made in topological order."""
 
-    __slots__ = ("access", "device", "edges", "grad", "hooks", "is_spent", "keeps_grad", "serial")
+    __slots__ = (
+        "access",
+        "device",
+        "edges",
+        "grad",
+        "hooks",
+        "is_overwritten",
+        "is_spent",
+        "keeps_grad",
+        "serial",
+    )
     requires_grad = True
 
     def __init__(self, access: Access, device: Device, edges: Sequence[Edge] = ()) -> None:
@@ -27,6 +37,7 @@ class Step:
         self.grad: Any = None  # a tensor, of which this module knows nothing
         self.keeps_grad = False
         self.is_spent = False  # a backward pass has let go of what it saved
+        self.is_overwritten = False  # which tells a trace's twin of the tensor to follow its base
 
     def name(self) -> str:
         return f"{type(self).__name__}Backward"

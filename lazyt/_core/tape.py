@@ -53,9 +53,9 @@ def step_of(tensor: TensorBase) -> Step | None:
     if not tensor._storage.is_tracked:
         return None
     step, base = tensor._step, tensor._base
-    if base is not None and (step is None or type(step) is View):
+    if base is not None and (step is None or type(step) is View or step.is_overwritten):
         origin = base._step
-        if origin is not (step and step.origin) and origin is not None and type(origin) is not Leaf:
+        if origin is not getattr(step, "origin", None) and origin is not None and type(origin) is not Leaf:
             step = tensor._step = View(tensor._access, Edge(origin, base._access), origin)
     if thread.trace is not None:
         thread.trace.guard_history(tensor)
@@ -202,5 +202,7 @@ def after_write(op: ops.Op, destination: Tensor, old: Tensor, value: Tensor, *de
     _attach(owner, DERIVATIVES[op], (old, value, owner._access, destination._access, room, *details))
     if destination is not owner:
         destination._step = None
-    if before is not None and before.keeps_grad and before.requires_grad and owner._step is not None:
-        before.keeps_grad, owner._step.keeps_grad = False, True
+    if before is not None and owner._step is not None and owner._step is not before:
+        before.is_overwritten = True
+        if before.keeps_grad and before.requires_grad:
+            before.keeps_grad, owner._step.keeps_grad = False, True

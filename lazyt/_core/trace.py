@@ -14,7 +14,7 @@ from lazyt._core import evaluation
 from lazyt._core.checks import raise_first, wait_for_checks
 from lazyt._core.recording import new_tensor
 from lazyt._core.sharing import private_copy
-from lazyt._core.steps import Step
+from lazyt._core.steps import Leaf, Step
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.backends.devices import backends
 from lazyt.ir.device import CPU, Device
@@ -146,6 +146,14 @@ class Trace:
             )
         self.refusal = reason
         self.dissolve()
+
+    def hand_back(self, argument: TensorBase) -> None:
+        """Once the trace has given up, pass on the new memory or leaf that an argument's twin was given."""
+        twin = self.twins[id(argument)]
+        if twin._base is None:
+            argument._storage, argument._access, argument._base = twin._storage, twin._access, None
+        if twin._base is None or (type(twin._step) is Leaf and self.is_younger(twin._step)):
+            argument._step = twin._step
 
     def dissolve(self) -> None:
         """Turn what was traced into ordinary pending work, as if there had been no trace."""

@@ -160,6 +160,37 @@ def a_history_that_can_be_used_again_is_kept(jit, w):
     return [(learn(shifted(batch(n)) + w, 1), w.grad.clone()) for n in range(2)]
 
 
+@program(2)
+def writes_through_a_view_reach_the_argument(jit, w):
+    @jit
+    def patched(hidden):
+        hidden[:1] = w[1:2]
+        return learn(hidden, 1)
+
+    return [(patched(each), w.grad.clone()) for each in (w * batch(0), (w * batch(1)).detach_())]
+
+
+@program(2)
+def an_argument_keeps_its_new_data(jit, w):
+    @jit
+    def halve(parameter):
+        parameter.data = parameter.data / 2
+
+    return [(halve(w), learn(w, 1), w.grad.clone()) for _ in range(2)]
+
+
+@program(2)
+def an_argument_stays_the_leaf_of_a_result(jit, w):
+    predict, inputs = jit(lambda x: x.requires_grad_() * w), [batch(0), batch(1)]
+    return [(learn(predict(x), 1), x.grad) for x in inputs]
+
+
+@program(2)
+def an_argument_is_thawed(jit, w):
+    step = jit(lambda parameter: learn(parameter.requires_grad_(), 1))
+    return [(step(w.requires_grad_(False)), w.requires_grad, w.grad.clone()) for _ in range(2)]
+
+
 def plain(value):
     if isinstance(value, tuple | list):
         return list(map(plain, value))
