@@ -89,11 +89,14 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
             state.give_up("it makes a captured tensor require a gradient")
         elif is_argument and isinstance(input._step, Leaf) and not thread.trace.is_younger(input._step):
             state.give_up("it freezes or thaws an argument")
-    if not isinstance(input._step, Leaf):
+    if not isinstance(leaf := input._step, Leaf):
         _separate_elements(input)
         tape.adopt(input, Leaf(input._access, input.device, requires_grad))
+    elif thread.trace is None or thread.trace.is_younger(leaf):
+        leaf.requires_grad = requires_grad
     else:
-        input._step.requires_grad = requires_grad
+        thread.trace.resolve(input._storage)  # it may be an argument as well
+        state.change(input._history, lambda: setattr(leaf, "requires_grad", requires_grad))
     return input
 
 

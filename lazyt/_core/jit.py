@@ -261,7 +261,7 @@ def _loss(trace: Trace) -> str:
         site = tensor._storage.node.site
         return f"a tensor{f' from {line_of(site)}' if site else ''} stayed alive outside the results"
     if not trace.is_as_found():
-        return "it changed a mode, a hook, a requires_grad or a number that an optimiser reads"
+        return "it changed a module, a hook, a history or a number that an optimiser reads"
     return "it writes to or returns a tensor that it made with from_numpy"
 
 

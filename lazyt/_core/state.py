@@ -33,6 +33,16 @@ def repeat(effect: Callable[[], object]) -> None:
         effect()
 
 
+def change(probe: Callable[[], object], effect: Callable[[], object]) -> None:
+    """Guard `probe`, and repeat an `effect` that changes its answer."""
+    guard(probe)
+    trace = thread.trace
+    is_repeatable = trace is not None and probe() == trace.outcomes.get(probe, trace.guards[probe])
+    repeat(effect)
+    if trace is not None and is_repeatable:
+        trace.outcomes[probe] = probe()
+
+
 def current(probe: Callable[[], float], device: Device) -> Tensor:
     """A float64 scalar, for which every replay asks `probe` again."""
     node = Node(number_spec(float, dtypes.float64), (), None, device)

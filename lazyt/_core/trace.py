@@ -32,6 +32,7 @@ class Trace:
         self.has_pinned_offsets = False
         # lazyt's own Python state: see `state.py`.
         self.guards: dict[Callable[[], object], object] = {}
+        self.outcomes: dict[Callable[[], object], object] = {}  # what the effects make of some guards
         self.effects: list[Callable[[], object]] = []
         self.gradients: dict[Step, Any] = {}  # the `.grad` of outside tensors, as the function has left it
         self.found: dict[Step, TensorBase | None] = {}  # and as it was, where that was read
@@ -97,7 +98,8 @@ class Trace:
     def is_as_found(self) -> bool:
         """Whether the function has left the state that a replay cannot restore as it was."""
         standings = all(storage.standing == standing for storage, standing in self.captured.items())
-        return standings and all(probe() == answer for probe, answer in self.guards.items())
+        answers = self.guards | self.outcomes
+        return standings and all(probe() == answer for probe, answer in answers.items())
 
     def resolve(self, storage: Storage) -> Storage:
         """The storage for which this one stands, or itself."""

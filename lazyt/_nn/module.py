@@ -44,8 +44,7 @@ class Module(Stateful):
 
     @training.setter
     def training(self, mode: bool) -> None:
-        self._standing.guard()
-        self._standing.training = mode
+        self._standing.set_training(mode)
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and in every submodule."""

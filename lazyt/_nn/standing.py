@@ -26,10 +26,20 @@ class Standing:
         return self.training, self.changes, *self.hooks
 
     def guard(self) -> None:
-        trace = thread.trace
-        # A module that the traced function makes is not the one that a later call would make.
-        if trace is not None and (self.birth is None or self.birth() is not trace):
+        if self._is_captured():
             state.guard(self)
+
+    def set_training(self, mode: bool) -> None:
+        self.guard()
+        if mode != self.training and self._is_captured():
+            state.change(self, lambda: setattr(self, "training", mode))
+        else:
+            self.training = mode
+
+    def _is_captured(self) -> bool:
+        """A module that the traced function makes is not the one that a later call would make."""
+        trace = thread.trace
+        return trace is not None and (self.birth is None or self.birth() is not trace)
 
 
 class Registry(dict[str, Member]):

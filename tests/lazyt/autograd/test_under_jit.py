@@ -191,6 +191,19 @@ def an_argument_is_thawed(jit, w):
     return [(step(w.requires_grad_(False)), w.requires_grad, w.grad.clone()) for _ in range(2)]
 
 
+@program(2)
+def freezing_in_turns_is_replayed(jit, w):
+    other = batch(7).requires_grad_()
+
+    @jit
+    def step(x, turn):
+        w.grad = other.grad = None
+        return learn(w.requires_grad_(turn) * other.requires_grad_(not turn), x)
+
+    w.requires_grad_(False)
+    return [(step(batch(n), n % 2 == 0), w.requires_grad, w.grad, other.grad) for n in range(4)]
+
+
 def plain(value):
     if isinstance(value, tuple | list):
         return list(map(plain, value))

@@ -76,10 +76,11 @@ def test_each_mode_keeps_its_replay():
 
 def test_a_function_that_sets_the_mode_sets_it_every_time():
     module = nn.Dropout(1.0)
-    jitted = lazyt.jit(lambda x: module.eval()(x))
+    jitted, traces = counted(lambda x: module.eval()(x))
     for _ in range(3):
         module.train()
         assert jitted(lazyt.ones(1)).item() == 1 and not module.training
+    assert len(traces) == 1
 
 
 def test_a_module_made_in_the_function_costs_no_trace():
