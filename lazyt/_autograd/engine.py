@@ -129,6 +129,7 @@ class _Pass:
     def _observed(self, step: Step, gradient: Tensor) -> Tensor:
         """Run the step's hooks, and hand its gradient to whoever asked for it."""
         for hook in list((step.hooks or {}).values()):
+            gradient = shares.writable(gradient)
             if (changed := hook(tape.alias(gradient) if not tape.mode.is_enabled else gradient)) is not None:
                 gradient = _from_hook(changed, gradient)
         is_target = step in self._targets if self._targets is not None else step.keeps_grad

@@ -79,7 +79,7 @@ class Joint(Step):
 
     def backward(self, arrived: dict[int, Tensor]) -> Iterator[tuple[Edge, Tensor | None]]:
         given = [
-            arrived[number]
+            shares.writable(arrived[number])
             if number in arrived
             else shares.zeros(*each)
             if each and self.context._makes_zeros

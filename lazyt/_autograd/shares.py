@@ -125,6 +125,11 @@ def total(shares: Sequence[Share], target: Access) -> Tensor:
     return zeros(target, shares[0].values.device) if summed is None else summed
 
 
+def writable(gradient: Tensor) -> Tensor:
+    """For the user's code: a gradient may be a broadcast view, or the same tensor as another's."""
+    return primitives.copy(gradient, layout.contiguous(gradient._access.layout.shape))
+
+
 def zeros(like: Access, device: Device) -> Tensor:
     return primitives.full(layout.preserved(like.layout), ZERO, like.dtype, device)
 

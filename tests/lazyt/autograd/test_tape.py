@@ -158,6 +158,18 @@ def hooks(t, x):
 
 
 @program
+def gradients_may_be_written_to(t, x):
+    class Reverse(t.autograd.Function):
+        forward = staticmethod(lambda ctx, a: a.clone())
+        backward = staticmethod(lambda ctx, g: g.neg_())
+
+    other, third = leaf(t, 4), leaf(t, 2)
+    other.register_hook(lambda g: g.mul_(2))
+    (other.mean() + Reverse.apply(third).mean()).backward()
+    return other.grad, third.grad, gradient(x + Reverse.apply(x) / 1, x)
+
+
+@program
 def chosen_inputs(t, x):
     other, unused = leaf(t, 4), leaf(t, 2)
     (x * other).sum().backward(inputs=[other])
