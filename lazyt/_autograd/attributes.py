@@ -56,8 +56,13 @@ def _own_step(input: Tensor) -> Step:
         if _is_foreign(input):
             state.give_up("it sets the .grad of a tensor from outside that never required one")
         step = Leaf(input._access, input.device, False)
-        tape.adopt(input, step)
+        _adopt(input, step)
     return step
+
+
+def _adopt(input: Tensor, leaf: Leaf) -> None:
+    tape.adopt(input, leaf)
+    state.rebound(input)
 
 
 def _is_foreign(input: Tensor) -> bool:
@@ -91,7 +96,7 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
             state.give_up("it freezes or thaws an argument")
     if not isinstance(leaf := input._step, Leaf):
         _separate_elements(input)
-        tape.adopt(input, Leaf(input._access, input.device, requires_grad))
+        _adopt(input, Leaf(input._access, input.device, requires_grad))
     elif thread.trace is None or thread.trace.is_younger(leaf):
         leaf.requires_grad = requires_grad
     else:
@@ -140,6 +145,8 @@ def grad(input: Tensor) -> Tensor | None:
     """The sum of the gradients that backward passes have found."""
     if thread.trace is not None:
         thread.trace.resolve(input._storage)
+        if (twin := thread.trace.twins.get(id(input))) is not None and thread.trace.has_new_leaf(twin):
+            state.give_up("it makes an argument require a gradient, and reads that through a captured name")
     step = tape.step_of(input) or input._step
     if step is None:
         return None
@@ -188,13 +195,14 @@ def set_data(input: Tensor, value: Tensor) -> None:
         tape.adopt(source, step)
         with tape.Recording(True):
             tape.taped(input, ops.COPY, source)
+    state.rebound(input)
 
 
 def detach_(input: Tensor) -> Tensor:
     """Forget the tensor's history, and return it."""
     if is_leaf(input):
         return requires_grad_(input, False)
-    tape.adopt(input, Leaf(input._access, input.device, False))
+    _adopt(input, Leaf(input._access, input.device, False))
     return input
 
 

@@ -170,8 +170,6 @@ class Jitted:
         if trace.refusal:
             self.history.loss = f"{trace.refusal}, so it runs without a replay"
             replays.append(None)
-            for each in call.tensors:
-                trace.hand_back(each)
             originals = {id(trace.twins[id(each)]): each for each in call.tensors}
             return None, put_together(
                 returned_outline, iter([originals.get(id(each), each) for each in tensors])
@@ -209,7 +207,7 @@ class Jitted:
         return None, returned
 
     def _run_traced(self, trace: Trace, call: Call, outline: Outline) -> tuple[Outline, list[TensorBase]]:
-        recording.thread.trace = trace
+        recording.thread.trace, outer = trace, recording.thread.abandoned
         try:
             passed = list(map(trace.twin, call.tensors))
             args, kwargs = put_together(outline, iter(passed))
@@ -223,7 +221,7 @@ class Jitted:
             if _await_backward(made):
                 state.give_up("a result is not detached, and a backward pass outside may go through it")
         finally:
-            recording.thread.trace = None
+            recording.thread.trace, recording.thread.abandoned = None, outer
         after: list[TensorBase] = []
         if take_apart((args, kwargs), after) != outline or list(map(id, after)) != list(map(id, passed)):
             raise LazytError(

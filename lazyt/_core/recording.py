@@ -30,6 +30,7 @@ BEING_WRITTEN = Node(spec(ops.BUFFER, dtypes.uint8, (0,)))
 
 class _Thread(threading.local):
     trace: Trace | None = None
+    abandoned: Trace | None = None  # one that gave up, while its function still runs on its twins
 
 
 thread = _Thread()

@@ -71,3 +71,10 @@ def give_up(reason: str) -> None:
     trace, thread.trace = thread.trace, None
     if trace is not None:
         trace.give_up(reason)
+        thread.abandoned = trace
+
+
+def rebound(tensor: Tensor) -> None:
+    """Call this once a tensor has new memory or a new leaf, since it may only stand for another."""
+    if thread.abandoned is not None:
+        thread.abandoned.hand_back(tensor)

@@ -41,6 +41,7 @@ class Trace:
         self._start = next_serial()
         self._originals: dict[Storage, Storage] = {}  # by stand-in
         self._stand_ins: dict[Storage, Storage] = {}
+        self._twinned: dict[int, TensorBase] = {}  # by the id of the twin
         self._own: set[Storage] = set()
         self._tensors: dict[int, weakref.ref[TensorBase]] = {}
 
@@ -58,7 +59,7 @@ class Trace:
             twin = self.twins[id(tensor)] = new_tensor(
                 self._stand_ins[tensor._storage], tensor._access, owner
             )
-            twin._step = tensor._step
+            twin._step, self._twinned[id(twin)] = tensor._step, tensor
         return self.twins[id(tensor)]
 
     def note(self, tensor: TensorBase) -> None:
@@ -148,14 +149,20 @@ class Trace:
             )
         self.refusal = reason
         self.dissolve()
+        for twin in self.twins.values():
+            self.hand_back(twin)
 
-    def hand_back(self, argument: TensorBase) -> None:
-        """Once the trace has given up, pass on the new memory or leaf that an argument's twin was given."""
-        twin = self.twins[id(argument)]
+    def hand_back(self, twin: TensorBase) -> None:
+        """Once the trace has given up, pass on the new memory or leaf that a twin was given."""
+        if (original := self._twinned.get(id(twin))) is None:
+            return
         if twin._base is None:
-            argument._storage, argument._access, argument._base = twin._storage, twin._access, None
-        if twin._base is None or (type(twin._step) is Leaf and self.is_younger(twin._step)):
-            argument._step = twin._step
+            original._storage, original._access, original._base = twin._storage, twin._access, None
+        if twin._base is None or self.has_new_leaf(twin):
+            original._step = twin._step
+
+    def has_new_leaf(self, twin: TensorBase) -> bool:
+        return type(twin._step) is Leaf and self.is_younger(twin._step)
 
     def dissolve(self) -> None:
         """Turn what was traced into ordinary pending work, as if there had been no trace."""

@@ -204,6 +204,25 @@ def freezing_in_turns_is_replayed(jit, w):
     return [(step(batch(n), n % 2 == 0), w.requires_grad, w.grad, other.grad) for n in range(4)]
 
 
+@program(2)
+def a_gradient_keeps_its_new_data(jit, w):
+    @jit
+    def step():
+        w.grad.data = w.grad.data / 2
+        return w.grad * 1
+
+    w.grad = batch(0)
+    return [(step(), w.grad.clone()) for _ in range(2)]
+
+
+@program(2)
+def an_optimiser_sees_the_gradient_of_an_argument(jit, w):
+    image = batch(0)
+    optimizer = lazyt.optim.SGD([image], lr=0.1)
+    step = jit(lambda x: (learn(x.requires_grad_(), 1), optimizer.step()))
+    return [(step(image), image.clone()) for _ in range(2)]
+
+
 def plain(value):
     if isinstance(value, tuple | list):
         return list(map(plain, value))
