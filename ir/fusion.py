@@ -21,6 +21,7 @@ from lazyt.ir.layout import Layout, Shape, contiguous
 from lazyt.ir.loops import Coordinates, Nest, Walk
 from lazyt.ir.ops import EXPENSIVE, Kind, Op
 from lazyt.ir.program import Edge, Program, Role, Value
+from lazyt.ir.symbolic import greatest
 
 MAX_COST = 512  # of one kernel, in rough instructions
 MAX_USES = 256
@@ -30,6 +31,7 @@ MAX_RECOMPUTATIONS = 4
 WORTH_TILING = 1 << 16  # elements
 WORTH_A_KERNEL = 1 << 21  # rough instructions from which repeating expensive work loses to storing it
 
+_IN_MEMORY = (Kind.BUFFER, Kind.WRITE)
 _ALWAYS_STORED = {
     Kind.WRITE: "it writes into a tensor",
     Kind.COMPACT: "a selection is packed in memory",
@@ -253,8 +255,8 @@ class _Fuser:
         """As a weight's gradient would, if it waited for the optimiser while the backward pass went on."""
         if self.next_product >= use.group.anchor.position:
             return False
-        held = sum(edge.source.size for edge in value.operands if edge.source.op is not ops.BUFFER)
-        return held >= WORTH_TILING and held > value.size
+        held = sum(edge.source.size for edge in value.operands if edge.source.op.kind not in _IN_MEMORY)
+        return held > greatest(WORTH_TILING, value.size)
 
     def _is_overwritten_before(self, value: Value, edge: Edge, use: Use) -> bool:
         """Whether reading `edge` as late as `use` would make a write copy the whole of its base."""

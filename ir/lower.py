@@ -13,6 +13,7 @@ from lazyt.ir.layout import Shape
 from lazyt.ir.loops import Nest, Walk
 from lazyt.ir.program import Value
 from lazyt.ir.schema import Form, Instruction, Schema, Stride, Tiles
+from lazyt.ir.symbolic import least
 
 # The size class of cut rows. These only tune speed: a back end must run either class at any size.
 FEW_ROWS = 32
@@ -188,8 +189,7 @@ def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int
 
     running = [loop for loop in reversed(outer) if any(strides[loop] == 1 for strides in walks)]
     best = min(running, key=jumps, default=None)
-    nest = group.nest
-    if not group.order and nest.volume(outer) >= MANY_ROWS and _are_short(nest, folded):
+    if not group.order and _are_many_and_short(group.nest, outer, folded):
         axis = outer[-1] if best is None else best
         return Form.SHORT_ROWS, [[loop for loop in outer if loop != axis] + [axis]], folded
     along, across = (Form.ROW_SCAN, Form.COLUMN_SCAN) if group.order else (Form.ROWS, Form.COLUMNS)
@@ -198,8 +198,10 @@ def _arrange(group: Group, body: _Body) -> tuple[Form, list[list[int]], list[int
     return across, [[loop for loop in outer if loop != best] + [best]], folded
 
 
-def _are_short(nest: Nest, folded: list[int]) -> bool:
-    return nest.sizes[folded[-1]] <= SHORT_LOOP and nest.volume(folded) <= SHORT_ROW
+def _are_many_and_short(nest: Nest, outer: list[int], folded: list[int]) -> bool:
+    """In one comparison, so that a plan is not bound to the side that each size is on."""
+    shortness = least(SHORT_LOOP - nest.sizes[folded[-1]], SHORT_ROW - nest.volume(folded))
+    return least(nest.volume(outer) - MANY_ROWS, shortness) >= 0
 
 
 def _tiles(group: Group, body: _Body, outer: list[int]) -> list[list[int]] | None:

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import shutil
 import tempfile
@@ -29,6 +30,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "gpu" in item.fixturenames:
             item.add_marker("gpu")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks PyTorch, JAX and ten thousand tests
 
 
 @pytest.fixture(autouse=True)

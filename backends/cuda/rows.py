@@ -45,7 +45,7 @@ SMALL_BLOCK = 128  # spreads a few hundred rows over all multiprocessors
 
 def tile(work: Work, target: GpuTarget) -> Tiling:
     schema = work.schema
-    if schema.form is not Form.ROWS:
+    if schema.form in (Form.COLUMNS, Form.SHORT_ROWS):
         return tile_across(work)
     rows, length, stores = work.volume(schema.outer), work.volume(schema.folded), schema.find(ops.STORE)
     held = _resident_elements(schema)

@@ -19,10 +19,16 @@ _PACKAGES = frozenset(
         "lazyt._core",
         "lazyt._dynamo",
         "lazyt._inspect",
+        "lazyt._nn",
         "lazyt._ops",
         "lazyt._ops.nn",
+        "lazyt.distributed",
         "lazyt.nn",
+        "lazyt.nn.utils",
+        "lazyt.optim",
         "lazyt.signal",
+        "lazyt.utils",
+        "lazyt.utils.data",
     }
 )
 

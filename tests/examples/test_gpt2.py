@@ -15,6 +15,7 @@ import transformers
 import gpt2
 import lazyt
 from engine import run_python
+from samples_gpu import TAKES_EVERY_SAMPLE
 
 GPT2 = "openai-community/gpt2"
 DISTILGPT2 = "distilbert/distilgpt2"
@@ -103,7 +104,7 @@ def empty_hub():
         server.shutdown()
 
 
-@pytest.mark.parametrize("model", [GPT2, DISTILGPT2])
+@pytest.mark.parametrize("model", [GPT2, *[DISTILGPT2] * TAKES_EVERY_SAMPLE])  # which other tests run
 def test_the_script_prints_the_text_of_transformers(model):
     result = run_script(arguments(model, count=70))
     assert result.returncode == 0, result.stderr

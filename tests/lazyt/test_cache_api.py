@@ -240,7 +240,8 @@ def test_an_imported_cache_compiles_nothing(tmp_path, monkeypatch):
     assert run_python(JOB) == "1 0"
     exported = cache.export(tmp_path / "warm.zip")
     monkeypatch.setenv("LAZYT_CACHE_DIR", str(tmp_path / "another machine"))
-    assert [entry.key for entry in cache.import_(tmp_path / "warm.zip")] == [entry.key for entry in exported]
+    imported = cache.import_(tmp_path / "warm.zip")
+    assert sorted(entry.key for entry in imported) == sorted(entry.key for entry in exported)
     assert run_python(JOB) == "0 1"
     assert (tmp_path / "another machine").stat().st_mode & 0o077 == 0
 

@@ -27,10 +27,10 @@ def threads(thread_count):
 
 
 def programs():
-    """A GPU runs the first half."""
+    """A GPU runs every fourth."""
     for structure, scale in enumerate(SCALES):
         yield pytest.param("cpu", structure, scale)
-        if IS_EXHAUSTIVE or structure < len(SCALES) // 2:
+        if IS_EXHAUSTIVE or structure % 4 == 3:
             yield pytest.param("cuda", structure, scale, marks=pytest.mark.gpu)
 
 

@@ -158,7 +158,8 @@ class Row:
     """One operation. `name` is a path from the library, such as "add", "Tensor.view" or "nn.functional.elu".
 
     Every sample is checked in every dtype for its error or its result's dtype, shape and strides. Values need
-    kernels, so they are checked for the first sample in every dtype, and for the others in `dtypes`.
+    kernels, so they are checked in `dtypes`, and for the first sample in four more, or with
+    LAZYT_TEST_SAMPLES=all in every dtype.
     """
 
     name: str
@@ -189,6 +190,6 @@ class Row:
         return found if callable(found) else found.__get__
 
 
-# An operation made of others that have rows. Their kernels are tested in every dtype, so its first sample
-# takes only a few, and a GPU computes it once. With LAZYT_TEST_SAMPLES=all it is like any other row.
+# An operation made of others that have rows. Their kernels are tested there, so its first sample
+# takes fewer dtypes, and a GPU computes it once. With LAZYT_TEST_SAMPLES=all it is like any other row.
 Composite = partial(Row, is_composite=True)

@@ -65,6 +65,7 @@ SPECIAL = {
     "clip_": Form(lambda d, a, b: d.clip_(a, b), (ALIGNED, ALIGNED)),
     "masked_fill_": Form(lambda d, a: d.masked_fill_(a, False), (ALIGNED,), lazyt.bool),
     "masked_scatter_": Form(lambda d, a, b: d.masked_scatter_(a, b), (ALIGNED, APART), lazyt.bool),
+    "addmm_": Form(lambda d, a, b: d.addmm_(a, b), (APART, APART)),
     "cumsum_": Form(lambda d: d.cumsum_(0)),
     "cumprod_": Form(lambda d: d.cumprod_(1)),
     "index_put_": _integer(lambda d, a, b: d.index_put_((a[:, 1],), b, True), READ_FIRST, APART),
@@ -156,7 +157,9 @@ def _elementwise_forms():
     """
     basic = {row.name.removeprefix("Tensor.").removesuffix("_") for row in TABLE if not row.is_composite}
     for name, method in members_of_tensor().items():
-        if name in SPECIAL or name in RESHAPING or not (name[0] == "_" or name.removesuffix("_") in basic):
+        if name in {*SPECIAL, *RESHAPING, "detach_"} or not (
+            name[0] == "_" or name.removesuffix("_") in basic
+        ):
             continue
         if name.startswith("__i") and f"__{name[3:]}" in vars(lazyt.Tensor):
             yield name, _elementwise(name, method, 1)

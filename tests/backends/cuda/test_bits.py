@@ -8,6 +8,7 @@ from elementwise import assert_same_bits, map_of
 from lazyt._core import primitives
 from lazyt.ir import dtypes, ops
 from operands import CASES, comparable, name_of, operands_for, values_to_cast
+from samples_gpu import IS_EXHAUSTIVE
 
 pytestmark = [pytest.mark.usefixtures("gpu"), pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
@@ -24,7 +25,13 @@ def assert_devices_agree(function, arrays, operand_dtypes):
     assert_same_bits(*results, *(arrays if results[0].ndim == 1 else ()))
 
 
-@pytest.mark.parametrize(("op", "dtype"), CASES, ids=name_of)
+# Integers of every width share one emitter, so each operation takes a third of them unless all are asked for.
+SOME_CASES = [
+    case for n, case in enumerate(CASES) if IS_EXHAUSTIVE or case[1].is_floating_point or n % 3 == 0
+]
+
+
+@pytest.mark.parametrize(("op", "dtype"), SOME_CASES, ids=name_of)
 def test_maps(op, dtype):
     operand_dtypes = map_of(op, dtype).operands
     arrays = operands_for(operand_dtypes)

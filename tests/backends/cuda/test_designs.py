@@ -10,6 +10,7 @@ import torch
 import lazyt
 from engine import normal, same
 from lazyt.backends.cuda import kernels, maps, tiling
+from samples_gpu import IS_EXHAUSTIVE
 
 pytestmark = pytest.mark.usefixtures("on_gpu")
 
@@ -68,7 +69,9 @@ def test_row_programs(dim, designs):
         same(x.to(lazyt.int8).sum(dim), a.astype(np.int8).sum(dim))
     streamed = {("StreamedRows", dim == 0, is_cut) for is_cut in (False, True)}
     assert kinds(designs, "is_across", "is_cut") == streamed | (
-        {("ResidentRows", None, None)} if dim else set()
+        {("ResidentRows", None, None), ("StreamedRows", True, False)}
+        if dim
+        else set()  # short rows go across
     )
 
 
@@ -110,13 +113,12 @@ def factor(rows, columns, flip, dtype):
 LAYOUTS = ["rows by columns", "rows by rows", "columns by columns", "columns by rows"]
 
 
+PRODUCTS = [*itertools.product(["float32", "bfloat16", "tf32"], LAYOUTS)]
+
+
 @pytest.mark.parametrize(
     ("precision", "layout"),
-    [
-        *itertools.product(["float32", "bfloat16", "tf32"], LAYOUTS),
-        ("float16", LAYOUTS[1]),
-        ("float64", LAYOUTS[0]),
-    ],
+    [*PRODUCTS[:: 1 if IS_EXHAUSTIVE else 3], ("float16", LAYOUTS[1]), ("float64", LAYOUTS[0])],
     indirect=["precision"],
 )
 def test_matrix_products(precision, layout, designs, monkeypatch):

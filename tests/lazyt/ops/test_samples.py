@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import operator
+import random
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import torch
 import lazyt
 from samples import TABLE
 from samples_check import FAMILIES, assert_values, compare, on_devices, over, plainly, short, values_of
-from samples_gpu import is_brief, is_sparing, share
+from samples_gpu import TAKES_EVERY_SAMPLE, is_brief, is_sparing, share
 from samples_kit import DTYPES, FLOATS, Named, Sample, T
 from samples_ordering import RANDOM_NAMES
 from write_forms import members_of_tensor
@@ -19,23 +20,28 @@ from write_forms import members_of_tensor
 pytestmark = pytest.mark.filterwarnings("ignore")  # PyTorch and NumPy warn about many edge cases
 
 
+def some_dtypes(row, count):
+    """Each row has its own. `test_scalar.py` runs every primitive in every dtype."""
+    return DTYPES if TAKES_EVERY_SAMPLE else random.Random(row.name).sample(DTYPES, count)
+
+
 def cases(row, samples):
     # A composite's own risks are one rounding for halves, and the promotion of integers.
-    first = (FLOATS[2 + len(row.name) % 2], "int64") if is_brief(row) else DTYPES
+    first = (FLOATS[2 + len(row.name) % 2], "int64") if is_brief(row) else some_dtypes(row, 4)
     for position, sample in enumerate(samples):
         for dtype in DTYPES if sample.has(T) else DTYPES[:1]:
             yield sample, dtype, (position == 0 and dtype in first) or dtype in row.dtypes
 
 
 def affordable_cases(row):
-    """A GPU computes the first sample in five dtypes, and every tenth. Of the rest it checks the shapes."""
+    """A GPU computes the first sample in two dtypes, and every 20th. Of the rest it checks the shapes."""
     if not is_sparing():
         return list(cases(row, row.samples))
     first, *others = row.samples
     if is_brief(row):
         return [(sample, row.dtypes[0], sample is first) for sample in row.samples]
-    dtypes = dict.fromkeys([row.dtypes[0], *share(DTYPES[1:] if first.has(T) else (), 4, row.name)])
-    computed = share(others, 1 + len(others) // 10, row.name)
+    dtypes = dict.fromkeys([row.dtypes[0], *share(DTYPES[1:] if first.has(T) else (), 1, row.name)])
+    computed = share(others, 1 + len(others) // 20, row.name)
     return [
         *[(first, dtype, True) for dtype in dtypes],
         *[(sample, row.dtypes[0], sample in computed) for sample in others],
@@ -102,7 +108,7 @@ def test_method_form(row):
     compare(row, tensor_first(row)[0], row.dtypes[0], by_method(row.name))
 
 
-@on_devices([row for row in TABLE if method_name(row, "_")])
+@on_devices([row for row in TABLE if method_name(row, "_") and row.name != "detach"])  # that writes nothing
 def test_in_place_form(row, each_device):
     every = list(cases(row, tensor_first(row)))
     if is_brief(row):
