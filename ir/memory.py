@@ -118,8 +118,8 @@ class _Planner:
         return twin
 
     def _donor(self, step: int, group: Group, store: Store, reused: list[Value]) -> Value | None:
-        """An input of a map or scan that the result can replace element by element."""
-        if group.reductions or store.op is not ops.STORE:
+        """An input of a map, scan or product's epilogue that the result can replace element by element."""
+        if (group.reductions and group.driver is not ops.DOT) or store.op is not ops.STORE:
             return None
         value, key = store.place.value, store.place.walk.key()
         taken = [self.blocks[other] for other in reused]

@@ -4,6 +4,7 @@ import numpy as np
 
 import lazyt
 from engine import counting, f32, kernels, normal, same
+from lazyt.ir.memory import Block, _pack_arena
 
 MEGABYTE = 1 << 20
 
@@ -90,3 +91,54 @@ def test_state_that_is_only_read_through_a_summary_does_not_grow():
             assert state.sum().item() == 100
         assert step < 4 or grown.plans_built == 0
     same(state, f32([1] * 100))
+
+
+def test_a_products_epilogue_reuses_what_it_updates_but_never_a_factor(each_device):
+    a, b = (
+        np.float32(np.arange(70 * 5).reshape(70, 5) % 7),
+        np.float32(np.arange(70 * 70).reshape(70, 70) % 3),
+    )
+    x, weight = lazyt.tensor(a), lazyt.tensor(b)
+    weight -= x @ x.t()
+    with counting() as grown:
+        weight.realize()
+    assert grown.peak_bytes == 0
+    weight += weight @ weight
+    same(weight, (b - a @ a.T) + (b - a @ a.T) @ (b - a @ a.T))
+
+
+def test_a_result_takes_the_old_buffer_and_not_a_temporarys():
+    x, y = large(), large()
+    old = x._storage.node.data.address
+    x.copy_(y @ y[:256] + y @ y[256:512] + x)  # one of the products is stored
+    assert x.realize()._storage.node.data.address == old
+
+
+def test_a_reduction_does_not_wait_for_its_reader_while_it_holds_larger_operands():
+    x, weight, totals = large(), lazyt.eye(256).realize(), []
+    for _ in range(8):
+        x = x @ weight
+        totals.append(x.sum(0))
+    results = [total + 1 for total in totals]
+    del totals, x
+    with counting() as grown:
+        lazyt.realize(*results)
+    assert grown.peak_bytes < 3 * MEGABYTE  # two of the eight
+
+
+def test_small_temporaries_share_the_place_of_a_large_one():
+    blocks = [Block(4096, 0, 1), Block(64, 1, 5), *[Block(1024, 2 + n, 5) for n in range(4)]]
+    assert _pack_arena(blocks) == 4096 + 64
+
+
+def test_temporaries_that_live_together_never_meet():
+    random = np.random.default_rng(0)
+    starts = random.integers(0, 60, 400).tolist()
+    blocks = [
+        Block(int(random.integers(1, 9000)), start, start + int(random.integers(40))) for start in starts
+    ]
+    total = _pack_arena(blocks)
+    for step in range(100):
+        spans = sorted((b.offset, b.offset + b.nbytes) for b in blocks if b.first_step <= step <= b.last_step)
+        edges = [0, *[edge for span in spans for edge in span], total]
+        assert edges == sorted(edges)
