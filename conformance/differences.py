@@ -3,6 +3,7 @@
 A difference is never a pass. Each test is narrow all the same, so that no fault can hide behind one.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,7 @@ CONJ = "`conj`"
 OUT_OF_RANGE = "Comparing integers with a scalar or 0-dim tensor outside their range"
 OVERLAP = "Overlap"
 TIES = "Positions of equal elements"
+SUMS = "The order of a convolution's sums"
 STRIDED_SCATTER = "The gradient of `as_strided_scatter`'s input"
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -38,6 +40,8 @@ def behind_mismatch(call: Call, mismatch: Mismatch, is_random: bool, ours: Any) 
         return CONJ
     if mismatch.aspect == "values" and mismatch.place == "result[1]" and call.name in SELECTIONS:
         return TIES if _locates_values(call, *map(to_torch, ours)) else None
+    if mismatch.aspect == "values" and call.name.startswith("nn.functional.conv"):
+        return SUMS if _is_rounding(call, to_torch(ours)) else None
     return None
 
 
@@ -65,6 +69,18 @@ def _locates_values(call: Call, values: torch.Tensor, indices: torch.Tensor) -> 
     if not ((indices >= 0) & (indices < input.shape[dim])).all():
         return False
     return torch.equal(input.gather(dim, indices), values) and bool(indices.sort(dim)[0].diff(dim=dim).all())
+
+
+def _is_rounding(call: Call, ours: torch.Tensor) -> bool:
+    """Whether each float32 sum is exact to within two epsilons of the total size of its terms."""
+
+    def result(change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+        return call.function(
+            *[change(x.double()) if torch.is_tensor(x) else x for x in call.args], **call.kwargs
+        )
+
+    bound = 2 * torch.finfo(torch.float32).eps * result(torch.abs)
+    return ours.dtype is torch.float32 and bool(((ours - result(torch.clone)).abs() <= bound).all())
 
 
 def _is_out_of_range(left: torch.Tensor, right: torch.Tensor | complex) -> bool:

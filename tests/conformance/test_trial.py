@@ -119,6 +119,14 @@ def test_a_deliberate_difference_is_named_and_hides_nothing_else(monkeypatch):
     assert judge(Call("eq", torch.eq, (x, 1)), Settings()).verdict is Verdict.WRONG
 
 
+def test_a_convolution_may_differ_only_by_the_rounding_of_its_terms(monkeypatch):
+    operands = torch.tensor([[[1e4, 1.0, -1e4]]]), torch.ones(1, 1, 3)
+    call = Call("nn.functional.conv1d", torch.nn.functional.conv1d, operands)
+    for error, verdict in ((0.0, Verdict.PASSES), (1e-3, Verdict.DIFFERS), (1e-2, Verdict.WRONG)):
+        monkeypatch.setattr(lazyt.nn.functional, "conv1d", lambda *_, e=error: lazyt.tensor([[[1 + e]]]))
+        assert judge(call, Settings()).verdict is verdict
+
+
 def test_each_difference_is_in_the_docs(pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "semantics.md").read_text()
     subjects = [each for name, each in vars(differences).items() if name.isupper() and isinstance(each, str)]
