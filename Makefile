@@ -1,5 +1,6 @@
 # Each target but gpu-check installs what it needs into .venv. ARGS goes to the tool:
 #   make test ARGS="-k softmax"
+#   LAZYT_TEST_SAMPLES=all LAZYT_TEST_GPU=all make test  # every case, where CI takes a seeded share
 #   make bench ARGS="softmax --engines lazyt torch"
 #   make conformance ARGS="softmax 'special.*' --verbose"
 #   make gpu-check ARGS="--steps tests memcheck" REPORT=report.md

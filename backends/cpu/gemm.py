@@ -29,6 +29,7 @@ from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 
 MAX_DEPTH = 384  # of a slab. Slabs are summed apart, which also bounds the rounding error.
 MAX_WIDTH = 1024
+BAND = 8 * ROWS  # three cache lines of float32
 ROW_PITCH = MAX_DEPTH + 16  # off a power of two, so that the rows use different cache sets
 
 
@@ -60,7 +61,15 @@ def generate(frame: Frame) -> None:
     (product,) = schema.find(ops.DOT)
     first, second = schema.body[product].operands
     unit = Multiplier(frame, schema.body[product].dtype)
-    element, packed = unit.element, unit.room_for_rows(first, row_loops[-1], depth_loops[-1], ROW_PITCH)
+    element, are_beside = unit.element, unit.are_beside(first, row_loops[-1], depth_loops[-1])
+
+    def packed(row: Value) -> Matrix:
+        """The tile that starts at this row of a band."""
+        return (
+            Matrix(unit.rows.at(element, row * ROW_PITCH), 1, ROWS)
+            if are_beside
+            else Matrix(unit.rows, ROW_PITCH)
+        )
 
     height, width, slab, matrices = frame.parameters
     rest, left, right = frame.tile(frame.task, width, frame.volume(column_loops))
@@ -78,14 +87,22 @@ def generate(frame: Frame) -> None:
         skipped, first_depth = depth.flattened() if schema.tiles.is_first_flat else ({}, depth)
         with emit.loop(top, bottom, ROWS) as row:
             rows = Span(frame, row_loops, row, emit.min(row + ROWS, bottom))
-            unit.pack_rows(matrix.at(skipped), first, rows, first_depth, packed)
+            within_band = (row - top) % BAND
+            if are_beside:
+                with emit.when(within_band.eq(0)):
+                    band = Span(frame, row_loops, row, emit.min(row + BAND, bottom))
+                    unit.pack_band(matrix.at(skipped), first, band, first_depth, packed)
+            else:
+                unit.pack_rows(matrix.at(skipped), first, rows, first_depth, packed(within_band))
             # With one slab no sum waits, so all rows can use the same warm memory.
             sums = Matrix(unit.sums.at(element, emit.select(slab < levels, (row - top) * width, 0)), width)
             with emit.loop(0, columns.length, unit.width) as column:
                 tile = Matrix(sums.start.at(element, column), width)
                 _look_ahead(unit, matrix, rows, columns, column, tile, is_last)
                 panel = unit.panels.at(element, column * depth.length)
-                unit.multiply(packed, panel, depth.length, columns.length - column, tile, near > 0)
+                unit.multiply(
+                    packed(within_band), panel, depth.length, columns.length - column, tile, near > 0
+                )
             with emit.when(is_last), emit.loop(0, rows.length) as within:
                 line = unit.row(sums, within)  # still in the L1 cache
                 unit.finish(

@@ -79,24 +79,29 @@ class Multiplier:
         found = [self.frame.schema.body[index].strides for index in self.frame.schema.behind([factor])]
         return any(each and (each[loops[0]], each[loops[1]]) in wanted for each in found)
 
-    def room_for_rows(self, factor: int, row_loop: int, depth_loop: int, pitch: int) -> Matrix:
-        """Packed rows are side by side if they are so in memory, as in a transposed matrix."""
-        are_beside = self._has_strides(factor, (row_loop, depth_loop), (Stride.ONE, Stride.OTHER))
-        return Matrix(self.rows, 1, ROWS) if are_beside else Matrix(self.rows, pitch)
+    def are_beside(self, factor: int, row_loop: int, depth_loop: int) -> bool:
+        """Whether the first factor's rows lie side by side in memory, as those of a transposed matrix do."""
+        return self._has_strides(factor, (row_loop, depth_loop), (Stride.ONE, Stride.OTHER))
+
+    def pack_band(
+        self, matrix: Point, factor: int, rows: Span, depth: Span, into: Callable[[Value], Matrix]
+    ) -> None:
+        """Several tiles of such rows, so that each cache line is fetched once. They stay side by side."""
+        emit = self.emit
+        with depth.runs() as run, emit.loop(run.first, run.last) as counter:
+            line = matrix.at({**run.outer, depth.inner: counter}).hoist([factor])
+
+            def stage(point: Point, row: Value) -> None:
+                self._prefetch(point, factor, depth.inner, 8)
+                self._line.at(self.element, row).store(point.value(factor))
+
+            self.visit(line, rows, factor, stage)
+            with emit.loop(0, rows.length, ROWS) as row:  # the next level overwrites the extra lanes
+                vector = self._line.at(self.element, row).load(self.element.times(8))
+                into(row).start.at(self.element, (counter + run.shift) * ROWS).store(vector)
 
     def pack_rows(self, matrix: Point, factor: int, rows: Span, depth: Span, into: Matrix) -> None:
-        """A tile's rows of the first factor. Those past the end hold anything, and go unused."""
-        if into.step > 1:
-            with depth.runs() as run, self.emit.loop(run.first, run.last) as counter:
-                level = into.start.at(self.element, (counter + run.shift) * into.step)
-                line = matrix.at({**run.outer, depth.inner: counter})
-                self.visit(
-                    line,
-                    rows,
-                    factor,
-                    lambda each, row: level.at(self.element, row).store(each.value(factor)),
-                )
-            return
+        """A tile's rows of the first factor. Those past the end repeat the last, and go unused."""
         with self.emit.loop(0, ROWS) as number:
             packed = self.row(into, number)
 
