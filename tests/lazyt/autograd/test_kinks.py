@@ -21,7 +21,8 @@ ORDINARY = ([0.01, 0.3, 0.8], [0.3, 0.8], [])
 # Their rules are their own, so their second derivatives are too.
 SMOOTH = [
     *["x.sigmoid()", "F.silu(x)", "F.mish(x)", "F.gelu(x)", "F.gelu(x, approximate='tanh')", "x.sinc()"],
-    *["x.rsqrt()", "x**2", "x**3", "x**-2", "x**0.5", "x.logit()", "x.polygamma(1)", "x.i0()"],
+    *["x.rsqrt()", "x**2", "x**3", "x**-2", "x**0.5", "x.polygamma(1)", "x.i0()"],
+    "(x + 0.0).logit()",  # at -0.0 PyTorch's vector loop gives -inf, and its scalar tail inf
     *["T.special.entr(x)", "T.special.i1(x[:6])", "x.xlogy(y)", "T.special.xlog1py(x, y)"],
     *["T.complex(x, y).abs()", "T.complex(x, y).sgn()", "T.complex(x, y) ** 5"],
 ]
