@@ -7,7 +7,9 @@
 VENV := .venv
 BIN := $(VENV)/bin
 PYTHON ?= $(or $(wildcard $(BIN)/python),python3)
-INSTALL := $(BIN)/python -m pip install --quiet
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+# Modules are compiled when first imported, and many tests start a new interpreter.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench conformance gpu-check
 
