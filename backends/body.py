@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from lazyt.backends import scalar
-from lazyt.backends.emit import I64, POINTER, U8, Function, Value
+from lazyt.backends.emit import I64, POINTER, U8, Function, Type, Value, Variable
 from lazyt.ir import ops
 from lazyt.ir.schema import Schema, Stride
 
@@ -47,6 +47,7 @@ class Point:
     mask: Value | None = None
     # Registers are too few for what loops cannot change. So addresses start from the innermost counter.
     is_crowded: bool = False
+    skips_cache: Value | None = None  # whether whole vectors of a new result go straight to memory
 
     def at(self, counters: Mapping[int, Value]) -> Self:
         return replace(
@@ -154,19 +155,57 @@ class Point:
         elif is_shifted_whole and self._stride(index, self.axis) is Stride.ONE:
             address = self.place(index).at(element, 0 if shift is None else shift)
             loaded = address.load(element.times(self.lanes), self.mask)
-        else:  # single loads beat gather instructions on most CPUs, and every target has them
-            loaded = self.emit.constant(element.times(self.lanes), 0)
-            for lane, address in enumerate(self.lane_addresses(index, shift)):
-                loaded = loaded.with_lane(lane, address.load(element))
+        elif shift is None and self.lanes >= 8:
+            loaded = self._read_strided(index, element)
+        else:
+            loaded = self._read_lanes(index, element, shift)
         return scalar.from_memory(loaded, dtype)
+
+    def _read_lanes(self, index: int, element: Type, shift: Value | None = None) -> Value:
+        """Single loads beat gather instructions on most CPUs, and every target has them."""
+        loaded = self.emit.constant(element.times(self.lanes), 0)
+        for lane, address in enumerate(self.lane_addresses(index, shift)):
+            loaded = loaded.with_lane(lane, address.load(element))
+        return loaded
+
+    def _read_strided(self, index: int, element: Type) -> Value:
+        """A stride of 2, as in pooling and strided convolutions, takes just two loads and a shuffle."""
+        emit, lanes, vector = self.emit, self.lanes, element.times(self.lanes)
+        is_two, loaded = (
+            emit.coerce(self.step(index, self.axis), I64).eq(2),
+            Variable(emit.constant(vector, 0)),
+        )
+        with emit.when(is_two):
+            place = self.place(index)
+            low, high = place.load(vector), place.at(element, lanes - 1).load(vector)  # none past the last
+            loaded.set(low.shuffle([*range(0, lanes, 2), *range(lanes + 1, 2 * lanes, 2)], high))
+        with emit.when(~is_two):
+            loaded.set(self._read_lanes(index, element))
+        return loaded.get()
 
     def write(self, index: int, value: Value) -> None:
         stored = scalar.to_memory(value, self.schema.body[index].dtype)
         if self._stride(index, self.axis) is Stride.ONE:
-            self.place(index).store(stored, self.mask)
+            self._store_vector(index, stored)
             return
         for lane, address in enumerate(self.lane_addresses(index)):
             address.store(stored.lane(lane))
+
+    def _store_vector(self, index: int, stored: Value) -> None:
+        place, nbytes = self.place(index), stored.type.size * self.lanes
+        if (
+            self.skips_cache is None
+            or self.mask is not None
+            or nbytes < 16
+            or not self.schema.body[index].is_fresh
+        ):
+            place.store(stored, self.mask)
+            return
+        skips = self.skips_cache & (place.to(I64) & nbytes - 1).eq(0)
+        with self.emit.when(skips):
+            place.store_past_cache(stored)
+        with self.emit.when(~skips):
+            place.store(stored)
 
     def lane_addresses(self, index: int, shift: Value | None = None) -> Iterator[Value]:
         element, first = scalar.memory_type(self.schema.body[index].dtype), self.place(index)

@@ -271,6 +271,12 @@ class Value:
     def store_whole(self, value: Value) -> None:
         self.emit.statement(f"store {value}, {self}, align {value.type.size * value.type.lanes}")
 
+    def store_past_cache(self, value: Value) -> None:
+        """As `store_whole`, without fetching the line. It is not ordered with other stores."""
+        self.emit.statement(
+            f"store {value}, {self}, align {value.type.size * value.type.lanes}, !nontemporal !{{i32 1}}"
+        )
+
     def prefetch(self) -> None:
         """Start to bring this address into the cache. It need not be a valid one."""
         read, locality, data = (self.emit.constant(I32, number) for number in (0, 3, 1))

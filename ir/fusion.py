@@ -21,6 +21,7 @@ from lazyt.ir.layout import Layout, Shape, contiguous
 from lazyt.ir.loops import Coordinates, Nest, Walk
 from lazyt.ir.ops import EXPENSIVE, Kind, Op
 from lazyt.ir.program import Edge, Program, Role, Value
+from lazyt.ir.siblings import Origin, origins
 from lazyt.ir.symbolic import greatest
 
 MAX_COST = 512  # of one kernel, in rough instructions
@@ -28,7 +29,9 @@ MAX_USES = 256
 MAX_LOADS = 64  # their addresses must fit in a GPU thread's registers
 MAX_REDUCTIONS = 8
 MAX_RECOMPUTATIONS = 4
-WORTH_TILING = 1 << 16  # elements
+MAX_SIBLINGS = 4
+WORTH_TRANSPOSING = 1 << 11  # elements
+WORTH_FREEING = 1 << 16  # elements
 WORTH_A_KERNEL = 1 << 21  # rough instructions from which repeating expensive work loses to storing it
 
 _IN_MEMORY = (Kind.BUFFER, Kind.WRITE)
@@ -154,6 +157,8 @@ class _Fuser:
         self.uses: defaultdict[Value, list[Use]] = defaultdict(list)
         self.first_write: dict[Value, Value] = {}  # among the values visited
         self.groups: list[Group] = []
+        self.origins = origins(program)
+        self.hosts: dict[Origin, Group] = {}  # the earliest group that stores a value with that origin
         self.next_product: float = inf  # the position of the earliest matrix product visited
 
     def run(self) -> list[Group]:
@@ -183,8 +188,10 @@ class _Fuser:
             if is_needed_whole:
                 self._start(value).refusals[value] = _why_in_memory(uses)
         else:
-            group = self._store_in_first_reader(value, uses) or self._start(value)
+            group = self._store_in_first_reader(value, uses) or self._store_in_sibling(value, uses)
+            group = group or self._start(value)
             group.refusals[value] = refusal or _why_in_memory(uses)
+            self.hosts.update(dict.fromkeys(self.origins[value], group))
 
     # Which values fuse
 
@@ -232,9 +239,11 @@ class _Fuser:
         if (
             use.group.driver in (ops.EXPAND, ops.COMPACT)
             and _transposes(value)
-            and value.size >= WORTH_TILING
+            and value.size >= WORTH_TRANSPOSING
         ):
             return "its reader must go in order, and a transposition is faster in tiles"
+        if value.op is ops.EXPAND and use.walk.strides[-1:] > [1] and value.size >= WORTH_TRANSPOSING:
+            return "it must go in order, and its reader runs across that"
         repeating = [loop for loop in nest.repeating(use.walk) if loop not in use.idle]
         if repeating and cone.cost >= EXPENSIVE and value.op.kind is not Kind.REDUCE:
             once_a_row = repeating == nest.folded() or (
@@ -256,7 +265,7 @@ class _Fuser:
         if self.next_product >= use.group.anchor.position:
             return False
         held = sum(edge.source.size for edge in value.operands if edge.source.op.kind not in _IN_MEMORY)
-        return held > greatest(WORTH_TILING, value.size)
+        return held > greatest(WORTH_FREEING, value.size)
 
     def _is_overwritten_before(self, value: Value, edge: Edge, use: Use) -> bool:
         """Whether reading `edge` as late as `use` would make a write copy the whole of its base."""
@@ -335,6 +344,22 @@ class _Fuser:
         group.stores.append(Store(first, first))
         return group
 
+    def _store_in_sibling(self, value: Value, uses: list[Use]) -> Group | None:
+        """Put `value` off until a later kernel reads the same memory, if no reader comes before that."""
+        deadline = min([self.next_product, *[use.group.anchor.position for use in uses]])
+        for group in dict.fromkeys([self.hosts[each] for each in self.origins[value] if each in self.hosts]):
+            nest = group.nest
+            if group.anchor.position >= deadline or group.driver or _is_tiled(value) or _is_busy(group):
+                continue
+            outer = [loop for loop in range(len(nest.sizes)) if loop not in nest.folded()]
+            if nest.volume(outer) == value.size:
+                place = Use(group, value, nest.counting(outer), value.dtype)
+                if not (self._obstacle(value, place) or self._drawback(value, [place])):
+                    self._inline(value, [place])
+                    group.stores.append(Store(place, place))
+                    return group
+        return None
+
     def _inline(self, value: Value, twins: list[Use]) -> None:
         group, walk = twins[0].group, twins[0].walk
         operands = []
@@ -375,6 +400,13 @@ class _Fuser:
         outer = _located(nest, walk, value.shape)
         steps = [first + second for first, second in zip(outer.steps, inner.steps, strict=True)]
         return Coordinates(outer.start + inner.start, steps)
+
+
+def _is_busy(group: Group) -> bool:
+    """Whether a sibling could crowd out values that the group has yet to take in."""
+    return (
+        len(group.stores) > MAX_SIBLINGS or 2 * group.reductions > MAX_REDUCTIONS or 2 * group.cost > MAX_COST
+    )
 
 
 def _settle_attention(nest: Nest, query: Use, key: Use, value: Use, *per_score: Use) -> None:

@@ -62,6 +62,7 @@ class Spec:
         self, op: Op, dtype: DType, shape: Shape, accesses: tuple[Access, ...], literal: Literal | None
     ) -> None:
         self.op, self.dtype, self.shape, self.accesses, self.literal = op, dtype, shape, accesses, literal
+        self.is_write = op.kind is ops.Kind.WRITE
         self.size = prod(shape)
         self.nbytes = self.size * dtype.itemsize
 
@@ -103,6 +104,7 @@ def spec(
 
 NO_CHECKS: frozenset[Any] = frozenset()
 NEVER = 1 << 62
+_serial = attrgetter("serial")
 next_serial = itertools.count().__next__
 
 
@@ -152,31 +154,25 @@ class Graph(NamedTuple):
     """Nodes in topological order. Equal programs give equal specs and wiring."""
 
     nodes: list[Node]
-    wiring: list[int]  # the positions of the first node's inputs, then the second's, ...
-    positions: dict[int, int]  # by the id of a node
+    wiring: tuple[int, ...]  # the positions of the first node's inputs, then the second's, ...
+    positions: dict[Node, int]
 
 
 def linearise(roots: Iterable[Node]) -> Graph:
     """The roots and all that they read."""
     pending = set(roots)
-    stack = list(pending)
-    while stack:
-        for source in stack.pop().inputs:
+    found = list(pending)
+    for node in found:
+        for source in node.inputs:
             if source.inputs and source not in pending:
                 pending.add(source)
-                stack.append(source)
-    nodes: list[Node] = []
-    wiring: list[int] = []
-    positions: dict[int, int] = {}
-    for node in sorted(pending, key=attrgetter("serial")):
+                found.append(source)
+    found.sort(key=_serial)
+    positions: dict[Node, int] = {}
+    wiring, place = [], positions.setdefault
+    for node in found:
         # A leaf stands before its first reader, since its age is no part of the program.
         for source in node.inputs:
-            position = positions.get(id(source))
-            if position is None:
-                position = positions[id(source)] = len(nodes)
-                nodes.append(source)
-            wiring.append(position)
-        if id(node) not in positions:
-            positions[id(node)] = len(nodes)
-            nodes.append(node)
-    return Graph(nodes, wiring, positions)
+            wiring.append(place(source, len(positions)))
+        place(node, len(positions))
+    return Graph(list(positions), tuple(wiring), positions)

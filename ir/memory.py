@@ -63,6 +63,13 @@ def _loads(group: Group) -> list[Use]:
     return [use for use in group.uses if use.term is None]
 
 
+def _first_source(use: Use) -> Value:
+    """What an in-place operation would have updated. In its own buffer, a replay has nothing to commit."""
+    while use.term and use.term.operands:
+        use = use.term.operands[0]
+    return use.value
+
+
 class _Planner:
     def __init__(self, groups: list[Group], alive: set[int]) -> None:
         self.alive = alive
@@ -78,7 +85,7 @@ class _Planner:
         for use in _loads(group):
             self._block(use.value, step)
         reused: list[Value] = []
-        for store in group.stores:
+        for store in reversed(group.stores):
             value = store.place.value
             donor = (
                 self._base(step, group)
@@ -127,10 +134,11 @@ class _Planner:
         for use in _loads(group):
             reads[use.value].append(use)
         # A result that took a temporary's place would leave both that memory and the old buffer in use.
-        is_result = value.position in self.alive
-        for source, uses in sorted(
-            reads.items(), key=lambda item: self.blocks[item[0]].is_temporary == is_result
+        is_result, updated = value.position in self.alive, _first_source(store.content)
+        for source in sorted(
+            reads, key=lambda n: (self.blocks[n].is_temporary == is_result, n is not updated)
         ):
+            uses = reads[source]
             if (
                 self._dies_at(source, step)
                 and self.blocks[source] not in taken

@@ -61,7 +61,7 @@ Program = list[Value]
 
 
 def from_graph(
-    specs: Sequence[Spec], wiring: Sequence[int], roles: Sequence[Role], convert: Callable[[int], int] = int
+    specs: Sequence[Spec], wiring: Sequence[int], roles: Sequence[int], convert: Callable[[int], int] = int
 ) -> Program:
     """`convert` is applied to every size, stride and offset."""
 
@@ -76,6 +76,6 @@ def from_graph(
             for (shape, strides, offset), dtype in spec.accesses
         ]
         program.append(
-            Value(position, spec.op, spec.dtype, numbers(spec.shape), tuple(edges), spec.literal, role)
+            Value(position, spec.op, spec.dtype, numbers(spec.shape), tuple(edges), spec.literal, Role(role))
         )
     return program

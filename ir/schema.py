@@ -16,9 +16,12 @@ class Form(Enum):
     """The shape of a loop nest. The outer loops come first, and then the folded ones."""
 
     MAP = auto()  # no folded loops
+    TILED_MAP = auto()  # the same, where some memory runs along the loop before the last
+    NARROW_MAP = auto()  # the same, for many rows too short for a vector, which are stored without gaps
     ROWS = auto()  # reductions and maps, with memory running along the last folded loop
     COLUMNS = auto()  # the same, with memory running along the last outer loop
     SHORT_ROWS = auto()  # the same again, for many rows that are too short for a vector
+    ROW_BATCHES = auto()  # as ROWS, with one folded loop, for many rows of a few vectors
     CONTRACTION = auto()  # loops (*batch, *rows, *columns, *depth), one matrix product, and maps after it
     ATTENTION = auto()  # loops (*batch, queries, outputs, keys, features), one attention, and maps after it
     ROW_SCAN = auto()  # one scan or compaction and maps, with memory running along the last folded loop
@@ -48,6 +51,8 @@ class Instruction(NamedTuple):
         return self.strides is not None or self.op is ops.SCALAR
 
 
+MAX_STAGED = 32  # the operands for which a tiled or narrow map has room
+NARROW_LOOP = 16  # the most iterations in the last loop of a narrow map
 MAX_HEAD_SIZE = 1024  # the features and the outputs that an attention kernel has room for
 
 
@@ -65,7 +70,7 @@ class Schema(NamedTuple):
     outer_rank: int
     folded_rank: int
     body: tuple[Instruction, ...]
-    is_cut: bool = False  # a size class of row programs: few and long rows, so threads must share each
+    is_cut: bool = False  # a size class: few results that fold many elements, so threads must share each
     tiles: Tiles = Tiles()
 
     @property
@@ -96,6 +101,11 @@ class Schema(NamedTuple):
 
     def find(self, op: Op) -> list[int]:
         return [index for index, instruction in enumerate(self.body) if instruction.op is op]
+
+    def transposed_loads(self) -> list[int]:
+        """Those whose memory runs along the loop before the last, and jumps along the last."""
+        pattern = (Stride.ONE, Stride.OTHER)
+        return [index for index in self.find(ops.LOAD) if (self.body[index].strides or ())[-2:] == pattern]
 
     def loops(self) -> list[frozenset[int]]:
         """For each instruction, the loops along which its value changes."""

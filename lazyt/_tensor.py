@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from lazyt._core import dlpack
+from lazyt._core import dlpack, plain
 from lazyt._core.counted import Counted
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
@@ -28,6 +28,7 @@ from lazyt._ops import (
     views,
 )
 from lazyt._ops.forms import operator, reflected
+from lazyt.ir import ops
 from lazyt.ir.errors import ShapeError
 
 
@@ -107,16 +108,16 @@ class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering, Gradie
     realize = surface.realized
     storage_offset = surface.storage_offset
 
-    __add__ = operator(arithmetic.add)
+    __add__ = operator(arithmetic.add, op=ops.ADD)
     __radd__ = reflected(arithmetic.add)
     __iadd__ = operator(Pointwise.add_)
-    __sub__ = operator(arithmetic.sub)
+    __sub__ = operator(arithmetic.sub, op=ops.SUB)
     __rsub__ = reflected(arithmetic.sub)
     __isub__ = operator(Pointwise.sub_)
-    __mul__ = operator(arithmetic.mul)
-    __rmul__ = operator(arithmetic.mul)  # keeps the number second, where it is not rounded to half precision
+    __mul__ = operator(arithmetic.mul, op=ops.MUL)
+    __rmul__ = __mul__  # keeps the number second, where it is not rounded to half precision
     __imul__ = operator(Pointwise.mul_)
-    __truediv__ = operator(arithmetic.div)
+    __truediv__ = operator(arithmetic.div, op=ops.DIV)
     __rtruediv__ = operator(arithmetic.divide_into, "div")
     __itruediv__ = operator(Pointwise.div_)
     __floordiv__ = operator(arithmetic.floor_divide)
@@ -178,6 +179,9 @@ class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering, Gradie
     __reduce__ = surface.pickled
     __repr__ = printing.text
     __format__ = printing.formatted
+
+
+plain.tensor_type = Tensor
 
 
 class CountedTensor(Counted, Tensor):

@@ -68,7 +68,7 @@ class _Attention:
         self.outputs, self.features = (
             Span(frame, [loop], zero, frame.sizes[loop]) for loop in (output_loop, feature_loop)
         )
-        self.height, self.width, self.slab, self.heads = frame.parameters
+        self.height, self.width, self.slab, self.heads, _ = frame.parameters
         self.queries = Matrix(unit.rows, QUERIES_PITCH)
         self.scores = Matrix(unit.row(self.queries, ROWS), SCORES_PITCH)
         self.biases = Matrix(unit.row(self.scores, ROWS), SCORES_PITCH)

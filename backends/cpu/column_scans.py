@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import prod
 
 from lazyt.backends.body import Point
-from lazyt.backends.cpu.columns import Strip, max_width
 from lazyt.backends.cpu.frame import Frame, Tiling, tile_strips
+from lazyt.backends.cpu.strips import Strip, max_width
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.folds import scan_of
 from lazyt.ir import ops

@@ -23,13 +23,14 @@ from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 SCRATCH_BYTES = 4 << 20  # for each thread; pages that no kernel touches cost nothing
 TASK_COST = 1 << 17  # rough instructions, in lanes: some tens of microseconds, well above a claim's cost
 MAX_TASKS = 64
+PARAMETERS = 5  # the most that a form has
 _OFFSETS = {ops.GATHER: 0} | dict.fromkeys(ops.PUTS, 1)  # which operand moves the address
 
 
 class Tiling(NamedTuple):
     """How a kernel's work is cut into tasks. `parameters` are for the kernel itself."""
 
-    parameters: tuple[int, int, int, int]
+    parameters: tuple[int, ...]
     tasks: int
     phases: int = 1
     workspace_bytes: int = 0  # shared by the tasks, and kept from phase to phase
@@ -68,7 +69,7 @@ class Frame:
         def word() -> Value:
             return words.at(I64, next(positions)).load(I64)
 
-        self.parameters = [word() for _ in range(4)]
+        self.parameters = [word() for _ in range(PARAMETERS)]
         self.workspace = table.load(POINTER).at(U8, word())
         self.sizes = [word() for _ in range(schema.rank)]
         arguments = Arguments()
@@ -119,6 +120,7 @@ class Frame:
         """Plan a vector loop along `axis` that computes `targets`, and uses the memory of `touched` too."""
         moving = [index for index in (*point.behind(targets), *touched) if axis in point.loops[index]]
         body = [self.schema.body[index] for index in moving if index not in point.supplied]
+        staged = [self.schema.body[index] for index in moving if index in point.supplied]
         accesses = [
             each
             for each in body
@@ -132,11 +134,18 @@ class Frame:
         # Eight-byte types take two registers, which keeps a float32 loop with int64 indices at full width.
         widest = max([self.schema.body[index].dtype.itemsize for index in (*moving, *targets)])
         lanes = self.target.vector_bytes // (16 if widest == 16 else 4 if is_scattered else min(widest, 4))
-        can_mask = all(map(self.target.can_mask, [8, *[each.dtype.itemsize for each in accesses]]))
+        can_mask = all(
+            map(
+                self.target.can_mask,
+                [8, *[each.dtype.itemsize for each in accesses + staged if each.strides]],
+            )
+        )
         can_mask = can_mask and not is_scattered
         # AVX-512's masks cost next to nothing, and a row program has too many loops to compile each twice.
         masks_all = can_mask and self.target.has("avx512bw") and self.schema.form in (Form.ROWS, Form.COLUMNS)
-        return Sweep(axis, max(2, lanes), can_mask, is_scattered, masks_all)
+        may_repeat = is_scattered and self.schema.form in (Form.MAP, Form.SHORT_ROWS)
+        may_repeat = may_repeat and all(each.is_fresh for each in self.schema.body if each.op is ops.STORE)
+        return Sweep(axis, max(2, lanes), can_mask, is_scattered, masks_all, may_repeat)
 
 
 class Sweep(NamedTuple):
@@ -147,6 +156,7 @@ class Sweep(NamedTuple):
     can_mask: bool
     is_scattered: bool  # some access takes its lanes one by one
     masks_all: bool = False  # one loop, whose every vector is masked
+    may_repeat: bool = False  # a second visit does no harm, so the last vector can overlap the one before
 
     def run(
         self,
@@ -158,6 +168,13 @@ class Sweep(NamedTuple):
     ) -> None:
         """Call `visit` for each body to emit, with its point and its number among the interleaved."""
         emit = point.emit
+        if self.may_repeat and not self.can_mask:
+            first_single = emit.select(stop - start < self.lanes, start, stop)
+            with emit.loop(start, first_single, self.lanes) as counter:
+                visit(point.along(self.axis, emit.min(counter, stop - self.lanes), self.lanes), 0)
+            with emit.loop(first_single, stop) as counter:
+                visit(point.along(self.axis, counter, 1), 0)
+            return
         counts = [interleave] if self.can_mask else list(dict.fromkeys([interleave, 1]))
         for count in [] if self.masks_all and interleave == 1 else counts:
             step = self.lanes * count

@@ -21,7 +21,7 @@ from lazyt.backends.cpu.tiles import (
     panel_width,
     panels_bytes,
 )
-from lazyt.backends.emit import Value
+from lazyt.backends.emit import BOOL, I64, Value
 from lazyt.ir import ops
 from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema, Stride
@@ -29,6 +29,7 @@ from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 
 MAX_DEPTH = 384  # of a slab. Slabs are summed apart, which also bounds the rounding error.
 MAX_WIDTH = 1024
+MAX_CHUNKS = 16
 BAND = 8 * ROWS  # three cache lines of float32
 ROW_PITCH = MAX_DEPTH + 16  # off a power of two, so that the rows use different cache sets
 
@@ -38,85 +39,160 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     dtype = schema.body[schema.find(ops.DOT)[0]].dtype
     tile_columns = panel_width(dtype, target)
     slab = round_up(ceil_div(depth, ceil_div(depth, MAX_DEPTH)), 16)
+    slabs, panels = ceil_div(depth, slab), ceil_div(columns, tile_columns)
+    # Chunks of the depth follow from sizes alone, so any number of threads gives the same bits.
+    chunk = (
+        ceil_div(slabs, least(MAX_CHUNKS, round_up(ceil_div(slabs, 4), 2))) * slab if schema.is_cut else depth
+    )
+    chunks = ceil_div(depth, chunk)
 
     wanted = greatest(1, least(threads, prod(sizes) // MIN_TASK_PRODUCTS))
-    each = ceil_div(wanted, batch)  # tasks for each matrix
-    panels = ceil_div(columns, tile_columns)
+    each = ceil_div(wanted, batch * chunks)  # tasks for each matrix
     widest = greatest(1, least(panels_bytes(target) // (slab * dtype.itemsize), MAX_WIDTH) // tile_columns)
-    across = least(panels, round_up(ceil_div(panels, widest), each))
+    # Tasks that share rows or columns each pack them, so the threads split the longer side.
+    by_rows = least(each, greatest(1, rows // (2 * columns) * each))
+    across = least(panels, round_up(ceil_div(panels, widest), ceil_div(each, by_rows)))
     width = ceil_div(panels, across) * tile_columns
-    across = ceil_div(columns, width)
     tallest = SUMS_BYTES // (width * dtype.itemsize) - 2 * ROWS
-    down = greatest(ceil_div(rows, tallest), ceil_div(each, across))
+    down = round_up(ceil_div(rows, tallest), greatest(by_rows, ceil_div(each, across)))
     height = round_up(ceil_div(rows, down), ROWS)
-    matrices = greatest(1, MIN_TASK_PRODUCTS // (rows * columns * depth + (1 << 14)))
-    return Tiling(
-        (height, width, slab, matrices), ceil_div(batch, matrices) * ceil_div(rows, height) * across
-    )
+    matrices = 1 if schema.is_cut else greatest(1, MIN_TASK_PRODUCTS // (rows * columns * depth + (1 << 14)))
+    tasks = ceil_div(batch, matrices) * ceil_div(rows, height) * across * chunks
+    workspace = schema.is_cut * tasks * height * width * dtype.itemsize
+    return Tiling((height, across, slab, matrices, chunk), tasks, 1 + schema.is_cut, workspace)
 
 
 def generate(frame: Frame) -> None:
-    emit, schema = frame.emit, frame.schema
-    batch, row_loops, column_loops, depth_loops = schema.product_loops()
-    (product,) = schema.find(ops.DOT)
-    first, second = schema.body[product].operands
-    unit = Multiplier(frame, schema.body[product].dtype)
-    element, are_beside = unit.element, unit.are_beside(first, row_loops[-1], depth_loops[-1])
+    _Product(frame).generate()
 
-    def packed(row: Value) -> Matrix:
-        """The tile that starts at this row of a band."""
-        return (
-            Matrix(unit.rows.at(element, row * ROW_PITCH), 1, ROWS)
-            if are_beside
-            else Matrix(unit.rows, ROW_PITCH)
+
+class _Product:
+    """One task. If the depth is cut, it leaves its sums in the workspace, and a second phase adds them up."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.emit, schema = frame, frame.emit, frame.schema
+        self.batch, self.row_loops, column_loops, self.depth_loops = schema.product_loops()
+        (self.index,) = schema.find(ops.DOT)
+        self.first, self.second = schema.body[self.index].operands
+        self.unit = unit = Multiplier(frame, schema.body[self.index].dtype)
+        self.height, across, self.slab, self.matrices, self.chunk = frame.parameters
+        self.levels, rest = frame.volume(self.depth_loops), frame.task
+        self.near, self.far = self.emit.constant(I64, 0), self.levels
+        if schema.is_cut:
+            rest, self.near, self.far = frame.tile(rest, self.chunk, self.levels)
+
+        # Whole panels are dealt out, so that no task has two more than another.
+        count = frame.volume(column_loops)
+        panels = (count + (unit.width - 1)) // unit.width
+        rest, share = frame.divide(rest, across)
+        left, right = (each * panels // across * unit.width for each in (share, share + 1))
+        self.columns = Span(frame, column_loops, left, self.emit.min(right, count))
+        self.width = (panels + across - 1) // across * unit.width
+        self.block, self.top, self.bottom = frame.tile(rest, self.height, frame.volume(self.row_loops))
+
+    def generate(self) -> None:
+        frame, emit = self.frame, self.emit
+        with emit.loop(*frame.span(self.block, self.matrices, frame.volume(self.batch))) as number:
+            matrix = frame.origin.at(frame.unravel(number, self.batch))
+            with emit.when(frame.phase.eq(0)), emit.loop(self.near, self.far, self.slab) as near:
+                depth = Span(frame, self.depth_loops, near, emit.min(near + self.slab, self.far))
+                self._multiply_slab(matrix, depth)
+            if frame.schema.is_cut:
+                with emit.when(frame.phase.ne(0) & self.near.eq(0)), emit.loop(self.top, self.bottom) as row:
+                    self._add_chunks(self._sums(row).start)
+                    self._finish(matrix.at(frame.unravel(row, self.row_loops)), self._sums(row).start)
+
+    def _sums(self, row: Value) -> Matrix:
+        offset, element = (row - self.top) * self.width, self.unit.element
+        if self.frame.schema.is_cut:
+            start = self.frame.workspace.at(element, self.frame.task * self.height * self.width + offset)
+        else:  # with one slab no sum waits, so all rows can use the same warm memory
+            start = self.unit.sums.at(element, self.emit.select(self.slab < self.levels, offset, 0))
+        return Matrix(start, self.width)
+
+    def _multiply_slab(self, matrix: Point, depth: Span) -> None:
+        frame, emit, unit, columns = self.frame, self.emit, self.unit, self.columns
+        is_last = emit.constant(BOOL, False) if frame.schema.is_cut else depth.stop.eq(self.levels)
+        unit.pack_panels(matrix, self.second, columns, depth, unit.panels)
+        skipped, first_depth = depth.flattened() if frame.schema.tiles.is_first_flat else ({}, depth)
+        with emit.loop(self.top, self.bottom, ROWS) as row:
+            rows = Span(frame, self.row_loops, row, emit.min(row + ROWS, self.bottom))
+            firsts, sums = self._pack_firsts(matrix.at(skipped), rows, first_depth), self._sums(row)
+            with emit.loop(0, columns.length, unit.width) as column:
+                tile = Matrix(sums.start.at(unit.element, column), self.width)
+                with emit.when(self.slab < self.levels):
+                    _fetch_sums(unit, tile)
+                _look_ahead(unit, matrix, rows, columns, column, is_last)
+                panel = unit.panels.at(unit.element, column * depth.length)
+                unit.multiply(
+                    firsts, panel, depth.length, columns.length - column, tile, depth.start > self.near
+                )
+            if not frame.schema.is_cut:
+                with emit.when(is_last), emit.loop(0, rows.length) as within:
+                    self._finish(matrix.at(rows.counters(within)), unit.row(sums, within))  # still in the L1
+
+    def _pack_firsts(self, matrix: Point, rows: Span, depth: Span) -> Matrix:
+        emit, unit = self.emit, self.unit
+        if not unit.are_beside(self.first, rows.inner, depth.inner):
+            return self._plain_firsts(matrix, rows, depth)
+
+        def packed(row: Value) -> Matrix:
+            return Matrix(unit.rows.at(unit.element, row * ROW_PITCH), 1, ROWS)
+
+        within_band = (rows.start - self.top) % BAND
+        with emit.when(within_band.eq(0)):
+            band = Span(self.frame, self.row_loops, rows.start, emit.min(rows.start + BAND, self.bottom))
+            unit.pack_band(matrix, self.first, band, depth, packed)
+        return packed(within_band)
+
+    def _plain_firsts(self, matrix: Point, rows: Span, depth: Span) -> Matrix:
+        """A whole tile's rows are read where they lie, if they lie as packing would leave them."""
+        emit, unit, factor = self.emit, self.unit, self.frame.schema.body[self.first]
+        packed = Matrix(unit.rows, ROW_PITCH)
+        is_plain = factor.op is ops.LOAD and len(rows.loops) == len(depth.loops) == 1
+        if not is_plain or (factor.strides or ())[depth.inner] is not Stride.ONE:
+            unit.pack_rows(matrix, self.first, rows, depth, packed)
+            return packed
+        is_direct = rows.length.eq(ROWS)
+        with emit.when(~is_direct):
+            unit.pack_rows(matrix, self.first, rows, depth, packed)
+        place = matrix.at(rows.first | depth.first).place(self.first)
+        pitch = emit.coerce(matrix.step(self.first, rows.inner), I64)
+        with (
+            emit.when(self.columns.length <= unit.width),  # one tile is too little work to hide a miss
+            emit.loop(ROWS, 2 * ROWS) as row,
+            emit.loop(0, depth.length, CACHE_LINE // unit.element.size) as level,
+        ):
+            place.at(unit.element, row * pitch + level).prefetch()
+        return Matrix(emit.select(is_direct, place, packed.start), emit.select(is_direct, pitch, ROW_PITCH))
+
+    def _add_chunks(self, line: Value) -> None:
+        emit, element = self.emit, self.unit.element
+        vector, chunks = element.times(self.unit.lanes), (self.levels + self.chunk - 1) // self.chunk
+        with emit.loop(1, chunks) as chunk, emit.loop(0, self.columns.length, vector.lanes) as column:
+            place = line.at(element, column)
+            place.store(place.load(vector) + place.at(element, chunk * self.height * self.width).load(vector))
+
+    def _finish(self, row: Point, line: Value) -> None:
+        element = self.unit.element
+        self.unit.finish(
+            row,
+            self.columns,
+            self.index,
+            lambda column, lanes: line.at(element, column).load(element.times(lanes)),
         )
 
-    height, width, slab, matrices = frame.parameters
-    rest, left, right = frame.tile(frame.task, width, frame.volume(column_loops))
-    block, top, bottom = frame.tile(rest, height, frame.volume(row_loops))
-    columns, levels = Span(frame, column_loops, left, right), frame.volume(depth_loops)
 
-    with (
-        emit.loop(*frame.span(block, matrices, frame.volume(batch))) as number,
-        emit.loop(0, levels, slab) as near,
-    ):
-        matrix = frame.origin.at(frame.unravel(number, batch))
-        depth = Span(frame, depth_loops, near, emit.min(near + slab, levels))
-        is_last = depth.stop.eq(levels)
-        unit.pack_panels(matrix, second, columns, depth, unit.panels)
-        skipped, first_depth = depth.flattened() if schema.tiles.is_first_flat else ({}, depth)
-        with emit.loop(top, bottom, ROWS) as row:
-            rows = Span(frame, row_loops, row, emit.min(row + ROWS, bottom))
-            within_band = (row - top) % BAND
-            if are_beside:
-                with emit.when(within_band.eq(0)):
-                    band = Span(frame, row_loops, row, emit.min(row + BAND, bottom))
-                    unit.pack_band(matrix.at(skipped), first, band, first_depth, packed)
-            else:
-                unit.pack_rows(matrix.at(skipped), first, rows, first_depth, packed(within_band))
-            # With one slab no sum waits, so all rows can use the same warm memory.
-            sums = Matrix(unit.sums.at(element, emit.select(slab < levels, (row - top) * width, 0)), width)
-            with emit.loop(0, columns.length, unit.width) as column:
-                tile = Matrix(sums.start.at(element, column), width)
-                _look_ahead(unit, matrix, rows, columns, column, tile, is_last)
-                panel = unit.panels.at(element, column * depth.length)
-                unit.multiply(
-                    packed(within_band), panel, depth.length, columns.length - column, tile, near > 0
-                )
-            with emit.when(is_last), emit.loop(0, rows.length) as within:
-                line = unit.row(sums, within)  # still in the L1 cache
-                unit.finish(
-                    matrix.at(rows.counters(within)),
-                    columns,
-                    product,
-                    lambda column, lanes: line.at(element, column).load(element.times(lanes)),
-                )
+def _fetch_sums(unit: Multiplier, sums: Matrix) -> None:
+    with unit.emit.loop(0, ROWS) as row:
+        for lane in range(0, unit.width, CACHE_LINE // unit.element.size):
+            unit.row(sums, row).at(unit.element, lane).prefetch()
 
 
 def _look_ahead(
-    unit: Multiplier, matrix: Point, rows: Span, columns: Span, column: Value, sums: Matrix, is_last: Value
+    unit: Multiplier, matrix: Point, rows: Span, columns: Span, column: Value, is_last: Value
 ) -> None:
-    """Fetch a tile's sums while it is multiplied, and at last the memory of the maps that follow."""
+    """While a tile is multiplied for the last time, fetch the memory of the maps that follow."""
     emit, schema = unit.emit, matrix.schema
     streams = [
         index
@@ -124,9 +200,6 @@ def _look_ahead(
         if schema.body[index].op in (ops.LOAD, ops.STORE) and (strides := schema.body[index].strides)
         if strides[columns.inner] is Stride.ONE and strides[rows.inner] is Stride.OTHER
     ]
-    with emit.loop(0, ROWS) as row:
-        for lane in range(0, unit.width, CACHE_LINE // unit.element.size):
-            unit.row(sums, row).at(unit.element, lane).prefetch()
     with emit.when(is_last):
         corner = rows.first | columns.counters(column)
         point = matrix.at(corner).along(columns.inner, corner[columns.inner], unit.width).locate(streams)

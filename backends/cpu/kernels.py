@@ -16,11 +16,14 @@ from lazyt.backends.cpu import (
     columns,
     gemm,
     maps,
+    narrow_maps,
+    row_batches,
     row_scans,
     rows,
     scatters,
     short_rows,
     sorts,
+    tiled_maps,
     toolchain,
 )
 from lazyt.backends.cpu.frame import Frame, Tiling
@@ -40,9 +43,12 @@ class Generator(Protocol):
 
 GENERATORS: dict[Form, Generator] = {
     Form.MAP: maps,
+    Form.TILED_MAP: tiled_maps,
+    Form.NARROW_MAP: narrow_maps,
     Form.ROWS: rows,
     Form.COLUMNS: columns,
     Form.SHORT_ROWS: short_rows,
+    Form.ROW_BATCHES: row_batches,
     Form.CONTRACTION: gemm,
     Form.ATTENTION: attention,
     Form.ROW_SCAN: row_scans,

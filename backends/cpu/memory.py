@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ from lazyt.ir.memory import ALIGNMENT
 
 HUGE_PAGE = 2 << 20
 IDLE_LIMIT = 512 << 20
+# Buffers that all started on a huge page would meet in the same cache sets and memory banks.
+_shifts = itertools.cycle(range(0, 16 * 4416, 4416))
 
 
 def allocate(nbytes: int) -> Block:
     # NumPy asks for huge pages from 4 MB up, but only those that lie wholly inside the array can be huge.
     alignment = HUGE_PAGE if nbytes >= HUGE_PAGE else ALIGNMENT
-    memory = np.empty(nbytes + alignment, np.uint8)
-    return -(-memory.ctypes.data // alignment) * alignment, memory
+    shift = next(_shifts) if nbytes >= HUGE_PAGE else 0
+    memory = np.empty(nbytes + alignment + shift, np.uint8)
+    return -(-memory.ctypes.data // alignment) * alignment + shift, memory
 
 
 pool = Pool(allocate, IDLE_LIMIT)

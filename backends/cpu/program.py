@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from lazyt.backends.counters import counters
 from lazyt.backends.cpu import kernels
+from lazyt.backends.cpu.frame import PARAMETERS
 from lazyt.backends.cpu.memory import pool
 from lazyt.backends.cpu.pool import Step
 from lazyt.backends.cpu.runtime import runtime, threads
 from lazyt.backends.cpu.target import host
-from lazyt.backends.interface import Backend, Plan, Table
+from lazyt.backends.interface import Backend, Bound, Plan, Table
 from lazyt.backends.memory import Buffer, Memory
 from lazyt.ir import ops
 from lazyt.ir.lower import Kernel
@@ -63,7 +64,8 @@ class _Plan(Plan):
         for kernel, code in zip(schedule.kernels, self.code, strict=True):
             generator = kernels.GENERATORS[kernel.schema.form]
             tiling = generator.tile(kernel.schema, kernel.sizes, host(), threads.count)
-            words = [*tiling.parameters, schedule.arena_bytes, *kernel.sizes, *_words(kernel, table)]
+            parameters = [*tiling.parameters, *[0] * PARAMETERS][:PARAMETERS]
+            words = [*parameters, schedule.arena_bytes, *kernel.sizes, *_words(kernel, table)]
             script += [Step.WORDS + len(words), code.address, tiling.phases, tiling.tasks, *words]
             workspace = greatest(workspace, tiling.workspace_bytes)
         self._script = struct.Struct(f"{len(script)}q")
@@ -104,6 +106,22 @@ class _Bound(NamedTuple):
 
     def launch(self, buffers: list[Memory], scalars: Sequence[float], is_replay: bool = False) -> _Launch:
         return _Launch(self, buffers, scalars)
+
+
+class Rerun:
+    """A bound plan whose runs differ only in the addresses of some buffers."""
+
+    def __init__(self, bound: Bound, buffers: Sequence[Memory | None], scalars: Sequence[float]) -> None:
+        assert isinstance(bound, _Bound)
+        self._bound, self._flag = bound, _Flag()
+        self.entries = [*[each.address if each else 0 for each in buffers], *scalars]
+
+    def run(self, entries: list[float]) -> None:
+        """`entries` is a copy of the object's own, with the addresses filled in."""
+        plan, script, arena_bytes, _ = self._bound
+        arena = Buffer(pool, arena_bytes) if arena_bytes else None
+        counters.kernels_launched += len(plan.code)
+        runtime().run(script, plan.table.pack(arena.address if arena else 0, *entries), self._flag)
 
 
 class _Launch:

@@ -35,7 +35,7 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
 
 def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
-    height, length, chunks, _ = frame.parameters
+    height, length, chunks, *_ = frame.parameters
     outer, fold = range(schema.outer_rank), _carry(schema)
     block, chunk, start, stop = take_chunk(frame, length, chunks)
 

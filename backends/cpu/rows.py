@@ -12,7 +12,7 @@ from lazyt.backends.cpu import stages
 from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
 from lazyt.backends.cpu.spans import Span
 from lazyt.backends.cpu.stages import Stage
-from lazyt.backends.cpu.streams import prefetch_streams
+from lazyt.backends.cpu.streams import outgrows_cache, prefetch_streams, write_run
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import U8, Value, Variable
 from lazyt.backends.folds import TOTAL_BYTES, Fold, folds
@@ -40,12 +40,17 @@ def tile_rows(schema: Schema, sizes: Shape, totals: int, passes: int) -> Tiling:
     height = greatest(greatest(1, rows // MAX_TASKS), TASK_COST // (cost(schema) * (length + 64)))
     height = greatest(1, height * (1 - is_cut))
     workspace = is_cut * rows * chunks * totals * TOTAL_BYTES
-    return Tiling((height, chunk, chunks, 0), ceil_div(rows, height) * chunks, 1 + passes * is_cut, workspace)
+    return Tiling(
+        (height, chunk, chunks, outgrows_cache(schema, sizes)),
+        ceil_div(rows, height) * chunks,
+        1 + passes * is_cut,
+        workspace,
+    )
 
 
 def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
-    height, length, chunks, _ = frame.parameters
+    height, length, chunks, *_ = frame.parameters
     outer = range(schema.outer_rank)
     block, chunk, start, stop = stages.take_chunk(frame, length, chunks)
 
@@ -56,7 +61,7 @@ def generate(frame: Frame) -> None:
             number = (row * len(folds(schema)) + fold.number) * chunks + chunk
             return frame.workspace.at(U8, number * TOTAL_BYTES)
 
-        *folding, last = stages.stages(schema)
+        *folding, last = stages.stages(frame)
         for number, stage in enumerate(folding):
             totals = {fold: Variable(fold.identity(emit, fold.wide)) for fold in stage.folds}
             with stages.phase(frame, number, leave):
@@ -127,7 +132,7 @@ def _block(frame: Frame, row: Point, stage: Stage, span: Span) -> dict[Fold, Val
 
     def visit(point: Point, slot: int) -> None:
         if stage.prefetches:
-            prefetch_streams(point, frame.sizes[axis])
+            prefetch_streams(frame, point)
         for fold in stage.folds:
             partial = tails[fold] if point.lanes == 1 else vectors[fold][slot]
             before = partial.get()
@@ -137,7 +142,10 @@ def _block(frame: Frame, row: Point, stage: Stage, span: Span) -> dict[Fold, Val
 
     with span.runs() as run:
         line = row.at(run.outer).hoist(stage.values).locate(stage.stash_stores)
-        sweep.run(line, run.first, run.last, visit, interleave)
+        if stage.folds or stage.restores:
+            sweep.run(line, run.first, run.last, visit, interleave)
+        else:
+            write_run(frame, sweep, line, (run.first, run.last), frame.parameters[3], visit)
     results = {fold: _fold_lanes(fold, [each.get() for each in vectors[fold]]) for fold in stage.folds}
     return results | {fold: fold.combine(results[fold], tail.get()) for fold, tail in tails.items()}
 

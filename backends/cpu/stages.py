@@ -57,12 +57,15 @@ class Stage(NamedTuple):
         return bool(self.folds) and sum(point.schema.body[i].op.cost for i in point.behind(self.values)) < 12
 
 
-def stages(schema: Schema) -> list[Stage]:
+def stages(frame: Frame) -> list[Stage]:
     """The last stage folds nothing, and may store nothing."""
+    schema = frame.schema
     result = [Stage(*each) for each in passes(schema)]
     # The fold with the most arithmetic has the most time in which to wait for the next row's memory.
     busiest = max(range(len(result) - 1), key=lambda number: _cost(schema, result[number].values))
-    result[busiest] = result[busiest]._replace(prefetches=True)
+    leaves_memory_idle = len(result) > 2 and _cost(schema, result[busiest].values) >= 2 * EXPENSIVE
+    if leaves_memory_idle or not frame.target.is_zen:
+        result[busiest] = result[busiest]._replace(prefetches=True)
     if found := _choose_stash(schema, result):
         first, stash = found
         if stash.store not in result[first].stores:

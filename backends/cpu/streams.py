@@ -6,12 +6,23 @@ bandwidth that it could.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
+from math import prod
+
 from lazyt.backends.body import CACHE_LINE, Point
+from lazyt.backends.cpu.frame import Frame, Sweep
 from lazyt.backends.emit import I64, POINTER, U8, Value
 from lazyt.ir import ops
+from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema, Stride
+from lazyt.ir.symbolic import least
+
+Visit = Callable[[Point, int], None]
 
 PAGE = 4096
+LONG_RUN = 128  # elements
+CACHE_BYTES = 24 << 20  # most of the L3 cache that a Zen core can use
 
 
 def streams(schema: Schema, axis: int) -> list[int]:
@@ -26,11 +37,13 @@ def streams(schema: Schema, axis: int) -> list[int]:
     ]
 
 
-def prefetch_streams(point: Point, length: Value) -> None:
-    """Ask for what lies ahead of a vector in the last loop, which has `length` iterations."""
-    emit, axis = point.emit, point.schema.rank - 1
+def prefetch_streams(frame: Frame, point: Point) -> None:
+    """Ask for what lies ahead of a vector in the last loop."""
+    emit, axis, length = point.emit, point.schema.rank - 1, frame.sizes[-1]
     found = streams(point.schema, axis) if point.lanes > 1 else []
     for index in found:
+        if frame.target.is_zen and point.schema.body[index].op is ops.STORE:
+            continue
         here, itemsize = point.place(index), point.schema.body[index].dtype.itemsize
         distance = emit.constant(I64, PAGE)
         if (pitch := point.arguments.strides[index].get(axis - 1)) is not None:
@@ -39,9 +52,38 @@ def prefetch_streams(point: Point, length: Value) -> None:
             distance = emit.select(has_gaps, pitch * itemsize, distance)
         for line in range(0, point.lanes * itemsize, CACHE_LINE):
             ahead = here.at(U8, line).at(U8, distance)
-            if len(found) == 1:
+            if len(found) == 1 and not frame.target.is_zen:
                 ahead = emit.select(distance.eq(PAGE), _in_four_pages(here.at(U8, line + 4 * PAGE)), ahead)
             ahead.prefetch()
+
+
+def outgrows_cache(schema: Schema, sizes: Shape) -> int:
+    """1 if no reader would find a kernel's results in the cache, and its runs are long enough to skip it."""
+    accesses = [each for each in schema.body if each.op in (ops.LOAD, ops.STORE)]
+    moved = sum(each.dtype.itemsize for each in accesses if Stride.ZERO not in (each.strides or ()))
+    return least(1, least(moved * prod(sizes) // CACHE_BYTES, sizes[-1] // LONG_RUN))
+
+
+def write_run(
+    frame: Frame, sweep: Sweep, point: Point, run: tuple[Value, Value], is_large: Value, visit: Visit
+) -> None:
+    """Sweep a run that folds nothing. A large kernel's stores then need not fetch the lines that they fill.
+
+    Such stores reach other threads by the next locked instruction, of which each hand-over has one.
+    """
+    emit, schema, (start, stop) = frame.emit, frame.schema, run
+    fresh = [index for index in streams(schema, sweep.axis) if schema.body[index].is_fresh]
+    if not frame.target.is_zen or not fresh or sweep.is_scattered:
+        sweep.run(point, start, stop, visit)
+        return
+    # They must be aligned, so the run is cut where the narrowest result first reaches a whole vector.
+    index = min(fresh, key=lambda index: schema.body[index].dtype.itemsize)
+    itemsize, address = schema.body[index].dtype.itemsize, point.at({sweep.axis: start}).place(index).to(I64)
+    ahead = (-address & max(CACHE_LINE, itemsize * sweep.lanes) - 1) >> itemsize.bit_length() - 1
+    middle = emit.min(start + ahead * is_large, stop)
+    with emit.loop(middle.eq(start).to(I64), 2) as part:
+        bounds = emit.select(part.eq(0), start, middle), emit.select(part.eq(0), middle, stop)
+        sweep._replace(masks_all=False).run(replace(point, skips_cache=is_large.ne(0)), *bounds, visit)
 
 
 def _in_four_pages(address: Value) -> Value:

@@ -33,6 +33,11 @@ class CpuTarget(NamedTuple):
     def vector_registers(self) -> int:
         return 16 if self.is_x86 and not self.has("avx512f") else 32
 
+    @property
+    def is_zen(self) -> bool:
+        """Its prefetchers outrun any hint on a plain stream, and its stores gain by going past the cache."""
+        return self.cpu.startswith("znver")
+
     def can_mask(self, itemsize: int) -> bool:
         """Whether loads and stores of this width can leave out lanes without a branch for each."""
         return itemsize <= 8 and (self.has("avx512bw") or (self.has("avx2") and itemsize >= 4))

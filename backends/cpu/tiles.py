@@ -13,6 +13,7 @@ from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu.frame import SCRATCH_BYTES, Frame, Sweep
 from lazyt.backends.cpu.spans import Span
+from lazyt.backends.cpu.staging import transpose
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.backends.emit import BOOL, U8, Value, Variable
 from lazyt.ir import ops
@@ -30,6 +31,10 @@ SUMS_BYTES = SCRATCH_BYTES - _LINE_BYTES - _ROWS_BYTES - (1 << 20)
 
 def panels_bytes(target: CpuTarget) -> int:
     """Most of the L2 cache, which is 1 MB or more beside AVX-512 and often half that elsewhere."""
+    import os
+
+    if "PB" in os.environ:
+        return int(os.environ["PB"]) << 10
     return (768 if target.vector_bytes == 64 else 320) << 10
 
 
@@ -60,12 +65,20 @@ class Multiplier:
     def row(self, matrix: Matrix, number: Value | int) -> Value:
         return matrix.start.at(self.element, matrix.pitch * number)
 
-    def visit(self, point: Point, span: Span, target: int, visit: Callable[[Point, Value], None]) -> None:
+    def visit(
+        self,
+        point: Point,
+        span: Span,
+        target: int,
+        visit: Callable[[Point, Value], None],
+        may_repeat: bool = False,
+    ) -> None:
         """Call `visit` with vectors of the span's iterations, and where in the span each starts."""
         with span.runs() as run:
             line = point.at(run.outer).hoist([target])
             sweep = self.frame.sweep(line, span.inner, [target])
-            sweep._replace(lanes=min(sweep.lanes, self.lanes)).run(
+            most = min(8, self.lanes) if may_repeat and sweep.is_scattered else self.lanes  # runs are short
+            sweep._replace(lanes=min(sweep.lanes, most), may_repeat=may_repeat).run(
                 line, run.first, run.last, lambda each, _: visit(each, each.counters[span.inner] + run.shift)
             )
 
@@ -142,7 +155,7 @@ class Multiplier:
                 )
                 place.store(point.value(factor))
 
-            self.visit(matrix.at({**run.outer, depth.inner: counter}), columns, factor, copy)
+            self.visit(matrix.at({**run.outer, depth.inner: counter}), columns, factor, copy, is_staged)
             if is_staged:
                 with emit.loop(0, count, self.lanes) as column:
                     vector = self._line.at(self.element, column).load(self.element.times(self.lanes))
@@ -164,7 +177,7 @@ class Multiplier:
                     values = [each.value(factor) for each in square]
                     place = self._in_panel(into, depth, counter + run.shift, left)
                     pitch = self.width if first.lanes > 1 else 1
-                    for number, line in enumerate(_transpose(values) if first.lanes > 1 else values):
+                    for number, line in enumerate(transpose(values) if first.lanes > 1 else values):
                         place.at(self.element, number * pitch).store(line)
 
                 sweep = Sweep(depth.inner, side, can_mask=False, is_scattered=False)
@@ -173,11 +186,11 @@ class Multiplier:
     def multiply(
         self, rows: Matrix, panel: Value, levels: Value, columns: Value, sums: Matrix, adds: Value | bool
     ) -> None:
-        """One register tile of `sums`, or half of one if no more `columns` remain. It `adds` or replaces."""
-        with self.emit.when(columns > self.width // 2):
-            self._multiply(rows, panel, levels, sums, adds, self.width, UNROLL)
-        with self.emit.when(columns <= self.width // 2):
-            self._multiply(rows, panel, levels, sums, adds, self.width // 2, 1)
+        """One register tile of `sums`, or as many vectors as the `columns` fill. It `adds` or replaces."""
+        vectors = self.emit.min((columns + (self.lanes - 1)) // self.lanes, self.width // self.lanes)
+        for width in range(self.width, 0, -self.lanes):
+            with self.emit.when(vectors.eq(width // self.lanes)):
+                self._multiply(rows, panel, levels, sums, adds, width, UNROLL if width == self.width else 1)
 
     def _multiply(
         self,
@@ -226,14 +239,3 @@ class Multiplier:
             line = row.at(run.outer).supplying(supplied).hoist(stores)
             sweep = self.frame.sweep(line, columns.inner, stores)
             sweep.run(line, run.first, run.last, lambda each, _: each.store(stores))
-
-
-def _transpose(rows: list[Value]) -> list[Value]:
-    """Of a square of vectors. Each round swaps one bit of the row's number with that bit of the lane's."""
-    side, rows = len(rows), list(rows)
-    for bit in (1 << power for power in range(side.bit_length() - 1)):
-        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
-        for number in (number for number in range(side) if not number & bit):
-            a, b = rows[number], rows[number + bit]
-            rows[number], rows[number + bit] = a.shuffle(low, b), a.shuffle([lane + bit for lane in low], b)
-    return rows

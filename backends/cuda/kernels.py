@@ -25,9 +25,12 @@ from lazyt.ir.schema import Form, Schema
 
 GENERATORS: dict[Form, Callable[[Work, GpuTarget], Tiling]] = {
     Form.MAP: maps.tile,
+    Form.TILED_MAP: maps.tile,
+    Form.NARROW_MAP: maps.tile,
     Form.ROWS: rows.tile,
     Form.COLUMNS: rows.tile,
     Form.SHORT_ROWS: rows.tile,
+    Form.ROW_BATCHES: rows.tile,
     Form.CONTRACTION: gemm.tile,
     Form.ATTENTION: attention.tile,
     Form.ROW_SCAN: scans.tile,

@@ -19,7 +19,7 @@ from lazyt.ir.graph import Graph, Node, linearise
 
 MAX_NODES = 1 << 13
 MAX_BYTES = 256 << 20
-_BYTES_PER_TICK = MAX_BYTES // MAX_NODES
+BYTES_PER_TICK = MAX_BYTES // MAX_NODES
 
 
 @dataclass(slots=True)
@@ -31,11 +31,11 @@ class _Schedule:
     written: weakref.WeakSet[Storage] | None = None  # since the last step, once a program has steps
 
 
-_schedule = _Schedule()
+schedule = _Schedule()
 
 
 def _clock(newest: Node) -> int:
-    return newest.serial + usage.total // _BYTES_PER_TICK
+    return newest.serial + usage.total // BYTES_PER_TICK
 
 
 def deadline(newest: Node) -> int:
@@ -43,15 +43,15 @@ def deadline(newest: Node) -> int:
 
 
 def watch(summary: Node) -> None:
-    _schedule.summaries.append(weakref.ref(summary))
-    if len(_schedule.summaries) > _schedule.next_pruning:
+    schedule.summaries.append(weakref.ref(summary))
+    if len(schedule.summaries) > schedule.next_pruning:
         _pending_summaries()
 
 
 def note_write(storage: Storage) -> None:
     """Have the end of the step compute this storage, if it is still alive then."""
-    if _schedule.written is not None:
-        _schedule.written.add(storage)
+    if schedule.written is not None:
+        schedule.written.add(storage)
 
 
 def end_step(roots: list[Node]) -> None:
@@ -60,7 +60,7 @@ def end_step(roots: list[Node]) -> None:
     Every turn then meets the same graph, and none holds on to the memory of another.
     """
     with evaluation.lock:
-        written, _schedule.written = _schedule.written or (), weakref.WeakSet()
+        written, schedule.written = schedule.written or (), weakref.WeakSet()
         states = sorted([storage.node for storage in written], key=attrgetter("serial"))
         evaluation.compute(roots + [node for node in states if node.inputs])
         evaluation.compute(_pending_summaries())
@@ -69,15 +69,15 @@ def end_step(roots: list[Node]) -> None:
 def enforce(newest: Node) -> None:
     """Compute pending work that has used half the budget, and put off the next look at the rest."""
     now = _clock(newest)
-    if newest.due < now and _schedule.next_audit <= now:
+    if newest.due < now and schedule.next_audit <= now:
         with evaluation.lock:
             spent = min(_postpone(newest), MAX_NODES // 2)
-            _schedule.next_audit = now + spent // 2  # so that walks cost a constant share of the building
+            schedule.next_audit = now + spent // 2  # so that walks cost a constant share of the building
             if spent == MAX_NODES // 2:
                 evaluation.compute([newest])
-    if usage.total > _schedule.next_sweep:
+    if usage.total > schedule.next_sweep:
         with evaluation.lock:
-            _schedule.next_sweep = usage.total + MAX_BYTES // 2
+            schedule.next_sweep = usage.total + MAX_BYTES // 2
             summaries = _pending_summaries()
             if _pinned_bytes(linearise(summaries)) > MAX_BYTES // 2:
                 evaluation.compute(summaries)
@@ -85,9 +85,9 @@ def enforce(newest: Node) -> None:
 
 def _pending_summaries() -> list[Node]:
     with evaluation.lock:
-        pending = [node for known in _schedule.summaries if (node := known()) and node.inputs]
-        _schedule.summaries = list(map(weakref.ref, pending))
-        _schedule.next_pruning = 1024 + 2 * len(pending)
+        pending = [node for known in schedule.summaries if (node := known()) and node.inputs]
+        schedule.summaries = list(map(weakref.ref, pending))
+        schedule.next_pruning = 1024 + 2 * len(pending)
     return pending
 
 
@@ -101,7 +101,7 @@ def _pinned_bytes(graph: Graph) -> int:
 def _postpone(root: Node) -> int:
     """Returns the ticks of budget that `root` has spent."""
     graph = linearise([root])
-    spent = len(graph.nodes) + _pinned_bytes(graph) // _BYTES_PER_TICK
+    spent = len(graph.nodes) + _pinned_bytes(graph) // BYTES_PER_TICK
     due = deadline(root) - min(spent, MAX_NODES // 2)
     for node in graph.nodes:
         if node.inputs:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import compress
+from operator import attrgetter, gt
 from sys import getrefcount
 
 from lazyt._core import plans, watching
@@ -25,24 +28,34 @@ ALWAYS_STORABLE_BYTES = 64 << 20
 lock = threading.RLock()
 os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
 
+_is_write, _nbytes, _WANTED = attrgetter("spec.is_write"), attrgetter("spec.nbytes"), Role.WANTED
 _UNHELD_REFERENCES = next(map(getrefcount, [object()]))
 _uncommitted: list[tuple[Launch, Callable[[], None]]] = []
 
 
-def held_outside(graph: Graph) -> list[int]:
-    """For each node, its references from outside the graph: storages, other pending nodes, checks.
+def held_outside(graph: Graph) -> bytearray:
+    """For each node, 1 if something outside the graph holds it: a storage, another pending node, a check.
 
     A stray reference can only cost a copy or a kept buffer, never a value.
     """
-    counts = [count - _UNHELD_REFERENCES for count in map(getrefcount, graph.nodes)]
-    for position in graph.wiring:
-        counts[position] -= 1
+    return bytearray(map(gt, map(getrefcount, graph.nodes), _own_references(graph.wiring, len(graph.nodes))))
+
+
+@lru_cache(maxsize=256)
+def _own_references(wiring: tuple[int, ...], nodes: int) -> list[int]:
+    counts = [_UNHELD_REFERENCES + 1] * nodes  # `Graph.positions` has one too
+    for position in wiring:
+        counts[position] += 1
     return counts
 
 
 def compute(roots: Sequence[Node]) -> list[Check]:
     """Turn `roots` into buffers, and return those of their checks that failed or, on a GPU, still may."""
     with lock:
+        if len(roots) == 1 and not roots[0].checks and not _uncommitted:  # the commonest case
+            if roots[0].spec.op is not ops.BUFFER:
+                _evaluate(list(roots), roots[0].device)
+            return []
         failures = settle(checks_behind(roots), roots)
         for node in roots:
             if node.checks:
@@ -100,29 +113,30 @@ def overwrite(target: Node, write: Spec, operands: Sequence[Node]) -> None:
     compute([change])
 
 
-def survey(roots: list[Node]) -> tuple[Graph, list[Role]]:
-    """The graph behind `roots`, and what must become of each of its nodes."""
+def survey(roots: list[Node]) -> tuple[Graph, bytearray]:
+    """The graph behind `roots`, and the `Role` of each of its nodes."""
     graph = linearise(roots)
-    if absent := [reader for reader in _readers_of_overwritten(graph) if id(reader) not in graph.positions]:
+    has_writes = any(map(_is_write, graph.nodes))
+    if has_writes and (absent := [n for n in _readers_of_overwritten(graph) if n not in graph.positions]):
         roots = roots + absent
         graph = linearise(roots)
-    roles = [Role.HELD if count > 0 else Role.INNER for count in held_outside(graph)]
+    roles = held_outside(graph)
     # Storing these spares a copy of what they read, or work that would be done again and again.
-    again = [node for node in graph.nodes if node.was_fused]
-    if again:
+    again = [node for node in compress(graph.nodes, roles) if node.was_fused]
+    if again and max(map(_nbytes, again)) > ALWAYS_STORABLE_BYTES:
         limit = max([ALWAYS_STORABLE_BYTES] + [n.spec.nbytes for n in graph.nodes if n.spec.op is ops.BUFFER])
         again = [node for node in again if node.spec.nbytes <= limit]
-    for node in again + _readers_of_overwritten(graph):
-        position = graph.positions.get(id(node))
-        if position is not None and roles[position] is Role.HELD:
-            roles[position] = Role.WANTED
-    for node in roots:
-        roles[graph.positions[id(node)]] = Role.WANTED
+    if has_writes:
+        again += [
+            n for n in _readers_of_overwritten(graph) if n in graph.positions and roles[graph.positions[n]]
+        ]
+    for node in again + roots:
+        roles[graph.positions[node]] = _WANTED
     return graph, roles
 
 
 def _readers_of_overwritten(graph: Graph) -> list[Node]:
-    bases = [node.inputs[0] for node in graph.nodes if node.spec.op.kind is ops.Kind.WRITE]
+    bases = [node.inputs[0] for node in graph.nodes if node.spec.is_write]
     return [reader for base in bases for reader in base.pending_readers()]
 
 

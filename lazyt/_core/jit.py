@@ -9,17 +9,20 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
+import lazyt
 from lazyt._core import recording, state, switches, tape, writes
 from lazyt._core.foreign import refuse_pytorch
 from lazyt._core.nesting import Outline, plain_values, put_together, take_apart
 from lazyt._core.promotion import default_float
 from lazyt._core.replay import Call, Replay, Result
 from lazyt._core.retraces import History
+from lazyt._core.shortcuts import DECLINED, Guards, Shortcut, is_plain
 from lazyt._core.sites import line_of
 from lazyt._core.steps import Leaf, Step, reachable
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt._core.trace import Trace, writes_behind_alias
 from lazyt.backends import cudnn
+from lazyt.backends.cpu.runtime import threads
 from lazyt.backends.cuda import matmul
 from lazyt.backends.devices import choices
 from lazyt.ir.device import CPU
@@ -28,6 +31,7 @@ from lazyt.ir.graph import Access
 
 MAX_SIGNATURES = 1024  # for each function
 MAX_PLACEMENTS = 64  # for each signature
+MAX_SHORTCUTS = 64  # for each function
 FULL_COLLECTIONS = 3  # for each function
 _ATTRIBUTE = "_lazyt_jitted"
 _SETTINGS = (
@@ -78,7 +82,7 @@ class _Kept(NamedTuple):
 
     replay: Replay
     outline: Outline  # of the results, after which come the gradients left
-    guards: list[tuple[Callable[[], object], object]]
+    guards: Guards
     found: list[int | Step]  # whose gradients the function reads. Those are further arguments.
     gradients: list[object]  # their part of the signature
     left: list[tuple[int | Step, bool]]  # whose gradients it sets, and whether to a tensor
@@ -109,13 +113,12 @@ class Jitted:
         self._function = function
         # None in place of a replay means that the function runs as it is.
         self._replays = functools.lru_cache(MAX_SIGNATURES)(lambda *signature: list[_Kept | None]())
+        self._shortcuts: dict[object, Shortcut] = {}
         self._collections = 0
         self.calls, self.history = 0, History(function)
         self.latest: Replay | None = None
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        call = Call([], [], [])
-        outline = take_apart((args, kwargs), call.tensors)
         may_round = matmul.allow_tf32 and ("products and convolutions" if cudnn.allow_tf32 else True)
         settings = (
             writes.overlap_copies(),
@@ -126,6 +129,13 @@ class Jitted:
             tape.mode.is_enabled,
         )
         self.calls += 1
+        accesses = [each._access for each in args if type(each) is lazyt.Tensor]
+        key = (settings, threads.count, *accesses) if len(accesses) == len(args) and not kwargs else None
+        if (shortcut := self._shortcuts.get(key)) and (results := shortcut.run(args)) is not DECLINED:
+            self.latest = shortcut.replay
+            return results
+        call = Call([], [], [])
+        outline = take_apart((args, kwargs), call.tensors)
         try:
             replays = self._replays(outline, settings, *_describe(call))
         except TypeError as error:
@@ -151,6 +161,10 @@ class Jitted:
         results = kept.replay.run(whole)
         if results is None:
             return self._function(*args, **kwargs)
+        if key and not kept.found and not kept.left and is_plain(kept.replay, call):
+            if len(self._shortcuts) == MAX_SHORTCUTS:
+                self._shortcuts.clear()
+            self._shortcuts[key] = Shortcut(kept.replay, call, kept.outline, kept.guards)
         remaining: Iterator[Any] = iter(results)
         returned = put_together(kept.outline, remaining)
         for owner, is_tensor in kept.left:

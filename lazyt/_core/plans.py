@@ -18,7 +18,6 @@ from lazyt.backends.interface import Backend, Bound, Plan
 from lazyt.ir import pipeline, program
 from lazyt.ir.errors import InternalError
 from lazyt.ir.graph import Graph, Spec
-from lazyt.ir.program import Role
 from lazyt.ir.symbolic import Tape
 
 MAX_VARIANTS = 16
@@ -26,9 +25,9 @@ MAX_VARIANTS = 16
 _spec, _structure, _variables = attrgetter("spec"), attrgetter("structure"), attrgetter("variables")
 
 
-def bind(graph: Graph, roles: Sequence[Role], backend: Backend, snapshot: Snapshot | None) -> Bound:
+def bind(graph: Graph, roles: Sequence[int], backend: Backend, snapshot: Snapshot | None) -> Bound:
     """`snapshot` is for the watchers, if there are any."""
-    key = tuple(map(_spec, graph.nodes)), tuple(graph.wiring), bytes(roles), backend, backend.setting
+    key = tuple(map(_spec, graph.nodes)), graph.wiring, bytes(roles), backend, backend.setting
     found = _bound(*key)
     if not found:
         start = perf_counter()
@@ -59,7 +58,7 @@ def _bind(
     if snapshot:
         for watcher in watchers:
             watcher.planning(snapshot)
-    plan = make_plan(specs, wiring, list(map(Role, roles)), Tape(numbers), backend)
+    plan = make_plan(specs, wiring, roles, Tape(numbers), backend)
     variants[:] = [plan, *variants[: MAX_VARIANTS - 1]]
     if bound := plan.bind(numbers):
         return bound
@@ -67,7 +66,7 @@ def _bind(
 
 
 def make_plan(
-    specs: Sequence[Spec], wiring: Sequence[int], roles: list[Role], tape: Tape, backend: Backend
+    specs: Sequence[Spec], wiring: Sequence[int], roles: Sequence[int], tape: Tape, backend: Backend
 ) -> Plan:
     counters.plans_built += 1
     return backend.plan(pipeline.schedule(program.from_graph(specs, wiring, roles, tape.symbol)), tape)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import lazyt
 from lazyt._core import evaluation
 from lazyt._core.checks import raise_first
 from lazyt._core.foreign import type_name
-from lazyt._core.recording import is_tracing, read
+from lazyt._core.recording import BEING_WRITTEN, is_tracing, read
 from lazyt._core.tensor_base import TensorBase
+from lazyt.ir import ops
 
 
 def require_tensors(name: str, tensors: tuple[object, ...]) -> None:
@@ -20,6 +22,12 @@ def realize(*tensors: TensorBase) -> None:
 
     Inside `jit` this is left to the replay.
     """
+    for each in tensors:
+        node = each._storage.node if type(each) is lazyt.Tensor else BEING_WRITTEN
+        if node.data is None or node.spec.op is not ops.BUFFER or node.checks:
+            break
+    else:
+        return
     require_tensors("realize", tensors)
     if is_tracing():
         return

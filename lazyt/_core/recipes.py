@@ -90,12 +90,12 @@ class Part:
             for node in graph.nodes
         ]
         for root in self._roots.values():
-            roles[graph.positions[id(root)]] = Role.WANTED
+            roles[graph.positions[root]] = Role.WANTED
         facts = [self._roots[fact] for fact in evaluation.with_facts((), self._checks)]
         snapshot = Snapshot.of(graph, roles, self._device, facts)
         bound = plans.bind(graph, roles, backend, snapshot)
         plan, kept = bound.plan, dict(bound.plan.results)
-        places = {node: kept[graph.positions[id(root)]] for node, root in self._roots.items()}
+        places = {node: kept[graph.positions[root]] for node, root in self._roots.items()}
 
         sources = [graph.nodes[position] for position in plan.sources]
         # A GPU's facts are read later, so each run needs its own.

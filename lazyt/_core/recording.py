@@ -98,15 +98,16 @@ def add_node(spec: Spec, inputs: tuple[Node, ...]) -> Node:
                     source.checks = condensed(source.checks, source.device)
             if not source.checks <= node.checks:
                 node.checks = node.checks | source.checks if node.checks else source.checks
-        if (
-            source.spec.nbytes >= LARGE_BYTES
-            and source.spec.nbytes > 2 * spec.nbytes
-            and thread.trace is None
-        ):
+        if source.spec.nbytes >= LARGE_BYTES and source.spec.nbytes > plain_bytes(spec) and not is_tracing():
             _note_reader(source, node)
     if node.due == NEVER:
         node.due = budget.deadline(node)
     return node
+
+
+def plain_bytes(reader: Spec) -> int:
+    """The size up to which a value need not know of this reader."""
+    return max(LARGE_BYTES - 1, 2 * reader.nbytes)
 
 
 def _note_reader(source: Node, reader: Node) -> None:

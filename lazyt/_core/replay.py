@@ -57,14 +57,14 @@ class Replay:
     """
 
     def __init__(self, trace: Trace, call: Call, results: Sequence[Result]) -> None:
-        self._captured = [storage for storage in trace.captured if storage not in call.storages]
-        inputs = {storage: number for number, storage in enumerate(call.storages + self._captured)}
-        self._standings = [(storage, *standing) for storage, standing in trace.captured.items()]
+        self.captured = [storage for storage in trace.captured if storage not in call.storages]
+        inputs = {storage: number for number, storage in enumerate(call.storages + self.captured)}
+        self.standings = [(storage, *standing) for storage, standing in trace.captured.items()]
         self._is_captured = trace.captured.__contains__
-        self._effects, self._has_run = trace.effects, False
-        self._identities = [storage if storage in trace.captured else None for storage in call.storages]
+        self.effects, self._has_run = trace.effects, False
+        self.identities = [storage if storage in trace.captured else None for storage in call.storages]
         # An argument that is only read can lie anywhere in any storage: its address moves with it.
-        self._starts = call.starts
+        self.starts = call.starts
         self._fixed_sizes = [
             (number, storage.node.spec.nbytes)
             for number, storage in enumerate(call.storages)
@@ -73,11 +73,11 @@ class Replay:
 
         made = list(dict.fromkeys(result.storage for result in results if trace.is_own(result.storage)))
         numbers = inputs | {storage: len(inputs) + number for number, storage in enumerate(made)}
-        self._results = [(numbers[result.storage], *result[1:]) for result in results]
-        self._write_refusals = [storage.write_refusal for storage in made]
-        self._written = [inputs[storage] for storage in trace.written]
+        self.results = [(numbers[result.storage], *result[1:]) for result in results]
+        self.write_refusals = [storage.write_refusal for storage in made]
+        self.written = [inputs[storage] for storage in trace.written]
         self._outputs = [*trace.written.values(), *[storage.node for storage in made]]
-        self._uploads = list(trace.uploads)
+        self.uploads = list(trace.uploads)
         placeholders = {node: inputs[storage] for storage, node in trace.placeholders.items()}
         placeholders |= {node: number for number, node in enumerate(trace.uploads, len(inputs))}
         outputs = self._outputs + list(trace.uploads.values())
@@ -89,31 +89,28 @@ class Replay:
             for device in sorted(devices, key=lambda device: device is not CPU)
         ]
         self._recipes: dict[object, list[Recipe]] = {}
-        self._latest: list[Recipe] = []
+        self.latest: list[Recipe] = []
 
     def snapshots(self) -> list[Snapshot]:
         """Of the plans that ran last."""
-        return [recipe.snapshot for recipe in self._latest]
+        return [recipe.snapshot for recipe in self.latest]
 
     def suits(self, call: Call) -> bool:
         """Whether arguments with this replay's signature also lie where it needs them."""
-        if self._standings:
-            if [each if self._is_captured(each) else None for each in call.storages] != self._identities:
+        if self.standings:
+            if [each if self._is_captured(each) else None for each in call.storages] != self.identities:
                 return False
-            for storage, resizes, is_tracked in self._standings:
+            for storage, resizes, is_tracked in self.standings:
                 if storage.resizes != resizes or storage.is_tracked is not is_tracked:
                     return False
         for number, nbytes in self._fixed_sizes:
-            if (
-                call.starts[number] != self._starts[number]
-                or call.storages[number].node.spec.nbytes != nbytes
-            ):
+            if call.starts[number] != self.starts[number] or call.storages[number].node.spec.nbytes != nbytes:
                 return False
         return True
 
     def run(self, call: Call) -> list[TensorBase] | None:
         """The function's results, or None if it would write to outside memory that it reads by an alias."""
-        storages = call.storages + self._captured
+        storages = call.storages + self.captured
         with evaluation.lock:
             evaluation.finish_commit()
             unread = NO_CHECKS
@@ -121,17 +118,17 @@ class Replay:
                 if storage.node.spec.op is not ops.BUFFER or storage.node.checks:
                     unread = self._settle_inputs(storages)
                     break
-            if writes_behind_alias([storages[number] for number in self._written], storages):
+            if writes_behind_alias([storages[number] for number in self.written], storages):
                 return None
             if self._has_run:  # the trace has had the first run's
-                for effect in self._effects:
+                for effect in self.effects:
                     effect()
             self._has_run = True
             memories = [storage.node.data for storage in storages]
             claimed: list[tuple[Storage, Node]] = []
             try:
-                key = tuple([_claim(storages[number], claimed) for number in self._written])
-                recipes = self._latest = self._recipes.get((key, _cpu.setting)) or self._plan(key)
+                key = tuple([_claim(storages[number], claimed) for number in self.written])
+                recipes = self.latest = self._recipes.get((key, _cpu.setting)) or self._plan(key)
                 nodes, doubts = self._launch(recipes, call, storages, memories)
             finally:
                 evaluation.finish_commit()
@@ -139,12 +136,12 @@ class Replay:
                     if storage.node is BEING_WRITTEN:
                         storage.node = node
             if doubts or unread:
-                self._report(doubts, unread, nodes)
-        for node, refusal in zip(nodes[len(self._written) :], self._write_refusals, strict=False):
+                self.report(doubts, unread, nodes)
+        for node, refusal in zip(nodes[len(self.written) :], self.write_refusals, strict=False):
             storages.append(Storage(node))
             storages[-1].write_refusal = refusal
         owners: dict[int, TensorBase] = {}
-        return [self._result(call, storages, owners, *result) for result in self._results]
+        return [self._result(call, storages, owners, *result) for result in self.results]
 
     def _plan(self, reuses: tuple[_Reuse, ...]) -> list[Recipe]:
         recipes = self._recipes[reuses, _cpu.setting] = [self._recipe(part, reuses) for part in self._parts]
@@ -152,13 +149,13 @@ class Replay:
 
     def _recipe(self, part: Part, reuses: tuple[_Reuse, ...]) -> Recipe:
         """Outside memory may be written in place, but must not end up holding any other result."""
-        uses = list(zip(self._written, reuses, strict=True))
+        uses = list(zip(self.written, reuses, strict=True))
         recipe = part.recipe({number for number, reuse in uses if reuse is not _Reuse.NONE})
         own = {number: place for place, number in recipe.inputs}
         places = [place for place, _, _ in recipe.outputs]
         if any(
             reuses[output] is _Reuse.OWN_RESULT
-            and (own.get(self._written[output]) != place or places.count(place) > 1)
+            and (own.get(self.written[output]) != place or places.count(place) > 1)
             for place, output, _ in recipe.outputs
             if output < len(reuses)
         ):
@@ -169,17 +166,17 @@ class Replay:
         self, recipes: list[Recipe], call: Call, storages: list[Storage], inputs: list[Memory]
     ) -> tuple[list[Node], dict[Check, list[Node]]]:
         """The outputs, and the facts of the checks that may have failed."""
-        if call.starts != self._starts:
+        if call.starts != self.starts:
             for number in range(len(call.starts)):
                 inputs[number] = Memory(inputs[number].address + self._shift(call, number), inputs[number])
-        for placeholder in self._uploads:
+        for placeholder in self.uploads:
             inputs.append(backends[placeholder.device].allocate(placeholder.spec.nbytes))
-        nodes: list[Any] = [None] * (len(self._outputs) + len(self._uploads))
+        nodes: list[Any] = [None] * (len(self._outputs) + len(self.uploads))
         for number, node in self._empty:
             nodes[number] = Node(node.spec.stored, (), backends[node.device].allocate(0), node.device)
         doubts: dict[Check, list[Node]] = {}
         for recipe, (launch, buffers) in [(recipe, recipe.prepare(inputs, nodes)) for recipe in recipes]:
-            for n, placeholder in enumerate(self._uploads):
+            for n, placeholder in enumerate(self.uploads):
                 if placeholder.device is recipe.device:
                     target, source = inputs[len(storages) + n], nodes[len(self._outputs) + n].data
                     recipe.backend.upload(target.address, source.address, placeholder.spec.nbytes)
@@ -192,12 +189,12 @@ class Replay:
         """Compute the inputs, and return their checks that a GPU has yet to answer."""
         doubts = evaluation.compute([storage.node for storage in storages])
         # The trace could not guard its writes against an input that turns out to have failed.
-        if self._written and not all(check.raises_once for check in doubts):
+        if self.written and not all(check.raises_once for check in doubts):
             doubts = wait_for_checks(doubts)
         raise_first(doubts)
         return frozenset(doubts)
 
-    def _report(self, doubts: dict[Check, list[Node]], unread: frozenset[Check], nodes: list[Node]) -> None:
+    def report(self, doubts: dict[Check, list[Node]], unread: frozenset[Check], nodes: list[Node]) -> None:
         """Raise what the CPU found. A GPU's failure spoils all results, and is left once in each write."""
         own = [check.about(facts) for check, facts in doubts.items()]
         for check in own:
@@ -210,11 +207,11 @@ class Replay:
             ]
             for number, node in enumerate(nodes):
                 if node.device is device:
-                    node.checks = kept[number >= len(self._written)]
+                    node.checks = kept[number >= len(self.written)]
         raise_first(once.union(own))
 
     def _commit(self, recipe: Recipe, storages: list[Storage], nodes: list[Node]) -> None:
-        for number, node in zip(self._written, nodes, strict=False):
+        for number, node in zip(self.written, nodes, strict=False):
             storage = storages[number]
             if storage.device is not recipe.device:
                 continue
@@ -225,7 +222,7 @@ class Replay:
 
     def _shift(self, call: Call, number: int) -> int:
         """How many bytes further on in its storage an argument lies than it did in the trace."""
-        return call.starts[number] - self._starts[number] if number < len(self._starts) else 0
+        return call.starts[number] - self.starts[number] if number < len(self.starts) else 0
 
     def _result(
         self,

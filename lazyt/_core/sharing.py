@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import weakref
 from sys import getrefcount
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 
 Array = np.ndarray[Any, Any]
 
+_C_TYPES: dict[DType, Any] = {
+    dtypes.float32: ctypes.c_float,
+    dtypes.float64: ctypes.c_double,
+    dtypes.int64: ctypes.c_int64,
+}
 _NUMPY_DTYPES = {dtype: np.dtype(dtype.name) for dtype in dtypes.ALL if dtype is not dtypes.bfloat16}
 
 
@@ -57,6 +63,16 @@ def peek(tensor: Tensor) -> Array:
         array: Array = as_array(node.data, tensor._access.layout, _NUMPY_DTYPES[tensor.dtype], node)
     array.flags.writeable = False
     return array
+
+
+def peek_number(tensor: Tensor) -> Any:
+    """The value of a tensor of one element."""
+    (_, _, offset), dtype = tensor._access
+    if dtype not in _C_TYPES or tensor._storage.device is not CPU:
+        return peek(tensor).item()
+    with evaluation.lock:
+        transfers.wait_for(tensor)
+        return _C_TYPES[dtype].from_address(tensor._storage.node.data.address + offset * dtype.itemsize).value
 
 
 def to_numpy(tensor: TensorBase) -> Array:

@@ -11,7 +11,7 @@ from types import CodeType, FrameType
 from typing import NamedTuple, TypeAlias
 
 # Every operation walks up through these, and a frame's globals are quicker to reach than its file.
-_PACKAGES = frozenset(
+PACKAGES = frozenset(
     {
         "lazyt",
         "lazyt._autograd",
@@ -38,7 +38,7 @@ Site: TypeAlias = tuple[CodeType, int]  # and the offset of the calling instruct
 def user_frame() -> tuple[FrameType, int]:
     """The innermost frame outside lazyt, and its `stacklevel` as seen from the caller."""
     frame, level = _getframe(1), 1
-    while frame.f_back and frame.f_globals.get("__package__") in _PACKAGES:
+    while frame.f_back and frame.f_globals.get("__package__") in PACKAGES:
         frame, level = frame.f_back, level + 1
     return frame, level
 
@@ -46,7 +46,7 @@ def user_frame() -> tuple[FrameType, int]:
 def user_site(skipped: int = 1) -> Site:
     """The `skipped` innermost frames, this function's first, must be lazyt's own."""
     frame = _getframe(skipped)
-    while frame.f_globals.get("__package__") in _PACKAGES and (caller := frame.f_back):
+    while frame.f_globals.get("__package__") in PACKAGES and (caller := frame.f_back):
         frame = caller
     return frame.f_code, frame.f_lasti
 

@@ -11,7 +11,6 @@ from lazyt.backends.counters import Load, load_listeners
 from lazyt.backends.interface import Launch
 from lazyt.ir.device import Device
 from lazyt.ir.graph import Graph, Node, Spec
-from lazyt.ir.program import Role
 
 
 class Snapshot(NamedTuple):
@@ -26,11 +25,11 @@ class Snapshot(NamedTuple):
     facts: frozenset[int]  # the positions that are wanted for data checks
 
     @staticmethod
-    def of(graph: Graph, roles: Sequence[Role], device: Device, facts: Iterable[Node] = ()) -> Snapshot:
+    def of(graph: Graph, roles: Sequence[int], device: Device, facts: Iterable[Node] = ()) -> Snapshot:
         nodes = graph.nodes
         specs, sites = tuple([node.spec for node in nodes]), tuple([node.site for node in nodes])
         numbers = tuple([node.data if isinstance(node.data, int | float) else None for node in nodes])
-        checked = frozenset([graph.positions[id(fact)] for fact in facts if id(fact) in graph.positions])
+        checked = frozenset([graph.positions[fact] for fact in facts if fact in graph.positions])
         return Snapshot(device, specs, tuple(graph.wiring), bytes(roles), sites, numbers, checked)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from lazyt._core import evaluation, foreign, primitives, promotion, tape, writes
 from lazyt._core.counted import Counted, bounded, lift
+from lazyt._core.plain import plain_map
 from lazyt._core.primitives import Operand, cast, map_over
 from lazyt._core.promotion import POINT, Rule
 from lazyt._core.recording import read
@@ -41,16 +42,21 @@ TO_BOOL = Rule(ops.ANY, Promotion.COMPARE)
 ZERO, ONE = literal(0), literal(1)
 
 _OPERAND_TYPES = (TensorBase, float, int, Literal, complex, np.ndarray, np.number, np.bool_)
+_plain = {op: plain_map(op, lambda a, b: None, 3) for op in ops.ALL if op.kind is ops.Kind.MAP}
 
 
 def apply(name: str, op: Op, *operands: Operand, out: Tensor | None = None) -> Tensor:
     """An operation that is one primitive, on tensors and numbers."""
+    if out is None and op.arity == 2 and (result := _plain[op](*operands)) is not None:
+        return result  # type: ignore[no-any-return]
     result = map_over(name, op, operands)
     return result if out is None else writes.store_out(name, out, result, operands)
 
 
 def apply_to_tensors(name: str, op: Op, *inputs: Tensor, out: Tensor | None = None) -> Tensor:
     """As `apply`, for an operation that takes no Python numbers."""
+    if out is None and op.arity == 1 and (result := _plain[op](inputs[0], None)) is not None:
+        return result  # type: ignore[no-any-return]
     arguments.tensors(name, *inputs)
     result = map_over(name, op, inputs)
     return result if out is None else writes.store_out(name, out, result, inputs)
@@ -203,8 +209,10 @@ def in_place(
     return method
 
 
-def operator(function: Callable[[Tensor, Any], Tensor], name: str = "") -> Callable[[Tensor, Any], Tensor]:
-    """`function` as an operator, which leaves an operand of a foreign type its turn."""
+def operator(
+    function: Callable[[Tensor, Any], Tensor], name: str = "", op: Op | None = None
+) -> Callable[[Tensor, Any], Tensor]:
+    """`function` as an operator, which leaves an operand of a foreign type its turn. On floats it is `op`."""
 
     def method(self: Tensor, other: Any) -> Tensor:
         if isinstance(other, _OPERAND_TYPES):
@@ -212,8 +220,9 @@ def operator(function: Callable[[Tensor, Any], Tensor], name: str = "") -> Calla
         foreign.refuse_pytorch(name or function.__name__, other)  # or `==` would quietly be False
         return NotImplemented  # type: ignore[no-any-return]
 
-    method.__doc__ = function.__doc__
-    return method
+    whole = plain_map(op, method, 1) if op else method
+    whole.__doc__ = function.__doc__
+    return whole
 
 
 def reflected(function: Callable[[Any, Tensor], Tensor]) -> Callable[[Tensor, Any], Tensor]:

@@ -67,7 +67,7 @@ def realized(input: Tensor) -> Tensor:
 def _only_value(name: str, input: Tensor, error: type[Exception]) -> Any:
     if input.numel() != 1:
         raise error(f"{name}: only a tensor of one element is a Python number, but got {describe(input)}")
-    return sharing.peek(input).item()
+    return sharing.peek_number(input)
 
 
 def item(input: Tensor) -> Any:

@@ -9,7 +9,7 @@ import torch
 import lazyt
 from engine import normal, same
 from lazyt._core import plans
-from lazyt.backends.cpu import kernels, program, target
+from lazyt.backends.cpu import kernels, program, streams, target
 
 SHAPES = [(3, n) for n in (2, 15, 16, 17, 63, 64, 65, 129, 2049, 70_001)] + [
     (70_001, 3),
@@ -47,6 +47,80 @@ def test_maps():
         same(z, c)
 
 
+def in_form(form, result):
+    assert f": {form}\n" in lazyt.dump(result, stage="kernels")
+    return result
+
+
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("dtype", [np.bool_, np.int16, np.float32, np.float64, np.complex128])
+def test_transposed_operands_are_turned_in_tiles(dtype):
+    for shape in [(2, 3, 40), (2, 40, 3), (2, 16, 16), (3, 17, 35), (2, 300, 530)]:
+        a = np.round(normal(*shape) * 2).astype(dtype)
+        x = lazyt.tensor(a)
+        same(in_form("tiled_map", x.mT.contiguous()), a.swapaxes(1, 2))
+        same(in_form("tiled_map", x.permute(2, 1, 0).contiguous()), a.T)
+
+
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("columns", [2, 3, 4, 5, 16])
+def test_narrow_maps(columns):
+    for rows in (1024, 40_003):
+        a, b, c = normal(2, rows, columns), normal(2, 1, columns), normal(rows, 1)
+        x, y, z = map(lazyt.tensor, (a, b, c))
+        same(in_form("narrow_map", x * y + z), a * b + c)
+        counted = x.double() + lazyt.arange(columns) * lazyt.arange(rows)[:, None]
+        same(counted, a + np.arange(columns) * np.arange(rows)[:, None])
+        same(in_form("narrow_map", (x > y) & (z > 0)), (a > b) & (c > 0))
+        same(x[..., 1:] + x[..., :-1], a[..., 1:] + a[..., :-1])
+        same(x.mul_(z), a * c)
+
+
+@pytest.mark.usefixtures("each_target")
+def test_many_rows_of_a_few_vectors_go_in_batches():
+    for shape in [(20_003, 9), (20_000, 16), (3, 7001, 49), (20_007, 256)]:
+        a = normal(*shape)
+        x, exact = lazyt.tensor(a), torch.tensor(a).double()
+        np.testing.assert_allclose(in_form("row_batches", x.softmax(-1)), exact.softmax(-1), rtol=3e-6)
+        np.testing.assert_allclose(x.double().std(-1), exact.std(-1), rtol=1e-12)
+        same(in_form("row_batches", x.argmax(-1)), a.argmax(-1))
+        same((x > 2).any(-1), (a > 2).any(-1))
+        same(x.sub_(x.amin(-1, keepdim=True)), a - a.min(-1, keepdims=True))
+    points, centres = np.round(normal(1000, 20) * 9), np.round(normal(21, 20) * 9)
+    distances = ((lazyt.tensor(points)[:, None] - lazyt.tensor(centres)) ** 2).sum(-1)
+    same(in_form("row_batches", distances), ((points[:, None] - centres) ** 2).sum(-1))
+
+
+def test_results_too_large_for_the_cache_are_right_at_any_alignment(monkeypatch):
+    monkeypatch.setattr(target.CpuTarget, "is_zen", True)
+    monkeypatch.setattr(streams, "CACHE_BYTES", 1)
+    monkeypatch.setattr(kernels.cache, "fetch", lambda _, generate, build: (build(generate()), False))
+    caches = [kernels.loaded, plans._bound, plans._variants]
+    for each in caches:
+        each.cache_clear()
+    for columns in (128, 131, 1000):
+        a = np.round(normal(37, columns) * 9)
+        x = lazyt.tensor(a)
+        results = x * x[0], x > x[0], x.double() + x[0]
+        lazyt.realize(*results)
+        for result, expected in zip(results, [a * a[0], a > a[0], a.astype(np.float64) + a[0]], strict=True):
+            same(result, expected)
+        same(x - x.sum(1, keepdim=True), a - a.sum(1, keepdims=True))
+    assert "nontemporal" in lazyt.dump(x + 1, stage="llvm")
+    for each in caches:
+        each.cache_clear()
+
+
+@pytest.mark.usefixtures("each_target")
+def test_deep_narrow_and_tiny_products(thread_count):
+    shapes = [((5, 4100), (4100, 70)), ((2, 33, 30_000), (30_000, 3)), ((700, 3, 3), (700, 3, 3))]
+    for first, second in shapes + [((13, 50), (50, columns)) for columns in (7, 17, 33, 49, 200)]:
+        a, b = np.round(normal(*first) * 2), np.round(normal(*second) * 2)
+        for count in (1, 3):
+            lazyt.set_num_threads(count)
+            same(lazyt.tensor(a) @ lazyt.tensor(b) + 1, a @ b + 1)
+
+
 @pytest.mark.usefixtures("each_target")
 @pytest.mark.parametrize("dim", [0, 1])
 def test_row_programs(dim):
@@ -62,7 +136,7 @@ def test_row_programs(dim):
 
 @pytest.mark.usefixtures("each_target")
 def test_reductions_over_dimensions_that_do_not_merge():
-    for shape in [(5, 7, 9), (300, 3, 300), (2, 200, 301)]:
+    for shape in [(5, 7, 9), (300, 3, 300), (2, 200, 301), (300, 20, 70)]:
         a = np.round(normal(*shape) * 10)
         x = lazyt.tensor(a)
         same(x.sum((0, 2)), a.sum((0, 2)))

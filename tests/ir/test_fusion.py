@@ -32,6 +32,7 @@ def stencil(u):
 
 ROWS, ROW, SQUARE = (37, 70), (70,), (70, 70)
 PROGRAMS = {
+    "sibling reductions": (1, lambda xp, a: a.amax(1) - a.amin(1) + (a * a).mean(1), [ROWS]),
     "chain over views": (
         1,
         lambda xp, a, b, c: ((a.t() * b[:, ::2] + c).tanh() - a.t()[:1]).abs(),
@@ -112,6 +113,38 @@ def test_kernel_count(name):
     np.testing.assert_allclose(
         result.numpy(), program(torch, *map(torch.tensor, arrays)), rtol=1e-4, atol=1e-4
     )
+
+
+@pytest.mark.parametrize(
+    ("count", "results"),
+    [
+        (1, lambda a: (a.amin(), a.amax(), (a * a).mean())),
+        (1, lambda a: (a.sum(0), a.abs().amax(0))),
+        (1, lambda a: (a.exp(), a > 0, a.double() * 3)),
+        (2, lambda a: (a.sum(0), a.sum(1))),
+        (2, lambda a: (a + 1, a.t().contiguous())),
+        (2, lambda a: (peak := a.amax(1), (a * peak).amin(1))),
+    ],
+)
+def test_results_that_walk_one_input_alike_share_a_kernel(count, results):
+    a = normal(*SQUARE)
+    ours = results(lazyt.tensor(a))
+    lazyt.reset_stats()
+    lazyt.realize(*ours)
+    assert lazyt.stats().kernels_launched == count
+    for result, expected in zip(ours, results(torch.tensor(a)), strict=True):
+        np.testing.assert_allclose(result.numpy(), expected, rtol=1e-5, atol=1e-5)
+
+
+def test_a_sibling_reads_the_values_from_before_a_write():
+    a = normal(*ROWS)
+    x = lazyt.tensor(a)
+    before = x + 1
+    x[3] = 0
+    after = x + 1
+    lazyt.realize(before, after)
+    np.testing.assert_array_equal(before.numpy(), a + 1)
+    assert after[3].tolist() == [1] * ROWS[1]
 
 
 def test_a_wanted_value_is_stored_by_the_kernel_that_reads_it():

@@ -84,7 +84,7 @@ def test_the_copy_for_a_write_has_the_line_of_that_write():
 def test_no_package_of_operations_passes_for_the_users_code():
     packages = {each.name for each in pkgutil.walk_packages(lazyt.__path__, "lazyt.") if each.ispkg}
     below_tensors = {name for name in packages if name.startswith(("lazyt.ir", "lazyt.backends"))}
-    assert packages - below_tensors - sites._PACKAGES == {"lazyt._cli", "lazyt._methods", "lazyt.autograd"}
+    assert packages - below_tensors - sites.PACKAGES == {"lazyt._cli", "lazyt._methods", "lazyt.autograd"}
 
 
 def test_bytes_count_only_what_is_touched():
