@@ -8,8 +8,10 @@ import argparse
 import os
 import sys
 
+from benchmarks.chart import draw
 from benchmarks.engines import ENGINES, GPU_ENGINES
 from benchmarks.gpu import COPY
+from benchmarks.limits import Limits, measure_limits
 from benchmarks.machine import describe_cpu, describe_gpu
 from benchmarks.measure import Row, measure
 from benchmarks.report import report
@@ -26,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--engines", nargs="+", choices=ENGINES, help="default: all that the device has")
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--threads", type=int, default=len(CORES), help="default: %(default)s")
+    parser.add_argument("--chart", metavar="FILE", help="draw the ratios as SVG or PNG")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -55,15 +58,20 @@ def main() -> int:
     # JAX has no setting for its threads: it starts one for each core that it may use. Workers inherit these.
     os.sched_setaffinity(0, CORES[: arguments.threads])
     workers = {engine: Worker(engine, device) for engine in ENGINES}
+    limits = measure_limits(arguments.threads) if device == "cpu" else None
     try:
         for number, row in enumerate(rows):
             print(f"running {row.workload.name}", file=sys.stderr)
             rows[number] = measure(row.workload, engines, workers, rounds)
+        if limits:  # a shared machine may have been busy at first
+            limits = Limits(*map(max, limits, measure_limits(arguments.threads)))
+        if arguments.chart:
+            draw(rows, arguments.chart)
     except KeyboardInterrupt:
         return 130
     finally:
         # First, since an interrupted engine may be slow to stop.
-        print(report(rows, engines, rounds, device, machine), flush=True)
+        print(report(rows, engines, rounds, device, machine, limits), flush=True)
         for worker in workers.values():
             worker.stop()
     return int(any(row.failed for row in rows))

@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from benchmarks.engines import Engine
-from benchmarks.workload import Results, Target, Timer, Workload, time_call
+from benchmarks.workload import Results, Target, Timer, Work, Workload, time_call
 
 PROMPT = "Alan Turing was born in"
 TOKENS = 64
+WEIGHTS = 123_650_000  # that each token reads
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Decoding(Workload):
             with_transformers(self.model) if engine.name == "torch" else with_example(self.model, engine)
         )
         return [np.array(generate())], partial(time_call, generate)
+
+    def least_work(self, results: Results) -> Work:
+        return Work(TOKENS * 4 * WEIGHTS, 0, 4)
 
     def show(self, seconds: float) -> str:
         return f"{TOKENS / seconds:.1f} tokens/s"
@@ -53,7 +57,7 @@ WORKLOADS = [
     Decoding(
         "gpt2 124M decoding",
         "openai-community/gpt2",
-        target=Target(1.5, peers=("torch",)),
+        target=Target(2.2, peers=("torch",)),
         engines=("lazyt", "lazyt-nojit", "torch"),
     )
 ]

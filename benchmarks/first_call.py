@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from benchmarks.engines import LAZYT, Engine
+from benchmarks.engines import Engine
 from benchmarks.workload import Program, Results, Target, Timer, normal, to_arrays
 
 SHAPE = (8, 100)
@@ -14,10 +14,13 @@ WARM_UP = Program("warm-up", normal((50,)), lambda torch, x: x - 1, lambda jax, 
 
 @dataclass(frozen=True, kw_only=True)
 class FirstCall(Program):
-    target: Target = Target(peers=("jax",), seconds=0.025)  # noqa: RUF009 (it is frozen)
-    engines: tuple[str, ...] = (*LAZYT, "jax")
+    target: Target = Target(3.0, ("jax",))  # noqa: RUF009 (it is frozen)
+    engines: tuple[str, ...] = ("lazyt", "jax")
 
     cold = True
+
+    def least_work(self, results: Results) -> None:
+        return None
 
     def prepare(self, engine: Engine) -> tuple[Results, Timer]:
         WARM_UP.bind(engine)()

@@ -3,14 +3,20 @@
 import math
 import warnings
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from benchmarks.engines import LAZYT, Engine
-from benchmarks.workload import Program, Target
+from benchmarks.workload import Function, Inputs, Program, Target
 
-SCATTER_SHAPES = [(32,), (32, 32), (2, 16, 32), (2, 16, 32, 32), (4, 2, 16, 32, 32)]
-SELECT_SHAPE = (2000, 2000)
+RATIOS = {131_072: 8.0, 32_768: 5.0, 1024: 0.5, 0: 0.25}  # from each number of elements on
+LARGE = [(2, 16, 32, 32), (4, 2, 16, 32, 32)]
+SCATTERS = [
+    *[(shape, "float32", "bool") for shape in [(32,), (32, 32), *LARGE]],
+    *[(shape, *dtypes) for shape in LARGE for dtypes in [("float64", "bool"), ("int32", "uint8")]],
+]
+SIDES = [(128, 256), (256, 512), (2000, 2000)]
 
 warnings.filterwarnings("ignore", "masked_scatter_ received a mask with dtype")
 
@@ -30,31 +36,33 @@ def inputs(
 
 
 def target(shape: tuple[int, ...]) -> Target:
-    size = math.prod(shape)
-    return Target(5.0 if size >= 131_072 else 3.0 if size >= 32_768 else None, peers=("torch",))
+    return Target(next(ratio for size, ratio in RATIOS.items() if math.prod(shape) >= size), ("torch",))
 
 
+def masked(name: str, shape: tuple[int, ...], arrays: Inputs, form: Function) -> Masked:
+    return Masked(
+        name.format("x".join(map(str, shape))), arrays, form, target=target(shape), engines=(*LAZYT, "torch")
+    )
+
+
+def scatter(torch: Any, mask: Any, x: Any, source: Any) -> Any:
+    return x.masked_scatter_(mask, source)
+
+
+def scatter_transposed(torch: Any, mask: Any, x: Any, source: Any) -> Any:
+    return x.t().masked_scatter_(mask.t(), source)
+
+
+FORMS = [
+    ("masked_scatter_ {} transposed", 2, scatter_transposed),
+    ("masked_select {}", 1, lambda torch, mask, x: torch.masked_select(x, mask)),
+    ("masked_select {} transposed", 1, lambda torch, mask, x: torch.masked_select(x.t(), mask.t())),
+]
 WORKLOADS = [
-    Masked(
-        f"masked_scatter_ {'x'.join(map(str, shape))} {dtype} {mask_dtype}",
-        partial(inputs, shape, dtype, mask_dtype, 2),
-        lambda torch, mask, x, source: x.masked_scatter_(mask, source),
-        target=target(shape),
-        engines=(*LAZYT, "torch"),
-    )
-    for shape in SCATTER_SHAPES
-    for dtype in ("int32", "float32", "float64")
-    for mask_dtype in ("bool", "uint8")
+    masked(f"masked_scatter_ {{}} {dtype} {marks}", shape, partial(inputs, shape, dtype, marks, 2), scatter)
+    for shape, dtype, marks in SCATTERS
 ] + [
-    Program(
-        f"masked_select 2000x2000 {layout}",
-        partial(inputs, SELECT_SHAPE, "float32", "bool", 1),
-        form,
-        target=target(SELECT_SHAPE),
-        engines=(*LAZYT, "torch"),
-    )
-    for layout, form in [
-        ("contiguous", lambda torch, mask, x: torch.masked_select(x, mask)),
-        ("transposed", lambda torch, mask, x: torch.masked_select(x.t(), mask.t())),
-    ]
+    masked(name, shape, partial(inputs, shape, "float32", "bool", count), form)
+    for name, count, form in FORMS
+    for shape in SIDES
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.engines import LAZYT
 from benchmarks.worker import EngineError, Worker
-from benchmarks.workload import Results, Workload
+from benchmarks.workload import Results, Work, Workload
 
 REFERENCE = "torch"
 # A sum that cancels keeps its terms' error, so the tolerance also applies to this share of the largest value.
@@ -21,6 +21,7 @@ class Row:
     rounds: dict[str, list[float]] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     mismatches: dict[str, str] = field(default_factory=dict)
+    work: Work | None = None
 
     @property
     def failed(self) -> bool:
@@ -28,6 +29,15 @@ class Row:
 
     def seconds(self, engine: str) -> float:
         return statistics.median(self.rounds[engine])
+
+    def fastest_peer(self) -> str | None:
+        peers = [peer for peer in self.workload.target.peers if peer in self.rounds]
+        return min(peers, key=self.seconds, default=None)
+
+    def ratio(self) -> float | None:
+        """lazyt's speed, as a multiple of the fastest peer's."""
+        peer = self.fastest_peer()
+        return self.seconds(peer) / self.seconds("lazyt") if peer and "lazyt" in self.rounds else None
 
 
 def measure(workload: Workload, engines: list[str], workers: dict[str, Worker], rounds: int) -> Row:
@@ -39,7 +49,8 @@ def measure(workload: Workload, engines: list[str], workers: dict[str, Worker], 
         return row
 
     row.rounds = {engine: [] for engine in engines if engine in workload.engines}
-    for index in range(rounds):
+    row.work = workload.least_work(reference)
+    for index in range(min(rounds, workload.most_rounds or rounds)):
         # Every other round runs backwards, so that a steady drift favours no engine.
         for engine in list(row.rounds)[:: -1 if index % 2 else 1]:
             worker = workers[engine]

@@ -22,7 +22,7 @@ from benchmarks.worker import EngineError, Worker, load_engine, timers
 from benchmarks.workload import TOLERANCE, median_call, time_call
 
 ENGINES = ("eager", "lazyt", "inductor")
-LEAST_SPEED = 0.9  # of eager's
+LEAST_SPEED = 1.2  # of eager's
 LONGEST_FIRST_CALL = 0.5  # of Inductor's
 
 
@@ -36,10 +36,10 @@ class Model(NamedTuple):
 IMAGE = {"pixel_values": (1, 3, 224, 224)}
 MODELS = {
     "gpt2, 128 tokens": Model("openai-community/gpt2", "AutoModelForCausalLM", {"input_ids": (1, 128)}),
-    "MiniLM, 8x64 tokens": Model(
+    "MiniLM, 8x128 tokens": Model(
         "sentence-transformers/all-MiniLM-L6-v2",
         "AutoModel",
-        {"input_ids": (8, 64), "attention_mask": (8, 64)},
+        {"input_ids": (8, 128), "attention_mask": (8, 128)},
     ),
     "resnet-50, 1 image": Model("microsoft/resnet-50", "AutoModelForImageClassification", IMAGE),
     "t5-small, 128+32 tokens": Model(

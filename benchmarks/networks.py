@@ -1,4 +1,4 @@
-"""An MLP, a CNN and a transformer, each written once for PyTorch and lazyt, and a step that trains them.
+"""Networks that are each written once for PyTorch and lazyt, and a step that trains them.
 
 Every function takes the library's top module as `torch`. Weights and batches come from NumPy, so that both
 libraries start from the same numbers.
@@ -122,7 +122,36 @@ class Transformer:
         return [tokens, (tokens.reshape(-1) + 1) % self.vocabulary]
 
 
-def initialised(network: Network, torch: ModuleType) -> Any:
+class ResNet50:
+    """For inference only."""
+
+    def model(self, torch: ModuleType) -> Any:
+        nn = torch.nn
+
+        def normed(before: int, after: int, taps: int, stride: int = 1) -> list[Any]:
+            return [nn.Conv2d(before, after, taps, stride, taps // 2, bias=False), nn.BatchNorm2d(after)]
+
+        class Block(nn.Module):
+            def __init__(self, before: int, width: int, stride: int) -> None:
+                super().__init__()
+                narrow = [*normed(before, width, 1), nn.ReLU(), *normed(width, width, 3, stride), nn.ReLU()]
+                self.body = nn.Sequential(*narrow, *normed(width, 4 * width, 1))
+                self.skip = nn.Sequential(*normed(before, 4 * width, 1, stride) * (before != 4 * width))
+
+            def forward(self, x: Any) -> Any:
+                return torch.relu(self.body(x) + self.skip(x))
+
+        layers, before = [*normed(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)], 64
+        for width, count, stride in [(64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2)]:
+            layers += Block(before, width, stride), *[Block(4 * width, width, 1) for _ in range(count - 1)]
+            before = 4 * width
+        return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(before, 1000))
+
+    def batch(self, random: np.random.Generator) -> list[np.ndarray]:
+        return [random.standard_normal((8, 3, 224, 224), np.float32)]
+
+
+def initialised(network: Network | ResNet50, torch: ModuleType) -> Any:
     """The model, with the same weights in either library."""
     model, random = network.model(torch), np.random.default_rng(0)
     with torch.no_grad():

@@ -5,8 +5,10 @@ import statistics
 from tabulate import tabulate
 
 from benchmarks.gpu import COPY, LONG_SUM, ROUGH
+from benchmarks.limits import Limits
 from benchmarks.measure import CANCELLATION, REFERENCE, Row
 from benchmarks.queued import BATCH_SECONDS
+from benchmarks.suite import MEAN_TARGETS
 from benchmarks.workload import ROUND_CALLS, ROUND_SECONDS, TOLERANCE, Target
 
 CHECK = (
@@ -29,7 +31,9 @@ METHODS = {
 }
 
 
-def report(rows: list[Row], engines: list[str], rounds: int, device: str, machine: str) -> str:
+def report(
+    rows: list[Row], engines: list[str], rounds: int, device: str, machine: str, limits: Limits | None = None
+) -> str:
     headers = ["Workload", *engines, "lazyt's speed", "Target", "Verdict"]
     lines = [
         [row.workload.name, *(cell(row, engine) for engine in engines), *comparison(row)] for row in rows
@@ -38,6 +42,10 @@ def report(rows: list[Row], engines: list[str], rounds: int, device: str, machin
         limit = next(rate(row, REFERENCE) for row in rows if row.workload.name == COPY)
         headers += ["Bandwidth", "Target", "Verdict"]
         lines = [[*line, *bandwidth(row, limit)] for line, row in zip(lines, rows, strict=True)]
+    if limits:
+        headers.append("Share of limit")
+        lines = [[*line, share_of_limit(row, limits)] for line, row in zip(lines, rows, strict=True)]
+        machine += f" Its limits: {limits}."
     method = f"Each figure is the median of {rounds} interleaved rounds ± their median absolute deviation."
     problems = "\n".join(
         f"- {row.workload.name}, {engine}: {reason}"
@@ -45,7 +53,7 @@ def report(rows: list[Row], engines: list[str], rounds: int, device: str, machin
         for engine, reason in (row.errors | row.mismatches).items()
     )
     table = tabulate(lines, headers, tablefmt="github")
-    return "\n\n".join([table, machine, f"{method} {METHODS[device]}", problems]).rstrip()
+    return "\n\n".join(filter(None, [table, means(rows), machine, f"{method} {METHODS[device]}", problems]))
 
 
 def cell(row: Row, engine: str) -> str:
@@ -63,26 +71,32 @@ def cell(row: Row, engine: str) -> str:
 def comparison(row: Row) -> tuple[str, str, str]:
     """lazyt's speed against the fastest of the target's peers that ran, the target, and whether it is met."""
     target = row.workload.target
-    if "lazyt" not in row.rounds:
+    if (ratio := row.ratio()) is None:
         return "-", describe(target), "-"
-    seconds = row.seconds("lazyt")
-    peers = [peer for peer in target.peers if peer in row.rounds]
-    speed = verdict = "-"
-    if peers:
-        fastest = min(peers, key=row.seconds)
-        ratio = row.seconds(fastest) / seconds
-        speed = f"{ratio:.2f}x {fastest}"
-        if target.ratio is not None:
-            # A peer that did not run might have been the fastest.
-            verdict = "missed" if ratio < target.ratio else "met" if len(peers) == len(target.peers) else "-"
-    if target.seconds is not None:
-        verdict = "met" if seconds <= target.seconds else "missed"
-    return speed, describe(target), verdict
+    verdict = "-"
+    if target.ratio is not None:
+        # A peer that did not run might have been the fastest.
+        is_whole = all(peer in row.rounds for peer in target.peers)
+        verdict = "missed" if ratio < target.ratio else "met" if is_whole else "-"
+    return f"{ratio:.2f}x {row.fastest_peer()}", describe(target), verdict
+
+
+def share_of_limit(row: Row, limits: Limits) -> str:
+    if row.work is None or "lazyt" not in row.rounds:
+        return "-"
+    return f"{limits.least_seconds(row.work) / row.seconds('lazyt'):.0%}"
+
+
+def means(rows: list[Row]) -> str:
+    lines = []
+    for group, target in MEAN_TARGETS.items():
+        if ratios := [ratio for row in rows if row.workload.group == group and (ratio := row.ratio())]:
+            mean = statistics.geometric_mean(ratios)
+            lines.append(f"{group}: a geometric mean of {mean:.2f}x over {len(ratios)} (target {target}x).")
+    return "\n".join(lines)
 
 
 def describe(target: Target) -> str:
-    if target.seconds is not None:
-        return f"at most {target.seconds * 1e3:g} ms"
     if target.ratio is not None:
         return f"{target.ratio}x {target.peers[0] if len(target.peers) == 1 else 'fastest peer'}"
     return "-"

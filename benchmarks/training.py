@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.engines import Engine
+from benchmarks.footprint import Memory, resident_peak
 from benchmarks.networks import CNN, MLP, Network, Transformer, initialised, training_step
 from benchmarks.workload import Results, Target, Timer, Workload, median_call
 
@@ -52,16 +53,14 @@ class Step(Workload):
 
 
 @dataclass(frozen=True)
-class PeakMemory(Workload):
+class PeakMemory(Memory):
     """How far the process's resident memory rises while it builds the network and takes the first steps.
 
-    Its figures are bytes. A tiny network goes first, to page in the engine's code and what it imports late.
+    A tiny network goes first, to page in the engine's code and what it imports late.
     """
 
     network: Network
     tiny: Network
-
-    cold = True
 
     def prepare(self, engine: Engine) -> tuple[Results, Timer]:
         started(self.tiny, engine, batches_for(self.tiny, engine))
@@ -72,13 +71,6 @@ class PeakMemory(Workload):
         results, _ = started(self.network, engine, batches)
         nbytes = resident_peak() - before
         return results, lambda: nbytes
-
-    def show(self, seconds: float) -> str:
-        return f"{seconds / 2**20:.0f} MiB"
-
-
-def resident_peak() -> int:
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
 WORKLOADS: list[Workload] = [

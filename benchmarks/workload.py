@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -23,12 +23,17 @@ Timer = Callable[[], float]  # times one round, in seconds a call
 
 @dataclass(frozen=True)
 class Target:
-    """lazyt's least speed as a multiple of the fastest of `peers`, or its longest time, or neither."""
+    """lazyt's least speed as a multiple of the fastest of `peers`, if it has one."""
 
     ratio: float | None = None
     peers: tuple[str, ...] = PEERS
-    seconds: float | None = None
     bandwidth: float | None = None  # and its least share of the rate at which a copy moves memory
+
+
+class Work(NamedTuple):
+    nbytes: int  # each input read once, and each result written once
+    flops: int
+    itemsize: int  # of the floats
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,20 @@ class Workload(ABC):
     engines: tuple[str, ...] = ENGINES
     tolerance: float = TOLERANCE  # of a float, relative to PyTorch's
     traffic: int | None = None  # the bytes that it must read and write, if memory is its limit
+    flops: int = 0  # that it cannot do without, if they may be its limit
+    group: str | None = None  # whose ratios have a target for their geometric mean
 
     # Whether each round needs a new process with an empty compile cache.
     cold: ClassVar[bool] = False
+    most_rounds: ClassVar[int | None] = None
 
     @abstractmethod
     def prepare(self, engine: Engine) -> tuple[Results, Timer]:
         """Set the work up in the engine's process, and return its results and its timer."""
+
+    def least_work(self, results: Results) -> Work | None:
+        """If the machine limits it, and not Python."""
+        return None
 
     def show(self, seconds: float) -> str:
         return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
@@ -64,6 +76,10 @@ class Program(Workload):
         call()  # this one traces and compiles; the next takes the path that is timed
         return to_arrays(call()), partial(median_call, call)
 
+    def least_work(self, results: Results) -> Work | None:
+        inputs = self.inputs(np.random.default_rng(0))
+        return Work(sum(each.nbytes for each in (*inputs, *results)), self.flops, inputs[0].itemsize)
+
     def arrays(self, engine: Engine) -> list[np.ndarray]:
         return self.inputs(np.random.default_rng(0))
 
@@ -81,6 +97,11 @@ class Program(Workload):
 def normal(*shapes: tuple[int, ...]) -> Inputs:
     """One standard normal float32 input of each shape."""
     return lambda random: [random.standard_normal(shape, dtype=np.float32) for shape in shapes]
+
+
+def doubles(*shapes: tuple[int, ...]) -> Inputs:
+    """As `normal`, in float64."""
+    return lambda random: [random.standard_normal(shape) for shape in shapes]
 
 
 def to_arrays(results: Any) -> Results:
