@@ -15,7 +15,7 @@ from lazyt.backends.cpu.frame import SCRATCH_BYTES, Frame, Sweep
 from lazyt.backends.cpu.spans import Span
 from lazyt.backends.cpu.staging import transpose
 from lazyt.backends.cpu.target import CpuTarget
-from lazyt.backends.emit import BOOL, U8, Value, Variable
+from lazyt.backends.emit import BOOL, I32, I64, U8, Value, Variable
 from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.schema import Stride
@@ -140,6 +140,10 @@ class Multiplier:
         if self._has_strides(factor, (columns.inner, depth.inner), *[(each, Stride.ONE) for each in across]):
             self._pack_transposed(matrix, factor, columns, depth, into)
             return
+        sources = [index for index in matrix.schema.behind([factor]) if matrix.schema.body[index].strides]
+        if len(columns.loops) > 1 and len(sources) == 1 and self._suits_windows(sources[0], columns.inner):
+            self._pack_windows(matrix, factor, sources[0], columns, depth, into)
+            return
         is_staged = len(columns.loops) > 1  # a vector of a run could end in another panel than it starts in
         if is_staged:
             self._line.at(self.element, count).store(emit.constant(self.element.times(self.lanes), 0))
@@ -160,6 +164,39 @@ class Multiplier:
                 with emit.loop(0, count, self.lanes) as column:
                     vector = self._line.at(self.element, column).load(self.element.times(self.lanes))
                     self._in_panel(into, depth, level, column).store(vector)
+
+    def _suits_windows(self, source: int, axis: int) -> bool:
+        op, _, _, strides, _, _ = self.frame.schema.body[source]
+        return op is ops.LOAD and (strides or ())[axis] is Stride.ONE and self.frame.target.has("avx512bw")
+
+    def _pack_windows(
+        self, matrix: Point, factor: int, load: int, columns: Span, depth: Span, into: Value
+    ) -> None:
+        """For a convolution, whose runs are short. Each is found once, and then taken through all levels."""
+        emit, origin = self.emit, matrix.place(load).to(I64)
+        with depth.runs() as run, emit.loop(run.first, run.last) as counter:
+            place = matrix.at({**run.outer, depth.inner: counter}).place(load)
+            self._line.at(I64, counter + run.shift).store(place.to(I64) - origin)
+        with columns.runs() as run:
+            position = Variable(run.first)
+            with emit.forever() as leave:
+                first = position.get()
+                column = first + run.shift
+                count = emit.min(
+                    emit.min(run.last - first, self.lanes), self.width - (column & self.width - 1)
+                )
+                mask = emit.vector(I32, range(self.lanes)) < count.to(I32)
+                point = matrix.at(run.outer | depth.first).along(columns.inner, first, self.lanes, mask)
+                start = matrix.at(run.outer | {columns.inner: first}).place(load)
+                target = self._in_panel(into, depth, emit.constant(I64, 0), column)
+                with emit.loop(0, depth.length) as level:
+                    point.places[load] = (
+                        start.at(U8, self._line.at(I64, level).load(I64)),
+                        frozenset(point.counters),
+                    )
+                    target.at(self.element, level * self.width).store(point.value(factor), mask)
+                position.set(first + count)
+                leave.unless(first + count < run.last)
 
     def _pack_transposed(self, matrix: Point, factor: int, columns: Span, depth: Span, into: Value) -> None:
         """For a factor whose memory runs along the depth, as a linear layer's weight does."""
