@@ -26,7 +26,7 @@ class Decoding(Workload):
         return [np.array(generate())], partial(time_call, generate)
 
     def least_work(self, results: Results) -> Work:
-        return Work(TOKENS * 4 * WEIGHTS, 0, 4)
+        return Work(TOKENS * 4 * WEIGHTS, 0, 0, 4)
 
     def show(self, seconds: float) -> str:
         return f"{TOKENS / seconds:.1f} tokens/s"

@@ -18,14 +18,17 @@ ATTEMPTS = 7
 
 
 class Limits(NamedTuple):
-    bandwidth: float
+    read_rate: float
+    mixed_rate: float  # of reads and writes together
     float32_rate: float  # float64 has half
 
     def least_seconds(self, work: Work) -> float:
-        return max(work.nbytes / self.bandwidth, work.flops * work.itemsize / 4 / self.float32_rate)
+        memory = max(work.read / self.read_rate, (work.read + work.written) / self.mixed_rate)
+        return max(memory, work.flops * work.itemsize / 4 / self.float32_rate)
 
     def __str__(self) -> str:
-        return f"{self.bandwidth / 1e9:.0f} GB/s and {self.float32_rate / 1e9:.0f} GFLOP/s in float32"
+        read, mixed, flops = (f"{rate / 1e9:.0f}" for rate in self)
+        return f"{read} GB/s read, {mixed} GB/s read and written, {flops} GFLOP/s in float32"
 
 
 def measure_limits(threads: int) -> Limits:
@@ -49,8 +52,13 @@ def measure_limits(threads: int) -> Limits:
                 times.append(time.perf_counter() - start)
         return min(times) / threads
 
-    bandwidth = STREAM_BYTES / min(best("read"), best("copy"), best("update") / 2)
-    return Limits(bandwidth, STEPS * CHAINS * host().vector_bytes // 2 / best("multiply"))
+    # A copy reads half of the block and writes the other half. An update reads and writes all of it.
+    read, copy, update = (STREAM_BYTES / best(name) for name in names[:3])
+    return Limits(
+        max(read, copy / 2, update),
+        max(read, copy, 2 * update),
+        STEPS * CHAINS * host().vector_bytes // 2 / best("multiply"),
+    )
 
 
 def source() -> str:

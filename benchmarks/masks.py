@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.engines import LAZYT, Engine
-from benchmarks.workload import Function, Inputs, Program, Target
+from benchmarks.workload import Function, Inputs, Program, Results, Target
 
 RATIOS = {131_072: 8.0, 32_768: 5.0, 1024: 0.5, 0: 0.25}  # from each number of elements on
 LARGE = [(2, 16, 32, 32), (4, 2, 16, 32, 32)]
@@ -22,6 +22,9 @@ warnings.filterwarnings("ignore", "masked_scatter_ received a mask with dtype")
 
 
 class Masked(Program):
+    def least_work(self, results: Results) -> None:
+        """Most of these fit in a cache, and half of a source is never read."""
+
     def arrays(self, engine: Engine) -> list[np.ndarray]:
         mask, *values = super().arrays(engine)
         return [mask if engine.name in LAZYT else mask.astype(bool), *values]  # PyTorch refuses uint8 masks

@@ -31,7 +31,8 @@ class Target:
 
 
 class Work(NamedTuple):
-    nbytes: int  # each input read once, and each result written once
+    read: int  # bytes: each input once
+    written: int
     flops: int
     itemsize: int  # of the floats
 
@@ -78,7 +79,8 @@ class Program(Workload):
 
     def least_work(self, results: Results) -> Work | None:
         inputs = self.inputs(np.random.default_rng(0))
-        return Work(sum(each.nbytes for each in (*inputs, *results)), self.flops, inputs[0].itemsize)
+        read, written = (sum(each.nbytes for each in arrays) for arrays in (inputs, results))
+        return Work(read, written, self.flops, inputs[0].itemsize)
 
     def arrays(self, engine: Engine) -> list[np.ndarray]:
         return self.inputs(np.random.default_rng(0))
