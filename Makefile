@@ -2,6 +2,7 @@
 #   make test ARGS="-k softmax"
 #   LAZYT_TEST_SAMPLES=all LAZYT_TEST_GPU=all make test  # every case, where CI takes a seeded share
 #   make bench ARGS="softmax --engines lazyt torch"
+#   make bench ARGS="--chart docs/performance.svg"
 #   make conformance ARGS="softmax 'special.*' --verbose"
 #   make gpu-check ARGS="--steps tests memcheck" REPORT=report.md
 VENV := .venv
