@@ -31,10 +31,6 @@ SUMS_BYTES = SCRATCH_BYTES - _LINE_BYTES - _ROWS_BYTES - (1 << 20)
 
 def panels_bytes(target: CpuTarget) -> int:
     """Most of the L2 cache, which is 1 MB or more beside AVX-512 and often half that elsewhere."""
-    import os
-
-    if "PB" in os.environ:
-        return int(os.environ["PB"]) << 10
     return (768 if target.vector_bytes == 64 else 320) << 10
 
 
