@@ -42,7 +42,9 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     slabs, panels = ceil_div(depth, slab), ceil_div(columns, tile_columns)
     # Chunks of the depth follow from sizes alone, so any number of threads gives the same bits.
     chunk = (
-        ceil_div(slabs, least(ceil_div(MAX_CHUNKS, batch), round_up(ceil_div(slabs, 4), 2))) * slab if schema.is_cut else depth
+        ceil_div(slabs, least(ceil_div(MAX_CHUNKS, batch), round_up(ceil_div(slabs, 4), 2))) * slab
+        if schema.is_cut
+        else depth
     )
     chunks = ceil_div(depth, chunk)
 

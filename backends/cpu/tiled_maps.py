@@ -20,7 +20,7 @@ from lazyt.ir.symbolic import ceil_div, greatest, least, round_up
 def _tile_size(schema: Schema) -> tuple[int, int]:
     """Both sides are long runs of memory for some operand, and the tiles must stay in the L2 cache."""
     itemsize = sum(schema.body[index].dtype.itemsize for index in schema.transposed_loads())
-    return (128, 256) if itemsize <= 16 else (32, 64)
+    return (128, 256) if 1 < itemsize <= 16 else (32, 256 if itemsize == 1 else 64)
 
 
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
-from lazyt._core import primitives
+from lazyt._core import plain, primitives
 from lazyt._core.counted import Bounded, bounded
 from lazyt._core.primitives import elementwise
 from lazyt._ops import arguments, forms
@@ -112,10 +113,23 @@ def dim_argument(name: str, dim: Any, aliases: Aliases) -> Any:
     return aliases.get("axis") if dim is None else dim
 
 
+@lru_cache(maxsize=1 << 12)
+def _plain_fold(name: str, shape: Shape, dim: int | None, keepdim: bool) -> Fold:
+    dims = range(len(shape)) if dim is None else arguments.dimensions(name, dim, shape)
+    return Fold(name, tuple(dims), keepdim, math.prod([shape[d] for d in dims]))
+
+
 def checked_fold(
     name: str, input: Tensor, dim: Any, keepdim: bool, aliases: Aliases, empty_is_all: bool = True
 ) -> Fold:
     """For the reductions that take any dimensions."""
+    if (
+        type(input) is plain.tensor_type
+        and not aliases
+        and type(keepdim) is bool
+        and (dim is None or type(dim) is int)
+    ):
+        return _plain_fold(name, input._access.layout.shape, dim, keepdim)
     shape = bound_of(name, input).shape
     if aliases:
         dim, keepdim = dim_argument(name, dim, aliases), aliases.get("keepdims", keepdim)
