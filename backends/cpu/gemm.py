@@ -51,6 +51,8 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     wanted = greatest(1, least(threads, prod(sizes) // MIN_TASK_PRODUCTS))
     each = ceil_div(wanted, batch * chunks)  # tasks for each matrix
     widest = greatest(1, least(panels_bytes(target) // (slab * dtype.itemsize), MAX_WIDTH) // tile_columns)
+    if threads > 1 and _is_first_plain(schema):  # then more tasks pack no more, and even out unequal cores
+        widest = least(widest, greatest(2, panels * batch // (4 * threads)))
     # Tasks that share rows or columns each pack them, so the threads split the longer side.
     by_rows = least(each, greatest(1, rows // (2 * columns) * each))
     across = least(panels, round_up(ceil_div(panels, widest), ceil_div(each, by_rows)))
@@ -62,6 +64,14 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     tasks = ceil_div(batch, matrices) * ceil_div(rows, height) * across * chunks
     workspace = schema.is_cut * tasks * height * width * dtype.itemsize
     return Tiling((height, across, slab, matrices, chunk), tasks, 1 + schema.is_cut, workspace)
+
+
+def _is_first_plain(schema: Schema) -> bool:
+    """Whether the first factor's rows lie in memory as packing would leave them."""
+    _, rows, _, depth = schema.product_loops()
+    op, _, _, strides, _, _ = schema.body[schema.body[schema.find(ops.DOT)[0]].operands[0]]
+    is_flat = len(rows) == 1 and (len(depth) == 1 or schema.tiles.is_first_flat)
+    return op is ops.LOAD and is_flat and (strides or ())[-1] is Stride.ONE
 
 
 def generate(frame: Frame) -> None:
@@ -148,11 +158,9 @@ class _Product:
         return packed(within_band)
 
     def _plain_firsts(self, matrix: Point, rows: Span, depth: Span) -> Matrix:
-        """A whole tile's rows are read where they lie, if they lie as packing would leave them."""
-        emit, unit, factor = self.emit, self.unit, self.frame.schema.body[self.first]
-        packed = Matrix(unit.rows, ROW_PITCH)
-        is_plain = factor.op is ops.LOAD and len(rows.loops) == len(depth.loops) == 1
-        if not is_plain or (factor.strides or ())[depth.inner] is not Stride.ONE:
+        """A whole tile of plain rows is read where it lies."""
+        emit, unit, packed = self.emit, self.unit, Matrix(self.unit.rows, ROW_PITCH)
+        if not _is_first_plain(self.frame.schema):
             unit.pack_rows(matrix, self.first, rows, depth, packed)
             return packed
         is_direct = rows.length.eq(ROWS)

@@ -79,10 +79,15 @@ def plain_map(op: Op, otherwise: Callable[[Any, Any], Any], depth: int) -> Calla
             return otherwise(a, b)  # a replay is writing to one, or it must know of this reader
         due = first.due if first.due < second.due else second.due
         was_fused = first.was_fused or second.was_fused
-        if number:
-            second = Node(number, (), None if kind is Literal else float(b))
 
         # As the constructors do, whose calls would add a third to the time.
+        if number:
+            second = _new(Node)
+            second.spec, second.device, second.checks = number, CPU, NO_CHECKS
+            second.inputs, second.due, second.was_fused = (), NEVER, False
+            second.data = None if kind is Literal else float(b)
+            second.site = second.readers = None
+            second.serial = next_serial()
         node = _new(Node)
         node.spec, node.device, node.checks = spec, CPU, NO_CHECKS
         node.inputs = (first,) if is_unary else (first, second)

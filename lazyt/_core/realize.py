@@ -30,6 +30,10 @@ def realize(*tensors: TensorBase) -> None:
     require_tensors("realize", tensors)
     if is_tracing():
         return
-    if doubts := evaluation.compute([read(part) for tensor in tensors for part in tensor._parts]):
-        with evaluation.lock:
-            raise_first(doubts)
+    nodes = [read(part) for tensor in tensors for part in tensor._parts]
+    for node in nodes:
+        if node.checks or node.spec.op is not ops.BUFFER:
+            if doubts := evaluation.compute(nodes):
+                with evaluation.lock:
+                    raise_first(doubts)
+            return

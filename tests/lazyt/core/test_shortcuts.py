@@ -23,7 +23,8 @@ def test_a_plain_map_builds_what_the_general_path_does(function, op, other):
     for name in {*Storage.__slots__} - {"__weakref__", "node"}:
         assert getattr(quick._storage, name) == getattr(general._storage, name)
     for name in {*Node.__slots__} - {"__weakref__", "inputs", "serial", "due", "site"}:
-        assert getattr(quick._storage.node, name) == getattr(general._storage.node, name)
+        ours, theirs = ([each._storage.node, *each._storage.node.inputs] for each in (quick, general))
+        assert [getattr(node, name) for node in ours] == [getattr(node, name) for node in theirs]
     assert quick._storage.node.site[0] is test_a_plain_map_builds_what_the_general_path_does.__code__
     same(quick, general.numpy())
 
