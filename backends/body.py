@@ -171,10 +171,8 @@ class Point:
     def _read_strided(self, index: int, element: Type) -> Value:
         """A stride of 2, as in pooling and strided convolutions, takes just two loads and a shuffle."""
         emit, lanes, vector = self.emit, self.lanes, element.times(self.lanes)
-        is_two, loaded = (
-            emit.coerce(self.step(index, self.axis), I64).eq(2),
-            Variable(emit.constant(vector, 0)),
-        )
+        is_two = emit.coerce(self.step(index, self.axis), I64).eq(2)
+        loaded = Variable(emit.constant(vector, 0))
         with emit.when(is_two):
             place = self.place(index)
             low, high = place.load(vector), place.at(element, lanes - 1).load(vector)  # none past the last

@@ -52,7 +52,7 @@ def tile_strips(
     shares = least(ceil_div(threads, lines), 1 + columns * length * cost(schema) // TASK_COST)
     width = least(columns, least(max_width, round_up(ceil_div(columns, shares), 64)))
     height = greatest(1, greatest(lines // MAX_TASKS, TASK_COST // (cost(schema) * length * width)))
-    return Tiling((height, width, 0, 0), ceil_div(lines, height) * ceil_div(columns, width))
+    return Tiling((height, width), ceil_div(lines, height) * ceil_div(columns, width))
 
 
 class Frame:
@@ -134,13 +134,8 @@ class Frame:
         # Eight-byte types take two registers, which keeps a float32 loop with int64 indices at full width.
         widest = max([self.schema.body[index].dtype.itemsize for index in (*moving, *targets)])
         lanes = self.target.vector_bytes // (16 if widest == 16 else 4 if is_scattered else min(widest, 4))
-        can_mask = all(
-            map(
-                self.target.can_mask,
-                [8, *[each.dtype.itemsize for each in accesses + staged if each.strides]],
-            )
-        )
-        can_mask = can_mask and not is_scattered
+        itemsizes = [each.dtype.itemsize for each in accesses + staged if each.strides]
+        can_mask = not is_scattered and all(map(self.target.can_mask, [8, *itemsizes]))
         # AVX-512's masks cost next to nothing, and a row program has too many loops to compile each twice.
         masks_all = can_mask and self.target.has("avx512bw") and self.schema.form in (Form.ROWS, Form.COLUMNS)
         may_repeat = is_scattered and self.schema.form in (Form.MAP, Form.SHORT_ROWS)

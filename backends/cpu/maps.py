@@ -20,7 +20,7 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
     width = least(columns, round_up(elements, 64))
     height = greatest(1, elements // width)
     tasks = ceil_div(rows, height) * ceil_div(columns, width)
-    return Tiling((height, width, outgrows_cache(schema, sizes), 0), tasks)
+    return Tiling((height, width, outgrows_cache(schema, sizes)), tasks)
 
 
 def generate(frame: Frame) -> None:

@@ -27,7 +27,7 @@ MAX_HEIGHT = 1 << 15
 def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tiling:
     *lines, rows, columns = sizes
     tiling = tile_strips(schema, prod(lines), rows, columns, MAX_HEIGHT, threads)
-    return tiling._replace(parameters=(*tiling.parameters[:2], outgrows_cache(schema, (prod(sizes),))))
+    return tiling._replace(parameters=(*tiling.parameters, outgrows_cache(schema, (prod(sizes),))))
 
 
 def generate(frame: Frame) -> None:

@@ -64,7 +64,7 @@ class _Plan(Plan):
         for kernel, code in zip(schedule.kernels, self.code, strict=True):
             generator = kernels.GENERATORS[kernel.schema.form]
             tiling = generator.tile(kernel.schema, kernel.sizes, host(), threads.count)
-            parameters = [*tiling.parameters, *[0] * PARAMETERS][:PARAMETERS]
+            parameters = tiling.parameters + (0,) * (PARAMETERS - len(tiling.parameters))
             words = [*parameters, schedule.arena_bytes, *kernel.sizes, *_words(kernel, table)]
             script += [Step.WORDS + len(words), code.address, tiling.phases, tiling.tasks, *words]
             workspace = greatest(workspace, tiling.workspace_bytes)

@@ -70,9 +70,7 @@ def copy_transposed(
             lines = []
             for _ in range(side):
                 lines.append(source.load(element.times(side)))
-                source.at(
-                    element, step * (2 * side)
-                ).prefetch()  # the hardware does not foresee such short runs
+                source.at(element, step * (2 * side)).prefetch()  # too short a run for the hardware
                 source = source.at(element, step)
             target = corner.at(element, (row - top) * pitch + (column - left))
             for number, line in enumerate(transpose(lines)):

@@ -30,10 +30,6 @@ def realize(*tensors: TensorBase) -> None:
     require_tensors("realize", tensors)
     if is_tracing():
         return
-    nodes = [read(part) for tensor in tensors for part in tensor._parts]
-    for node in nodes:
-        if node.checks or node.spec.op is not ops.BUFFER:
-            if doubts := evaluation.compute(nodes):
-                with evaluation.lock:
-                    raise_first(doubts)
-            return
+    if doubts := evaluation.compute([read(part) for tensor in tensors for part in tensor._parts]):
+        with evaluation.lock:
+            raise_first(doubts)

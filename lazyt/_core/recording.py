@@ -1,4 +1,4 @@
-"""The one point through which every read, result, view and write passes."""
+"""The point through which every read, result, view and write passes, but for the maps of `plain.py`."""
 
 from __future__ import annotations
 
