@@ -25,8 +25,12 @@ if TYPE_CHECKING:
 def wait_for(tensor: TensorBase) -> None:
     """Compute a tensor whose values the host is about to read."""
     refuse_tracing()
-    realize(tensor)
-    synchronize(tensor.device)
+    node = read(tensor)
+    if node.checks:
+        realize(tensor)
+    else:
+        evaluation.compute([node])
+    synchronize(node.device)
 
 
 def refuse_tracing() -> None:

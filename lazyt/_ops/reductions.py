@@ -53,6 +53,8 @@ class MinAndMax(NamedTuple):
 
 
 def _accumulate(fold: Fold, op: Op, input: Tensor, dtype: DType | None, out: Tensor | None) -> Tensor:
+    if dtype is None and out is None and input.dtype in (dtypes.float32, dtypes.float64):
+        return fold(op, input)
     dtype = arguments.total_dtype(fold.name, input, dtype, out)
     return store_exactly(fold.name, out, cast(fold(op, widen(cast(input, dtype))), dtype), input)
 
