@@ -169,15 +169,16 @@ class Point:
         return loaded
 
     def _read_strided(self, index: int, element: Type) -> Value:
-        """A stride of 2, as in pooling and strided convolutions, takes just two loads and a shuffle."""
+        """Whole vectors and a shuffle serve a stride of 2, as in pooling, and that of -1, as in `flip`."""
         emit, lanes, vector = self.emit, self.lanes, element.times(self.lanes)
-        is_two = emit.coerce(self.step(index, self.axis), I64).eq(2)
+        step, place = emit.coerce(self.step(index, self.axis), I64), self.place(index)
         loaded = Variable(emit.constant(vector, 0))
-        with emit.when(is_two):
-            place = self.place(index)
+        with emit.when(step.eq(2)):
             low, high = place.load(vector), place.at(element, lanes - 1).load(vector)  # none past the last
             loaded.set(low.shuffle([*range(0, lanes, 2), *range(lanes + 1, 2 * lanes, 2)], high))
-        with emit.when(~is_two):
+        with emit.when(step.eq(-1)):
+            loaded.set(place.at(element, 1 - lanes).load(vector).shuffle(range(lanes)[::-1]))
+        with emit.when(step.ne(2) & step.ne(-1)):
             loaded.set(self._read_lanes(index, element))
         return loaded.get()
 

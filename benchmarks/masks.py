@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ SCATTERS = [
     *[(shape, *dtypes) for shape in LARGE for dtypes in [("float64", "bool"), ("int32", "uint8")]],
 ]
 SIDES = [(128, 256), (256, 512), (2000, 2000)]
+CHANGING_MASKS = 32
 
 warnings.filterwarnings("ignore", "masked_scatter_ received a mask with dtype")
 
@@ -28,6 +31,17 @@ class Masked(Program):
     def arrays(self, engine: Engine) -> list[np.ndarray]:
         mask, *values = super().arrays(engine)
         return [mask if engine.name in LAZYT else mask.astype(bool), *values]  # PyTorch refuses uint8 masks
+
+
+class Changing(Masked):
+    """Each call takes another mask. A branch predictor can learn a single one of 32,768 elements."""
+
+    def bind(self, engine: Engine) -> Callable[[], Any]:
+        function = engine.build(partial(self.torch_form, engine.module))
+        mask, *values = self.arrays(engine)
+        random, tensors = np.random.default_rng(1), list(map(engine.tensor, values))
+        masks = cycle([engine.tensor(random.permuted(mask)) for _ in range(CHANGING_MASKS)])
+        return lambda: function(next(masks), *tensors)
 
 
 def inputs(
@@ -42,8 +56,10 @@ def target(shape: tuple[int, ...]) -> Target:
     return Target(next(ratio for size, ratio in RATIOS.items() if math.prod(shape) >= size), ("torch",))
 
 
-def masked(name: str, shape: tuple[int, ...], arrays: Inputs, form: Function) -> Masked:
-    return Masked(
+def masked(
+    name: str, shape: tuple[int, ...], arrays: Inputs, form: Function, kind: type[Masked] = Masked
+) -> Masked:
+    return kind(
         name.format("x".join(map(str, shape))), arrays, form, target=target(shape), engines=(*LAZYT, "torch")
     )
 
@@ -68,4 +84,14 @@ WORKLOADS = [
     masked(name, shape, partial(inputs, shape, "float32", "bool", count), form)
     for name, count, form in FORMS
     for shape in SIDES
+]
+WORKLOADS += [
+    masked(
+        f"{name}, changing mask",
+        SIDES[0],
+        partial(inputs, SIDES[0], "float32", "bool", count),
+        form,
+        Changing,
+    )
+    for name, count, form in [("masked_scatter_ {}", 2, scatter), *FORMS]
 ]

@@ -42,6 +42,7 @@ def test_maps():
         same(x * 2 + x[0] - x[:, :1], a * 2 + a[0] - a[:, :1])
         same((x + y.t() * z[:, ::2]).double(), (a + b.T * c[:, ::2]).astype(np.float64))
         same((x > 0) ^ (x > 1), (a > 0) ^ (a > 1))
+        same(x.flip(1) - z[:, ::2].flip(0, 1), a[:, ::-1] - c[::-1, -2::-2])
         z[:, 1::2], c[:, 1::2] = x, a
         z[1:, 1:], c[1:, 1:] = 5, 5
         same(z, c)
