@@ -200,10 +200,10 @@ class Point:
         ):
             place.store(stored, self.mask)
             return
-        skips = self.skips_cache & (place.to(I64) & nbytes - 1).eq(0)
-        with self.emit.when(skips):
-            place.store_past_cache(stored)
-        with self.emit.when(~skips):
+        with self.emit.block() as done:  # a small kernel pays one test for this
+            with self.emit.when(self.skips_cache), self.emit.when((place.to(I64) & nbytes - 1).eq(0)):
+                place.store_past_cache(stored)
+                done.take()
             place.store(stored)
 
     def lane_addresses(self, index: int, shift: Value | None = None) -> Iterator[Value]:

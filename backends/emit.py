@@ -539,6 +539,9 @@ class Exit(NamedTuple):
     def unless(self, condition: Value) -> None:
         self.emit._continue_if(condition, self.label)
 
+    def take(self) -> None:
+        self.emit._jump(self.label, self.emit._name("unreached"))
+
 
 def _spell(element: Type, number: float) -> str:
     if element.kind != "float":

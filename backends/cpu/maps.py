@@ -6,6 +6,7 @@ from math import prod
 
 from lazyt.backends.body import Point
 from lazyt.backends.cpu.frame import MAX_TASKS, TASK_COST, Frame, Tiling, cost
+from lazyt.backends.cpu.spans import Span
 from lazyt.backends.cpu.streams import outgrows_cache, prefetch_streams, write_run
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.ir import ops
@@ -35,7 +36,15 @@ def generate(frame: Frame) -> None:
             prefetch_streams(frame, point)
         point.store(stores)
 
+    def write_row(row: Point) -> None:
+        sweep = frame.sweep(row.hoist(stores), column_loop, stores)
+        write_run(frame, sweep, row, (left, right), is_large, visit)
+
     origin = frame.origin.hoist(stores)
-    with frame.emit.loop(top, bottom) as row:
-        point = origin.at(frame.unravel(row, row_loops)).hoist(stores)
-        write_run(frame, frame.sweep(point, column_loop, stores), point, (left, right), is_large, visit)
+    if not row_loops:
+        write_row(origin)
+        return
+    with Span(frame, row_loops, top, bottom).runs() as run:  # a short row costs less than a division
+        line = origin.at(run.outer).hoist(stores)
+        with frame.emit.loop(run.first, run.last) as row:
+            write_row(line.at({row_loops[-1]: row}))

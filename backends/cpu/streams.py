@@ -12,7 +12,7 @@ from math import prod
 
 from lazyt.backends.body import CACHE_LINE, Point
 from lazyt.backends.cpu.frame import Frame, Sweep
-from lazyt.backends.emit import I64, POINTER, U8, Value
+from lazyt.backends.emit import I64, POINTER, U8, Value, Variable
 from lazyt.ir import ops
 from lazyt.ir.layout import Shape
 from lazyt.ir.schema import Schema, Stride
@@ -78,12 +78,18 @@ def write_run(
         return
     # They must be aligned, so the run is cut where the narrowest result first reaches a whole vector.
     index = min(fresh, key=lambda index: schema.body[index].dtype.itemsize)
-    itemsize, address = schema.body[index].dtype.itemsize, point.at({sweep.axis: start}).place(index).to(I64)
-    ahead = (-address & max(CACHE_LINE, itemsize * sweep.lanes) - 1) >> itemsize.bit_length() - 1
-    middle = emit.min(start + ahead * is_large, stop)
-    with emit.loop(middle.eq(start).to(I64), 2) as part:
-        bounds = emit.select(part.eq(0), start, middle), emit.select(part.eq(0), middle, stop)
-        sweep._replace(masks_all=False).run(replace(point, skips_cache=is_large.ne(0)), *bounds, visit)
+    itemsize, skips_cache = schema.body[index].dtype.itemsize, is_large.ne(0)
+    first, last = Variable(start), Variable(stop)
+    with emit.when(skips_cache):
+        address = point.at({sweep.axis: start}).place(index).to(I64)
+        ahead = (-address & max(CACHE_LINE, itemsize * sweep.lanes) - 1) >> itemsize.bit_length() - 1
+        last.set(emit.min(start + ahead, stop))
+    with emit.forever() as leave:
+        cut = last.get()
+        sweep._replace(masks_all=False).run(replace(point, skips_cache=skips_cache), first.get(), cut, visit)
+        leave.unless(cut < stop)
+        first.set(cut)
+        last.set(stop)
 
 
 def _in_four_pages(address: Value) -> Value:

@@ -1,8 +1,7 @@
 define void @kernel(ptr %words, ptr %table, i64 %phase, i64 %task, ptr %scratch) nounwind {
 entry:
-  %local49 = alloca i64
-  %local58 = alloca i64
-  %local81 = alloca i64
+  %local52 = alloca i64
+  %local75 = alloca i64
   %v1 = load i64, ptr %words, align 8
   %v2 = getelementptr i64, ptr %words, i64 1
   %v3 = load i64, ptr %v2, align 8
@@ -51,78 +50,67 @@ entry:
   %v46 = add i64 %v45, %v1
   %v47 = icmp slt i64 %v46, 1
   %v48 = select i1 %v47, i64 %v46, i64 1
-  store i64 %v45, ptr %local49
-  %v52 = icmp slt i64 %v45, %v48
-  br i1 %v52, label %loop50, label %endloop51
-loop50:
-  %v53 = load i64, ptr %local49
-  %v54 = freeze i64 %v53
-  %v55 = sub i64 %v44, %v41
-  %v56 = and i64 %v55, -8
-  %v57 = add i64 %v41, %v56
-  store i64 %v41, ptr %local58
-  %v61 = icmp slt i64 %v41, %v57
-  br i1 %v61, label %loop59, label %endloop60
-loop59:
-  %v62 = load i64, ptr %local58
-  %v63 = freeze i64 %v62
-  %v64 = getelementptr float, ptr %v22, i64 %v63
-  %v65 = getelementptr i8, ptr %v64, i64 4096
-  call void @llvm.prefetch.p0(ptr %v65, i32 0, i32 3, i32 1)
-  %v66 = getelementptr float, ptr %v34, i64 %v63
-  %v67 = getelementptr i8, ptr %v66, i64 4096
-  call void @llvm.prefetch.p0(ptr %v67, i32 0, i32 3, i32 1)
-  %v68 = getelementptr float, ptr %v22, i64 %v63
-  %v69 = load <8 x float>, ptr %v68, align 4
-  %v70 = insertelement <8 x float> poison, float %v27, i32 0
-  %v71 = shufflevector <8 x float> %v70, <8 x float> poison, <8 x i32> <i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0>
-  %v72 = fmul <8 x float> %v69, %v71
-  %v73 = getelementptr float, ptr %v34, i64 %v63
-  store <8 x float> %v72, ptr %v73, align 4
-  %v74 = add i64 %v63, 8
-  store i64 %v74, ptr %local58
-  %v75 = icmp slt i64 %v74, %v57
-  br i1 %v75, label %loop59, label %endloop60
-endloop60:
-  %v76 = sub i64 %v44, %v57
-  %v77 = and i64 %v76, 7
-  %v78 = sub i64 %v44, %v77
-  %v79 = shl i64 1, %v77
-  %v80 = sub i64 %v79, 1
-  store i64 %v57, ptr %local81
-  %v84 = icmp slt i64 %v57, %v44
-  br i1 %v84, label %loop82, label %endloop83
-loop82:
-  %v85 = load i64, ptr %local81
-  %v86 = freeze i64 %v85
-  %v87 = sub i64 %v44, %v86
-  %v88 = trunc i64 %v87 to i32
-  %v89 = insertelement <8 x i32> poison, i32 %v88, i32 0
-  %v90 = shufflevector <8 x i32> %v89, <8 x i32> poison, <8 x i32> <i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0>
-  %v91 = icmp slt <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>, %v90
-  %v92 = getelementptr float, ptr %v22, i64 %v86
-  %v93 = getelementptr i8, ptr %v92, i64 4096
-  call void @llvm.prefetch.p0(ptr %v93, i32 0, i32 3, i32 1)
-  %v94 = getelementptr float, ptr %v34, i64 %v86
-  %v95 = getelementptr i8, ptr %v94, i64 4096
-  call void @llvm.prefetch.p0(ptr %v95, i32 0, i32 3, i32 1)
-  %v96 = getelementptr float, ptr %v22, i64 %v86
-  %v97 = call <8 x float> @llvm.masked.load.v8f32.p0(ptr %v96, <8 x i1> %v91, <8 x float> splat (float 0x0000000000000000))
-  %v98 = insertelement <8 x float> poison, float %v27, i32 0
-  %v99 = shufflevector <8 x float> %v98, <8 x float> poison, <8 x i32> <i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0>
-  %v100 = fmul <8 x float> %v97, %v99
-  %v101 = getelementptr float, ptr %v34, i64 %v86
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %v100, ptr %v101, <8 x i1> %v91)
-  %v102 = add i64 %v86, 8
-  store i64 %v102, ptr %local81
-  %v103 = icmp slt i64 %v102, %v44
-  br i1 %v103, label %loop82, label %endloop83
-endloop83:
-  %v104 = add i64 %v54, 1
-  store i64 %v104, ptr %local49
-  %v105 = icmp slt i64 %v104, %v48
-  br i1 %v105, label %loop50, label %endloop51
-endloop51:
+  %v49 = sub i64 %v44, %v41
+  %v50 = and i64 %v49, -8
+  %v51 = add i64 %v41, %v50
+  store i64 %v41, ptr %local52
+  %v55 = icmp slt i64 %v41, %v51
+  br i1 %v55, label %loop53, label %endloop54
+loop53:
+  %v56 = load i64, ptr %local52
+  %v57 = freeze i64 %v56
+  %v58 = getelementptr float, ptr %v22, i64 %v57
+  %v59 = getelementptr i8, ptr %v58, i64 4096
+  call void @llvm.prefetch.p0(ptr %v59, i32 0, i32 3, i32 1)
+  %v60 = getelementptr float, ptr %v34, i64 %v57
+  %v61 = getelementptr i8, ptr %v60, i64 4096
+  call void @llvm.prefetch.p0(ptr %v61, i32 0, i32 3, i32 1)
+  %v62 = getelementptr float, ptr %v22, i64 %v57
+  %v63 = load <8 x float>, ptr %v62, align 4
+  %v64 = insertelement <8 x float> poison, float %v27, i32 0
+  %v65 = shufflevector <8 x float> %v64, <8 x float> poison, <8 x i32> <i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0>
+  %v66 = fmul <8 x float> %v63, %v65
+  %v67 = getelementptr float, ptr %v34, i64 %v57
+  store <8 x float> %v66, ptr %v67, align 4
+  %v68 = add i64 %v57, 8
+  store i64 %v68, ptr %local52
+  %v69 = icmp slt i64 %v68, %v51
+  br i1 %v69, label %loop53, label %endloop54
+endloop54:
+  %v70 = sub i64 %v44, %v51
+  %v71 = and i64 %v70, 7
+  %v72 = sub i64 %v44, %v71
+  %v73 = shl i64 1, %v71
+  %v74 = sub i64 %v73, 1
+  store i64 %v51, ptr %local75
+  %v78 = icmp slt i64 %v51, %v44
+  br i1 %v78, label %loop76, label %endloop77
+loop76:
+  %v79 = load i64, ptr %local75
+  %v80 = freeze i64 %v79
+  %v81 = sub i64 %v44, %v80
+  %v82 = trunc i64 %v81 to i32
+  %v83 = insertelement <8 x i32> poison, i32 %v82, i32 0
+  %v84 = shufflevector <8 x i32> %v83, <8 x i32> poison, <8 x i32> <i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0>
+  %v85 = icmp slt <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>, %v84
+  %v86 = getelementptr float, ptr %v22, i64 %v80
+  %v87 = getelementptr i8, ptr %v86, i64 4096
+  call void @llvm.prefetch.p0(ptr %v87, i32 0, i32 3, i32 1)
+  %v88 = getelementptr float, ptr %v34, i64 %v80
+  %v89 = getelementptr i8, ptr %v88, i64 4096
+  call void @llvm.prefetch.p0(ptr %v89, i32 0, i32 3, i32 1)
+  %v90 = getelementptr float, ptr %v22, i64 %v80
+  %v91 = call <8 x float> @llvm.masked.load.v8f32.p0(ptr %v90, <8 x i1> %v85, <8 x float> splat (float 0x0000000000000000))
+  %v92 = insertelement <8 x float> poison, float %v27, i32 0
+  %v93 = shufflevector <8 x float> %v92, <8 x float> poison, <8 x i32> <i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0>
+  %v94 = fmul <8 x float> %v91, %v93
+  %v95 = getelementptr float, ptr %v34, i64 %v80
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %v94, ptr %v95, <8 x i1> %v85)
+  %v96 = add i64 %v80, 8
+  store i64 %v96, ptr %local75
+  %v97 = icmp slt i64 %v96, %v44
+  br i1 %v97, label %loop76, label %endloop77
+endloop77:
   ret void
 }
 declare void @llvm.prefetch.p0(ptr, i32, i32, i32)
