@@ -20,15 +20,26 @@ class Body:
         self.walks: dict[int, tuple[Value, Walk]] = {}
         self.scalars: dict[int, Value] = {}
         self._known: dict[object, int] = {}
-        for term in reversed(group.terms):
-            if term.operands:
-                self._known[id(term)] = self._compute(term)
+        self._unrolled, stores = group.unrolled, []
+        for half in range(2 if group.half else 1):
+            self._half = half
+            for term in reversed(group.terms):
+                if term.operands:
+                    self._known[id(term)] = self._compute(term)
+            for place, content, op, controls in reversed(group.stores):
+                operands = tuple(map(self._fetch, (content, *controls)))
+                store = Instruction(op, place.dtype, operands, is_fresh=place.value not in reused)
+                stores.append((store, place.value, self._pinned(place.walk)))
         # Stores come last, so an iteration reads all that it needs before it overwrites anything.
-        stores = group.stores[::-1]
-        fetched = [tuple(map(self._fetch, (store.content, *store.controls))) for store in stores]
-        for (place, _, op, _), operands in zip(stores, fetched, strict=True):
-            store = Instruction(op, place.dtype, operands, is_fresh=place.value not in reused)
-            self._add(store, place.value, place.walk)
+        for each in stores:
+            self._add(*each)
+
+    def _pinned(self, walk: Walk) -> Walk:
+        """`walk` in the present step of the unrolled loop."""
+        if self._unrolled is None:
+            return walk
+        strides = [0 if loop == self._unrolled else stride for loop, stride in enumerate(walk.strides)]
+        return Walk(strides, walk.offset + self._half * walk.strides[self._unrolled])
 
     def _add(self, instruction: Instruction, value: Value | None = None, walk: Walk | None = None) -> int:
         index = len(self.instructions)
@@ -43,9 +54,13 @@ class Body:
         value, operands = term.value, term.operands
         if value.op is ops.COPY:
             return self._fetch(operands[0])
+        if value.op is ops.WRITE:  # a join
+            return self._fetch(operands[self._half])
+        if self._half and term.walk.key() == self._pinned(term.walk).key():
+            return self._known[id(term)]  # both halves need the same element
         if value.op in ops.READS_MEMORY:
             read = Instruction(value.op, value.dtype, (self._fetch(operands[1]),))
-            return self._add(read, operands[0].value, operands[0].walk)
+            return self._add(read, operands[0].value, self._pinned(operands[0].walk))
         fetched = tuple(map(self._fetch, operands))
         if value.op in (ops.DOT, ops.ATTEND):  # halves are multiplied in float32
             fetched = tuple([self._as(value.dtype, each) for each in fetched])
@@ -60,7 +75,7 @@ class Body:
             return self._known[id(use.term)]
         value = use.value
         op = ops.LOAD if use.term is None else value.op
-        walk = use.walk if op in (ops.LOAD, ops.IOTA) else None
+        walk = self._pinned(use.walk) if op in (ops.LOAD, ops.IOTA) else None
         key = (op, value, use.dtype, walk and walk.key())
         if key not in self._known:
             instruction = Instruction(op, use.dtype, literal=value.literal if op is ops.LITERAL else None)

@@ -40,7 +40,7 @@ TINY_RUN = 4  # elements, for which a vector is slower than single loads
 def arrange(group: Group, body: Body) -> tuple[Form, list[list[int]], list[int]]:
     """The form, the outer loops in runs that may merge, and the folded loops."""
     folded = group.nest.folded()
-    outer = [loop for loop in range(len(group.nest.sizes)) if loop not in folded]
+    outer = [loop for loop in range(len(group.nest.sizes)) if loop not in (*folded, group.unrolled)]
     if order := group.order:
         folded.sort(key=lambda loop: -order.strides[loop])
     if group.driver is ops.SORT:

@@ -10,13 +10,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, prod
 from typing import NamedTuple
 
 from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import InternalError
+from lazyt.ir.joins import as_join
 from lazyt.ir.layout import Layout, Shape, contiguous
 from lazyt.ir.loops import Coordinates, Nest, Walk
 from lazyt.ir.ops import EXPENSIVE, Kind, Op
@@ -87,6 +88,12 @@ class Group:
     order: Walk | None = None  # of a scan, its position, which must rise from one iteration to the next
     refusals: dict[Value, str] = field(default_factory=dict)  # why each value that it stores is not fused
     copied_for: Value | None = None  # the write that needs a copy of its base, if that is all the group does
+    half: Walk | None = None  # which half of its joins an iteration needs
+
+    @property
+    def unrolled(self) -> int | None:
+        """The loop over the halves. One body does both of its steps, and shares what they have in common."""
+        return self.half.strides.index(1) if self.half else None
 
 
 class Cone(NamedTuple):
@@ -165,7 +172,9 @@ class _Fuser:
         for value in reversed(self.program):
             uses = self.uses.pop(value, [])
             if value.op.kind is Kind.WRITE:
-                self._start_write(value)
+                is_needed = uses or value.role is Role.WANTED  # the first write of a fused join is not
+                if is_needed and not self._inline_join(value, uses):
+                    self._start_write(value)
             elif value.op.kind in (Kind.COMPACT, Kind.SORT):
                 self._start_rows(value)
             elif value.op.kind is not Kind.BUFFER:
@@ -206,14 +215,14 @@ class _Fuser:
     def _obstacle(self, value: Value, use: Use) -> str | None:
         """Why `value` cannot be computed at `use`."""
         group, nest = use.group, use.group.nest
-        if group.cost + value.op.cost > MAX_COST or len(group.uses) > MAX_USES or group.loads >= MAX_LOADS:
+        if _is_full(group, value, copies=2 if group.half else 1):
             return "its reader's kernel is full"
         if nest.locate(use.walk, value.shape) is None:
             return "it is read through a view that cuts across its dimensions"
         if value.op.kind not in (Kind.REDUCE, Kind.SCAN):
             return None
         repeating, folded = nest.repeating(use.walk), nest.folded()
-        if group.driver or group.reductions == MAX_REDUCTIONS:
+        if group.driver or group.half or group.reductions == MAX_REDUCTIONS:
             return "its reader's kernel has no room for another reduction or scan"
         if _is_tiled(value) or value.op.kind is Kind.SCAN:
             fits = not folded and not repeating and nest.covers(use.walk, value.size)
@@ -244,7 +253,7 @@ class _Fuser:
             return "its reader must go in order, and a transposition is faster in tiles"
         if value.op is ops.EXPAND and use.walk.strides[-1:] > [1] and value.size >= WORTH_TRANSPOSING:
             return "it must go in order, and its reader runs across that"
-        repeating = [loop for loop in nest.repeating(use.walk) if loop not in use.idle]
+        repeating = [loop for loop in nest.repeating(use.walk) if loop not in (*use.idle, use.group.unrolled)]
         if repeating and cone.cost >= EXPENSIVE and value.op.kind is not Kind.REDUCE:
             once_a_row = repeating == nest.folded() or (
                 not nest.folded() and cone.folded == nest.volume(repeating)
@@ -379,6 +388,34 @@ class _Fuser:
         for use in twins:
             use.term = group.terms[-1]
 
+    def _inline_join(self, value: Value, uses: list[Use]) -> bool:
+        """Compute a join in its reader, if that is a map which visits each element once."""
+        if value.role is not Role.INNER or any(use.needs_memory for use in uses):
+            return False
+        group, walk, nest = uses[0].group, uses[0].walk, uses[0].group.nest
+        if group.driver or group.reductions or _is_full(group, value, copies=2):
+            return False
+        join = as_join(value)
+        if not join or any(use.group is not group or use.walk.key() != walk.key() for use in uses):
+            return False
+        writes = [self.first_write.get(half.source) for half in join.halves]
+        if any(write and write.position <= group.anchor.position for write in writes):
+            return False  # that write would have to copy its base
+        if (
+            nest.repeating(walk)
+            or not nest.covers(walk, value.size)
+            or not (walks := join.follow(nest, walk))
+        ):
+            return False
+        if group.half and group.half.key() != walks[0].key():
+            return False
+        group.half = walks[0]
+        halves = [self._use(group, *pair) for pair in zip(join.halves, walks[1:], strict=True)]
+        group.terms.append(Term(replace(value, operands=join.halves), walk, halves))
+        for use in uses:
+            use.term = group.terms[-1]
+        return True
+
     def _coordinates(self, value: Value, group: Group, walk: Walk) -> Coordinates:
         """Which element of its operands' shape `value` needs in each iteration."""
         nest = group.nest
@@ -400,6 +437,12 @@ class _Fuser:
         outer = _located(nest, walk, value.shape)
         steps = [first + second for first, second in zip(outer.steps, inner.steps, strict=True)]
         return Coordinates(outer.start + inner.start, steps)
+
+
+def _is_full(group: Group, value: Value, copies: int) -> bool:
+    """Whether so many `copies` of its body leave no room for `value`."""
+    cost, uses, loads = (copies * each for each in (group.cost + value.op.cost, len(group.uses), group.loads))
+    return cost > MAX_COST or uses > MAX_USES or loads >= MAX_LOADS
 
 
 def _is_busy(group: Group) -> bool:

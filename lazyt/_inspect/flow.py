@@ -105,7 +105,11 @@ class _Follower:
                 if operand == 0 and value in self.copies:
                     self._connect(self.copies[value], step, value, operand)
                 elif source in steps or source not in kernel.values:
-                    self._connect(steps.get(source) or self._load(source), step, value, operand)
+                    origin = steps.get(source) or self._load(source)
+                    if value.op is ops.WRITE and value is not kernel.anchor:  # a join stands for two writes
+                        self.flow.arrows.append(Arrow(origin, step, "", f"half {operand}"))
+                    else:
+                        self._connect(origin, step, value, operand)
         return list(steps.values())
 
     def _load(self, value: Value) -> Step:
