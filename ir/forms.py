@@ -11,10 +11,10 @@ from math import prod
 
 from lazyt.ir import ops
 from lazyt.ir.bodies import Body
-from lazyt.ir.fusion import Group
+from lazyt.ir.fusion import WORTH_TRANSPOSING, Group
 from lazyt.ir.layout import Shape
 from lazyt.ir.loops import Nest
-from lazyt.ir.schema import MAX_STAGED, NARROW_LOOP, Form, Schema
+from lazyt.ir.schema import MAX_BANDED_BYTES, MAX_STAGED, NARROW_LOOP, Form, Schema, Stride, fit_in_bands
 from lazyt.ir.symbolic import least
 
 MANY_ROWS = 1024
@@ -152,7 +152,17 @@ def refine(schema: Schema, sizes: Shape, strides: Mapping[int, Shape]) -> Schema
         and _all_hold(prod(outer) - VERY_MANY_ROWS, outer[-1] - BATCH, BATCHED_ROW - length)
     ):
         form = Form.ROW_BATCHES
+    elif schema.find(ops.EXPAND) or schema.find(ops.COMPACT):
+        return schema._replace(is_banded=_is_banded(schema, sizes))
     return schema._replace(form=form, is_cut=_has_few_long_rows(form, outer, length))
+
+
+def _is_banded(schema: Schema, sizes: Shape) -> bool:
+    is_transposed = any((each.strides or ())[-2:] == (Stride.ONE, Stride.OTHER) for each in schema.body)
+    staged = sum(schema.body[index].dtype.itemsize for index in schema.transposed_loads())
+    if not is_transposed or schema.outer_rank or staged > MAX_BANDED_BYTES:
+        return False
+    return prod(sizes) >= WORTH_TRANSPOSING and fit_in_bands(*sizes[-2:])
 
 
 def _is_narrow(schema: Schema, sizes: Shape, strides: Mapping[int, Shape]) -> bool:

@@ -22,6 +22,7 @@ from lazyt.ir.layout import Layout, Shape, contiguous
 from lazyt.ir.loops import Coordinates, Nest, Walk
 from lazyt.ir.ops import EXPENSIVE, Kind, Op
 from lazyt.ir.program import Edge, Program, Role, Value
+from lazyt.ir.schema import fit_in_bands
 from lazyt.ir.siblings import Origin, origins
 from lazyt.ir.symbolic import greatest
 
@@ -36,6 +37,7 @@ WORTH_FREEING = 1 << 16  # elements
 WORTH_A_KERNEL = 1 << 21  # rough instructions from which repeating expensive work loses to storing it
 
 _IN_MEMORY = (Kind.BUFFER, Kind.WRITE)
+_MASK_SCANS = (ops.EXPAND, ops.COMPACT)
 _ALWAYS_STORED = {
     Kind.WRITE: "it writes into a tensor",
     Kind.COMPACT: "a selection is packed in memory",
@@ -104,8 +106,9 @@ class Cone(NamedTuple):
     folded: int = 0  # the elements that the nearest reduction folds, or 0
 
 
-def fuse(program: Program) -> list[Group]:
-    return _Fuser(program).run()
+def fuse(program: Program, has_bands: bool = True) -> list[Group]:
+    """A device that `has_bands` can scan a mask over transposed memory as it is."""
+    return _Fuser(program, has_bands).run()
 
 
 def is_matrix_product(value: Value) -> bool:
@@ -124,6 +127,12 @@ def _is_tiled(value: Value) -> bool:
 def _transposes(value: Value) -> bool:
     strides = [edge.layout.strides for edge in value.operands]
     return value.op is ops.COPY and any(each[-1] not in (0, 1) and 1 in each for each in strides if each)
+
+
+def _inverse(nest: Nest, walk: Walk) -> Layout:
+    """How an array that the loops run through is met by whatever goes through `walk`'s places in order."""
+    order = sorted(range(len(nest.sizes)), key=lambda loop: -walk.strides[loop])
+    return contiguous(tuple(nest.sizes)).permute(order)
 
 
 def _widens(value: Value) -> bool:
@@ -158,8 +167,8 @@ def _cones(program: Program) -> dict[Value, Cone]:
 
 
 class _Fuser:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, has_bands: bool) -> None:
+        self.program, self.has_bands = program, has_bands
         self.cones = _cones(program)
         self.uses: defaultdict[Value, list[Use]] = defaultdict(list)
         self.first_write: dict[Value, Value] = {}  # among the values visited
@@ -246,12 +255,16 @@ class _Fuser:
         if any(twin.is_factor for twin in twins) and not _widens(value):
             return "a matrix product reads it many times"
         if (
-            use.group.driver in (ops.EXPAND, ops.COMPACT)
+            use.group.driver in _MASK_SCANS
             and _transposes(value)
-            and value.size >= WORTH_TRANSPOSING
+            and self._needs_tiles(value.operands[0].layout)
         ):
             return "its reader must go in order, and a transposition is faster in tiles"
-        if value.op is ops.EXPAND and use.walk.strides[-1:] > [1] and value.size >= WORTH_TRANSPOSING:
+        if (
+            value.op is ops.EXPAND
+            and use.walk.strides[-1:] > [1]
+            and self._needs_tiles(_inverse(nest, use.walk))
+        ):
             return "it must go in order, and its reader runs across that"
         repeating = [loop for loop in nest.repeating(use.walk) if loop not in (*use.idle, use.group.unrolled)]
         if repeating and cone.cost >= EXPENSIVE and value.op.kind is not Kind.REDUCE:
@@ -268,6 +281,12 @@ class _Fuser:
         if any(self._is_overwritten_before(value, edge, use) for edge in value.operands):
             return "it reads values that a write replaces"
         return None
+
+    def _needs_tiles(self, view: Layout) -> bool:
+        """Whether memory that a mask's scan meets in this transposed order needs a kernel of its own."""
+        if view.size < WORTH_TRANSPOSING:
+            return False
+        return not (self.has_bands and view.strides[-2:-1] == (1,) and fit_in_bands(*view.shape[-2:]))
 
     def _would_hold_memory(self, value: Value, use: Use) -> bool:
         """As a weight's gradient would, if it waited for the optimiser while the backward pass went on."""
@@ -344,6 +363,8 @@ class _Fuser:
             return None
         if any(use.needs_memory or use.is_factor or use.walk.key() != first.walk.key() for use in twins):
             return None
+        if group.driver in _MASK_SCANS and first.walk.strides[-1:] > [1]:
+            return None  # its stores would go one by one
         once_each = [[], nest.folded()] if group.reductions else [[]]
         if value.op.kind is not Kind.REDUCE and nest.repeating(first.walk) not in once_each:
             return None

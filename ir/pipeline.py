@@ -8,12 +8,12 @@ from lazyt.ir.program import Program
 from lazyt.ir.simplify import simplify
 
 
-def stages(program: Program) -> tuple[Program, list[Group], Schedule]:
+def stages(program: Program, is_for_cpu: bool = True) -> tuple[Program, list[Group], Schedule]:
     """What each pass gives. The memory planner lowers each group once it has placed its values."""
     simplified = simplify(program)
-    groups = fuse(simplified)
+    groups = fuse(simplified, has_bands=is_for_cpu)
     return simplified, groups, plan_memory(program, groups)
 
 
-def schedule(program: Program) -> Schedule:
-    return stages(program)[-1]
+def schedule(program: Program, is_for_cpu: bool = True) -> Schedule:
+    return stages(program, is_for_cpu)[-1]

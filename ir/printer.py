@@ -85,7 +85,7 @@ def blocks_text(schedule: Schedule) -> str:
 def form_of(schema: Schema) -> str:
     rows, columns, is_first_flat, is_deep = schema.tiles
     split = f" {rows}x{columns}" * (rows * columns > 1) + " flat" * is_first_flat + " deep" * is_deep
-    return "cut " * schema.is_cut + schema.form.name.lower() + split
+    return "cut " * schema.is_cut + "banded " * schema.is_banded + schema.form.name.lower() + split
 
 
 def counters_of(schema: Schema) -> list[str]:

@@ -10,6 +10,7 @@ from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
 from lazyt.ir.graph import Literal
 from lazyt.ir.ops import Kind, Op
+from lazyt.ir.symbolic import least
 
 
 class Form(Enum):
@@ -54,6 +55,13 @@ class Instruction(NamedTuple):
 MAX_STAGED = 32  # the operands for which a tiled or narrow map has room
 NARROW_LOOP = 16  # the most iterations in the last loop of a narrow map
 MAX_HEAD_SIZE = 1024  # the features and the outputs that an attention kernel has room for
+MIN_BAND = 16  # rows
+MAX_BAND_WIDTH = 4096
+MAX_BANDED_BYTES = 32  # that a banded scan can stage for each element
+
+
+def fit_in_bands(rows: int, columns: int) -> bool:
+    return least(least(rows, columns) - MIN_BAND, MAX_BAND_WIDTH - columns) >= 0
 
 
 class Tiles(NamedTuple):
@@ -72,6 +80,7 @@ class Schema(NamedTuple):
     body: tuple[Instruction, ...]
     is_cut: bool = False  # a size class: few results that fold many elements, so threads must share each
     tiles: Tiles = Tiles()
+    is_banded: bool = False  # a size class: a mask's scan over transposed memory, whose rows `fit_in_bands`
 
     @property
     def rank(self) -> int:

@@ -40,17 +40,18 @@ def pytest_collection_finish():
 def verified_plans(monkeypatch):
     """Every plan that any test makes goes through the verifier."""
     from lazyt._core import plans
+    from lazyt.backends.cpu.program import Cpu
     from lazyt.ir import pipeline, program, verify
     from lazyt.ir.simplify import simplify
 
     make_plan = plans.make_plan
 
-    def checked(specs, wiring, roles, *rest):
+    def checked(specs, wiring, roles, tape, backend):
         values = program.from_graph(specs, wiring, roles)
         verify.verify_program(values)
         verify.verify_program(simplify(values))
-        verify.verify_schedule(values, pipeline.schedule(values))
-        return make_plan(specs, wiring, roles, *rest)
+        verify.verify_schedule(values, pipeline.schedule(values, isinstance(backend, Cpu)))
+        return make_plan(specs, wiring, roles, tape, backend)
 
     monkeypatch.setattr(plans, "make_plan", checked)
 

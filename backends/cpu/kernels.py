@@ -12,6 +12,7 @@ from lazyt.backends.cache.keys import THREAD_POOL
 from lazyt.backends.counters import note_load
 from lazyt.backends.cpu import (
     attention,
+    banded_scans,
     column_scans,
     columns,
     gemm,
@@ -58,10 +59,14 @@ GENERATORS: dict[Form, Generator] = {
 }
 
 
+def generator(schema: Schema) -> Generator:
+    return banded_scans if schema.is_banded else GENERATORS[schema.form]
+
+
 def source(schema: Schema, target: CpuTarget) -> str:
     """A kernel's LLVM IR. It depends on nothing else, so nothing can be missing from the cache's key."""
     module = Module(target.features)
-    GENERATORS[schema.form].generate(Frame(module, schema, target))
+    generator(schema).generate(Frame(module, schema, target))
     return str(module)
 
 

@@ -8,10 +8,34 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
+from lazyt.backends import scalar
+from lazyt.backends.body import Point
 from lazyt.backends.cpu.target import CpuTarget
-from lazyt.backends.emit import I32, I64, U8, Type, Value
+from lazyt.backends.emit import I32, I64, U8, Type, Value, Variable
+from lazyt.backends.folds import Fold
+from lazyt.ir import ops
 
+MAX_LANES = 16  # some targets take the lanes one by one, so more of them would only be more code
 Direction = Literal["compress", "expand"]
+
+
+def selected(point: Point, mask: int) -> Value:
+    return point.value(mask) if point.mask is None else point.value(mask) & point.mask
+
+
+def advance(target: CpuTarget, point: Point, scan: Fold, done: Variable, end: Value) -> None:
+    """One vector of a compaction or an expansion.
+
+    `done` counts the elements selected so far. The packed elements from `end` on are not this task's.
+    """
+    element, mask = scalar.memory_type(scan.dtype), selected(point, scan.operands[-1])
+    cursor = point.place(scan.instruction).at(element, done.get())
+    if scan.op is ops.EXPAND:
+        point.known[scan.instruction] = scalar.from_memory(expand(target, cursor, element, mask), scan.dtype)
+    else:
+        values = scalar.to_memory(point.value(scan.operands[0]), scan.dtype)
+        compress(target, cursor, values, mask, has_room=done.get() + mask.type.lanes <= end)
+    done.set(done.get() + count(mask))
 
 
 def count(mask: Value) -> Value:
@@ -20,14 +44,18 @@ def count(mask: Value) -> Value:
     return mask.emit.intrinsic("ctpop", bits) if mask.type.lanes > 1 else bits
 
 
-def compress(target: CpuTarget, address: Value, values: Value, mask: Value) -> None:
-    """Store the selected lanes one after another, from `address` on."""
-    element = values.type.times(1)
+def compress(target: CpuTarget, address: Value, values: Value, mask: Value, has_room: Value) -> None:
+    """Store the selected lanes one after another, from `address` on, and more if it `has_room` for all."""
+    emit, element = values.emit, values.type.times(1)
     for lanes, part, place in _pieces(target, address, element, mask):
         if len(lanes) == 1:
             place.store(values.lane(lanes[0]))
-        else:
-            place.store(_permute(target, "compress", values.shuffle(lanes), part), _leading(part))
+            continue
+        packed = _permute(target, "compress", values.shuffle(lanes), part)
+        with emit.when(has_room):  # on Zen 3, a masked store takes longer than all the rest
+            place.store(packed)
+        with emit.when(~has_room, rarely=True):
+            place.store(packed, _leading(part))
 
 
 def expand(target: CpuTarget, address: Value, element: Type, mask: Value) -> Value:

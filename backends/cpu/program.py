@@ -62,8 +62,7 @@ class _Plan(Plan):
 
         script, workspace = [len(schedule.kernels)], 0
         for kernel, code in zip(schedule.kernels, self.code, strict=True):
-            generator = kernels.GENERATORS[kernel.schema.form]
-            tiling = generator.tile(kernel.schema, kernel.sizes, host(), threads.count)
+            tiling = kernels.generator(kernel.schema).tile(kernel.schema, kernel.sizes, host(), threads.count)
             parameters = tiling.parameters + (0,) * (PARAMETERS - len(tiling.parameters))
             words = [*parameters, schedule.arena_bytes, *kernel.sizes, *_words(kernel, table)]
             script += [Step.WORDS + len(words), code.address, tiling.phases, tiling.tasks, *words]

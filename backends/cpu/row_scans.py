@@ -7,7 +7,6 @@ since any other order could make a running sum of positive numbers fall.
 
 from __future__ import annotations
 
-from lazyt.backends import scalar
 from lazyt.backends.body import Point
 from lazyt.backends.cpu import masks, rows
 from lazyt.backends.cpu.frame import Frame, Tiling
@@ -42,6 +41,7 @@ def generate(frame: Frame) -> None:
     with emit.loop(*frame.span(block, height, frame.volume(outer))) as row, emit.block() as leave:
         point = frame.origin.at(frame.unravel(row, outer))
         carry = Variable(fold.identity(emit, fold.dtype))
+        end = Variable(frame.volume(range(schema.outer_rank, schema.rank)))
         if _is_exact(fold):
             with emit.when(chunks > 1):
                 shares = frame.workspace.at(U8, row * chunks * TOTAL_BYTES)
@@ -51,11 +51,9 @@ def generate(frame: Frame) -> None:
                 leave.unless(frame.phase > 0)
                 with emit.loop(0, chunk) as other:
                     carry.set(fold.combine(carry.get(), shares.at(U8, other * TOTAL_BYTES).load(carry.type)))
-        _scan(frame, point, start, stop, carry)
-
-
-def _selected(point: Point, mask: int) -> Value:
-    return point.value(mask) if point.mask is None else point.value(mask) & point.mask
+                if schema.find(ops.COMPACT):
+                    end.set(carry.get() + shares.at(U8, chunk * TOTAL_BYTES).load(carry.type))
+        _scan(frame, point, start, stop, carry, end.get())
 
 
 def _find_share(frame: Frame, row: Point, fold: Fold, start: Value, stop: Value, share: Variable) -> None:
@@ -66,38 +64,27 @@ def _find_share(frame: Frame, row: Point, fold: Fold, start: Value, stop: Value,
     with rows.blocks(frame, row, [mask], start, stop) as (line, first, last):
         sweep = frame.sweep(line, frame.schema.rank - 1, [mask])
         sweep.run(
-            line, first, last, lambda point, _: share.set(share.get() + masks.count(_selected(point, mask)))
+            line,
+            first,
+            last,
+            lambda point, _: share.set(share.get() + masks.count(masks.selected(point, mask))),
         )
 
 
-def _scan(frame: Frame, row: Point, start: Value, stop: Value, carry: Variable) -> None:
+def _scan(frame: Frame, row: Point, start: Value, stop: Value, carry: Variable, end: Value) -> None:
     scan, stores = scan_of(frame.schema), frame.schema.find(ops.STORE)
-    element = scalar.memory_type(scan.dtype)
 
     def visit(point: Point, _: int) -> None:
         if scan.op.combine:
             point.known[scan.instruction] = _running(scan, point.value(scan.operands[0]), point.mask, carry)
         else:
-            mask, cursor = (
-                _selected(point, scan.operands[-1]),
-                point.place(scan.instruction).at(element, carry.get()),
-            )
-            if scan.op is ops.EXPAND:
-                point.known[scan.instruction] = scalar.from_memory(
-                    masks.expand(frame.target, cursor, element, mask), scan.dtype
-                )
-            else:
-                masks.compress(
-                    frame.target, cursor, scalar.to_memory(point.value(scan.operands[0]), scan.dtype), mask
-                )
-            carry.set(carry.get() + masks.count(mask))
+            masks.advance(frame.target, point, scan, carry, end)
         point.store(stores)
 
     targets = [scan.instruction, *stores]
     with rows.blocks(frame, row, targets, start, stop) as (line, first, last):
         sweep = frame.sweep(line, frame.schema.rank - 1, targets)
-        # Some targets take the lanes one by one, so more of them would only be more code.
-        most = 2 if scan.op is ops.LOGCUMSUMEXP else 16
+        most = 2 if scan.op is ops.LOGCUMSUMEXP else masks.MAX_LANES
         sweep._replace(lanes=min(sweep.lanes, most)).run(line, first, last, visit)
 
 

@@ -51,11 +51,17 @@ def copy_repeated(point: Point, index: int, rows: Range, corner: Value, pitch: V
 
 
 def copy_transposed(
-    point: Point, index: int, rows: Range, columns: Range, corner: Value, pitch: int, vector_bytes: int
+    point: Point,
+    index: int,
+    rows: Range,
+    columns: Range,
+    corner: Value,
+    pitch: Value | int,
+    vector_bytes: int,
 ) -> None:
     """A rectangle of a load whose memory runs along the rows, in squares that are turned in registers."""
     emit, element, rank = point.emit, staged_type(point, index), point.schema.rank
-    side = max(2, min(vector_bytes // element.size, 16 if element.size == 1 else 8))
+    side = square_side(element, vector_bytes)
     (top, bottom), (left, right), step = rows, columns, point.step(index, rank - 1)
     is_tall, is_wide = bottom - top >= side, right - left >= side
     with emit.when(~is_tall):
@@ -67,14 +73,33 @@ def copy_transposed(
         with emit.loop(top, bottom, side) as next_row:
             row = emit.min(next_row, bottom - side)
             source = point.at({rank - 2: row, rank - 1: column}).place(index)
-            lines = []
-            for _ in range(side):
-                lines.append(source.load(element.times(side)))
-                source.at(element, step * (2 * side)).prefetch()  # too short a run for the hardware
-                source = source.at(element, step)
             target = corner.at(element, (row - top) * pitch + (column - left))
-            for number, line in enumerate(transpose(lines)):
-                target.at(element, number * pitch).store(line)
+            turn_square(element, side, source, step, target, pitch, ahead=2 * side)
+
+
+def square_side(element: Type, vector_bytes: int) -> int:
+    return max(2, min(vector_bytes // element.size, 16 if element.size == 1 else 8))
+
+
+def turn_square(
+    element: Type,
+    side: int,
+    source: Value,
+    step: Value | int,
+    target: Value,
+    pitch: Value | int,
+    ahead: int = 0,
+) -> None:
+    """The lines of `source` lie `step` elements apart, and those of `target` `pitch`."""
+    lines = []
+    for _ in range(side):
+        lines.append(source.load(element.times(side)))
+        if ahead:  # too short a run for the hardware
+            source.at(element, step * ahead).prefetch()
+        source = source.at(element, step)
+    for line in transpose(lines):
+        target.store(line)
+        target = target.at(element, pitch)
 
 
 def transpose(rows: list[Value]) -> list[Value]:

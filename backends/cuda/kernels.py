@@ -59,8 +59,8 @@ def work_from(schema: Schema, numbers: Iterator[int]) -> Work:
         offset, start = islice(numbers, 2) if instruction.has_argument else (0, 0)
         offsets.append(offset if instruction.op is ops.IOTA else start + offset * instruction.dtype.itemsize)
         strides.append(tuple(islice(numbers, len(instruction.strides or ()))))
-    # Whether rows are cut is the design's choice here, so the CPU's size class would only split the cache.
-    return Work(schema._replace(is_cut=False), sizes, tuple(offsets), tuple(strides))
+    # These size classes are the CPU's, and here they would only split the cache.
+    return Work(schema._replace(is_cut=False, is_banded=False), sizes, tuple(offsets), tuple(strides))
 
 
 def choose(work: Work, target: GpuTarget) -> tuple[Signature, Tiling]:

@@ -18,7 +18,7 @@ from lazyt._core.retraces import History
 from lazyt._core.shortcuts import DECLINED, Guards, Shortcut, is_plain
 from lazyt._core.sites import line_of
 from lazyt._core.steps import Leaf, Step, reachable
-from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt._core.tensor_base import Storage, TensorBase, owner_of
 from lazyt._core.trace import Trace, writes_behind_alias
 from lazyt.backends import cudnn
 from lazyt.backends.cpu.runtime import threads
@@ -252,11 +252,11 @@ def _await_backward(tensors: list[TensorBase]) -> bool:
 def _results(trace: Trace, call: Call, tensors: list[TensorBase]) -> list[Result]:
     given: dict[int, int | TensorBase] = {id(each): each for each in tensors if not trace.has_made(each)}
     given |= {id(trace.twins[id(each)]): number for number, each in enumerate(call.tensors)}
-    arguments = {id(each if each._base is None else each._base): n for n, each in enumerate(call.tensors)}
+    arguments = {id(owner_of(each)): n for n, each in enumerate(call.tensors)}
     counts = Counter(each._storage for each in tensors)
 
     def base(tensor: TensorBase) -> int | TensorBase | Access | None:
-        owner = tensor if tensor._base is None else tensor._base
+        owner = owner_of(tensor)
         if not trace.has_made(owner):
             return arguments.get(id(owner), owner)
         return owner._access if counts[tensor._storage] > 1 and trace.is_own(tensor._storage) else None

@@ -14,8 +14,10 @@ from time import perf_counter
 
 from lazyt._core.watching import Snapshot, watchers
 from lazyt.backends.counters import counters
+from lazyt.backends.devices import backends
 from lazyt.backends.interface import Backend, Bound, Plan
 from lazyt.ir import pipeline, program
+from lazyt.ir.device import CPU
 from lazyt.ir.errors import InternalError
 from lazyt.ir.graph import Graph, Spec
 from lazyt.ir.symbolic import Tape
@@ -69,7 +71,8 @@ def make_plan(
     specs: Sequence[Spec], wiring: Sequence[int], roles: Sequence[int], tape: Tape, backend: Backend
 ) -> Plan:
     counters.plans_built += 1
-    return backend.plan(pipeline.schedule(program.from_graph(specs, wiring, roles, tape.symbol)), tape)
+    values = program.from_graph(specs, wiring, roles, tape.symbol)
+    return backend.plan(pipeline.schedule(values, backend is backends[CPU]), tape)
 
 
 @lru_cache(maxsize=1024)

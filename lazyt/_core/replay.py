@@ -12,7 +12,7 @@ from lazyt._core import evaluation
 from lazyt._core.checks import Check, Merged, raise_first, wait_for_checks
 from lazyt._core.recipes import Part, Recipe
 from lazyt._core.recording import BEING_WRITTEN, new_tensor
-from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt._core.tensor_base import Storage, TensorBase, owner_of
 from lazyt._core.trace import Trace, writes_behind_alias
 from lazyt._core.watching import Snapshot
 from lazyt.backends.devices import backends
@@ -244,7 +244,7 @@ class Replay:
                 owners[number] = new_tensor(storages[number], base)
             return owners[number] if access == base else new_tensor(storages[number], access, owners[number])
         if type(base) is int:
-            base = call.tensors[base] if call.tensors[base]._base is None else call.tensors[base]._base
+            base = owner_of(call.tensors[base])
         return new_tensor(storages[number], access, base)
 
 

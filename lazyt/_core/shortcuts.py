@@ -14,7 +14,7 @@ from lazyt._core import evaluation
 from lazyt._core.nesting import Outline, put_together
 from lazyt._core.recording import BEING_WRITTEN, new_tensor
 from lazyt._core.replay import Call, Replay
-from lazyt._core.tensor_base import Storage
+from lazyt._core.tensor_base import Storage, owner_of
 from lazyt._core.watching import watchers
 from lazyt.backends.cpu.memory import pool
 from lazyt.backends.cpu.program import Rerun
@@ -46,7 +46,9 @@ def is_plain(replay: Replay, call: Call) -> bool:
         and all(
             recipe.buffers[place] and place not in inputs for _, facts in recipe.checks for place in facts
         )
-        and all(given is not None or base is None for _, _, given, base in replay.results)
+        and all(
+            given is not None or base is None or type(base) is int for _, _, given, base in replay.results
+        )
     )
 
 
@@ -101,9 +103,10 @@ class Shortcut:
             if recipe.checks and (doubts := recipe.doubts(recipe.buffers)):
                 replay.report(doubts, NO_CHECKS, [])
         results: list[Any] = []
-        for number, access, given, _ in replay.results:
+        for number, access, given, base in replay.results:
             if given is None:
-                results.append(new_tensor(storages[number], access))
+                owner = owner_of(tensors[base]) if type(base) is int else None
+                results.append(new_tensor(storages[number], access, owner))
             else:
                 results.append(tensors[given] if type(given) is int else given)
         return results[0] if self._outline is None else put_together(self._outline, iter(results))

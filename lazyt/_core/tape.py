@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec
 from lazyt._core import evaluation, state
 from lazyt._core.recording import add_node, is_outside_memory, new_tensor, read, thread
 from lazyt._core.steps import Call, Derivative, Edge, Leaf, Saved, Step, View
-from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt._core.tensor_base import Storage, TensorBase, owner_of
 from lazyt.ir import ops
 from lazyt.ir.errors import LazytError
 from lazyt.ir.graph import Access, spec
@@ -178,7 +178,7 @@ def before_write(name: str, destination: Tensor, value: Tensor) -> Tensor | None
     """If this write must be recorded, the old values of the tensor that owns the destination's memory."""
     if not (mode.is_enabled and (destination._storage.is_tracked or value._storage.is_tracked)):
         return None
-    owner = destination if destination._base is None else destination._base
+    owner = owner_of(destination)
     step, old = step_of(destination), step_of(owner)
     if not (step or old or step_of(value)) or destination.dtype.category not in ops.FIELDS:
         return None
@@ -197,7 +197,7 @@ def before_write(name: str, destination: Tensor, value: Tensor) -> Tensor | None
 
 def after_write(op: ops.Op, destination: Tensor, old: Tensor, value: Tensor, *details: Any) -> None:
     """Give the owner of the destination's memory, and so all its views, the history of a write."""
-    owner = destination if destination._base is None else destination._base
+    owner = owner_of(destination)
     before, room = owner._step, read(owner).spec.nbytes
     _attach(owner, DERIVATIVES[op], (old, value, owner._access, destination._access, room, *details))
     if destination is not owner:

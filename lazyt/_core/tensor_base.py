@@ -167,3 +167,7 @@ class TensorBase:
         if not -self.ndim <= (dim := operator.index(dim)) < self.ndim:
             raise IndexError(f"{name}: dimension {dim} is out of range for shape {tuple(self.shape)}")
         return dim
+
+
+def owner_of(tensor: TensorBase) -> TensorBase:
+    return tensor if tensor._base is None else tensor._base

@@ -15,7 +15,7 @@ from lazyt._core.checks import raise_first, wait_for_checks
 from lazyt._core.recording import new_tensor
 from lazyt._core.sharing import private_copy
 from lazyt._core.steps import Leaf, Step
-from lazyt._core.tensor_base import Storage, TensorBase
+from lazyt._core.tensor_base import Storage, TensorBase, owner_of
 from lazyt.backends.devices import backends
 from lazyt.ir.device import CPU, Device
 from lazyt.ir.errors import LazytError
@@ -55,7 +55,7 @@ class Trace:
         if id(tensor) not in self.twins:
             if tensor._storage not in self._stand_ins:
                 self._stand_ins[tensor._storage] = self.stand_in(tensor._storage)
-            owner = tensor if tensor._base is None else tensor._base
+            owner = owner_of(tensor)
             twin = self.twins[id(tensor)] = new_tensor(
                 self._stand_ins[tensor._storage], tensor._access, owner
             )

@@ -10,7 +10,7 @@ from lazyt._core.sites import SourceLine, line_of
 from lazyt._core.watching import Snapshot
 from lazyt.backends import cache, listings
 from lazyt.ir import costs, ops, pipeline, program
-from lazyt.ir.device import Device
+from lazyt.ir.device import CPU, Device
 from lazyt.ir.graph import Spec
 from lazyt.ir.lower import Kernel
 from lazyt.ir.memory import Block, Schedule
@@ -66,7 +66,7 @@ def analyse(snapshot: Snapshot) -> Analysis:
 @lru_cache(maxsize=64)  # a profile meets the same few again and again
 def _analyse(device: Device, specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes) -> Analysis:
     values = program.from_graph(specs, wiring, list(map(Role, roles)))
-    schedule, target = pipeline.schedule(values), listings.own_target(device)
+    schedule, target = pipeline.schedule(values, device is CPU), listings.own_target(device)
     texts = listings.descriptions(schedule, target)
     kernels = [
         Facts(kernel, text, cache.key(text, target), costs.bytes_moved(kernel), costs.flops(kernel), readers)

@@ -9,6 +9,7 @@ from lazyt._inspect import subjects
 from lazyt._inspect.analysis import program_of
 from lazyt._inspect.subjects import Subject
 from lazyt.backends import listings
+from lazyt.backends.cpu.target import CpuTarget
 from lazyt.ir import nests, pipeline, printer, verify
 from lazyt.ir.device import CPU
 from lazyt.ir.simplify import simplify
@@ -57,8 +58,8 @@ def _text(snapshot: Snapshot, stage: str, target: str | None) -> str:
     verify.verify_program(values)
     if stage in ("graph", "optimized"):
         return printer.program_text(values if stage == "graph" else simplify(values), snapshot.numbers) + "\n"
-    schedule = pipeline.schedule(values)
     if stage == "kernels":
-        return nests.schedule_text(schedule, snapshot.numbers) + "\n"
+        return nests.schedule_text(pipeline.schedule(values, snapshot.device is CPU), snapshot.numbers) + "\n"
     chosen = listings.choose_target(stage, target, snapshot.device)
+    schedule = pipeline.schedule(values, isinstance(chosen, CpuTarget))
     return "\n".join(listings.modules(schedule, chosen, is_compiled=stage != "llvm"))

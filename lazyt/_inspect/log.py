@@ -13,6 +13,7 @@ from lazyt._inspect.analysis import analyse, lines_of, program_of, source_lines
 from lazyt._inspect.units import duration
 from lazyt.backends.counters import Load
 from lazyt.ir import nests, pipeline, printer
+from lazyt.ir.device import CPU
 
 
 def _say(text: str) -> None:
@@ -24,7 +25,7 @@ class _Log(Watcher):
         if switches.debug_level < 2:
             return
         values = program_of(snapshot)
-        simplified, groups, schedule = pipeline.stages(values)
+        simplified, groups, schedule = pipeline.stages(values, snapshot.device is CPU)
         for title, text in {
             f"a new graph on {snapshot.device}": printer.program_text(values, snapshot.numbers),
             "after simplify": printer.program_text(simplified, snapshot.numbers),

@@ -221,6 +221,26 @@ def test_complex_lanes(dtype):
         torch.testing.assert_close(actual, wanted, equal_nan=True)
 
 
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+def test_masks_over_transposed_memory_go_in_bands(dtype):
+    for shape, share in [((2, 131, 277), 0.5), ((2, 4096, 17), 0.02), ((3, 19, 2501), 0.98)]:
+        a, b = (np.round(normal(*shape) * scale).astype(dtype) for scale in (9, 5))
+        marks = np.random.default_rng(0).random(shape) < share
+        x, y, mask = map(lazyt.tensor, (a, b, marks))
+        turned, chosen = a.swapaxes(1, 2), marks.swapaxes(1, 2)
+        for each in (mask.mT, mask.mT.contiguous().realize()):
+            same(banded(x.mT.masked_select(each)), turned[chosen])
+            turned[chosen] = b.reshape(-1)[: chosen.sum()]
+            same(banded(x.mT.masked_scatter_(each, y)), turned)
+            b, y = -b, (-y).realize()
+
+
+def banded(result):
+    assert ": banded " in lazyt.dump(result, stage="kernels")
+    return result
+
+
 def test_batches_of_small_and_broadcast_matrices():
     a, b = np.round(normal(700, 2, 3, 4) * 3), np.round(normal(2, 4, 5) * 3)
     same(lazyt.tensor(a) @ lazyt.tensor(b), a @ b)

@@ -45,6 +45,15 @@ def test_a_repeated_call_skips_the_general_replay(monkeypatch):
     assert [each[1].tolist() for each in results] == [[0, 2, 6, 12, 20], [0, 3, 10, 21, 36]]
 
 
+def test_a_shortcut_gives_views_of_its_arguments(monkeypatch):
+    step = warmed(lambda a: a.t().add_(1), lazyt.zeros(2, 3).realize())
+    monkeypatch.delattr(replay.Replay, "run")
+    x = lazyt.zeros(2, 3).realize()
+    view = step(x)
+    view[2, 0] = 5
+    assert view._base is x and x.tolist() == [[1, 1, 5], [1, 1, 1]]
+
+
 def test_a_shortcut_spares_whatever_still_needs_the_old_values():
     x = lazyt.ones(4).realize()
     bump = warmed(lambda a: a.add_(1), x)
