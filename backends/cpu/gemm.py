@@ -74,6 +74,16 @@ def _is_first_plain(schema: Schema) -> bool:
     return op is ops.LOAD and is_flat and (strides or ())[-1] is Stride.ONE
 
 
+def _plain_store(schema: Schema) -> int | None:
+    """The store that takes the product as it is, into plain rows, if nothing else follows the product."""
+    _, rows, columns, _ = schema.product_loops()
+    (product,), (index, *others) = schema.find(ops.DOT), schema.find(ops.STORE)
+    store, is_flat = schema.body[index], len(rows) == len(columns) == 1 and _is_first_plain(schema)
+    is_plain = store.operands == (product,) and (store.strides or ())[columns[-1]] is Stride.ONE
+    is_plain = is_plain and store.dtype is schema.body[product].dtype
+    return index if is_flat and is_plain and not others and not schema.is_cut else None
+
+
 def generate(frame: Frame) -> None:
     _Product(frame).generate()
 
@@ -127,11 +137,20 @@ class _Product:
         is_last = emit.constant(BOOL, False) if frame.schema.is_cut else depth.stop.eq(self.levels)
         unit.pack_panels(matrix, self.second, columns, depth, unit.panels)
         skipped, first_depth = depth.flattened() if frame.schema.tiles.is_first_flat else ({}, depth)
+        store, is_direct = _plain_store(frame.schema), emit.constant(BOOL, False)
+        if store is not None:  # then whole vectors of one slab can go straight into the result
+            is_whole = (columns.length & unit.lanes - 1).eq(0) & (self.bottom - self.top >= ROWS)
+            is_direct = is_whole & (self.slab >= self.levels)
         with emit.loop(self.top, self.bottom, ROWS) as row:
+            row = emit.select(is_direct, emit.min(row, self.bottom - ROWS), row)  # the last tile overlaps
             rows = Span(frame, self.row_loops, row, emit.min(row + ROWS, self.bottom))
             firsts, sums = self._pack_firsts(matrix.at(skipped), rows, first_depth), self._sums(row)
+            if store is not None:
+                place = matrix.at(rows.first | columns.first).place(store)
+                pitch = emit.select(is_direct, matrix.step(store, rows.inner), self.width)
+                sums = Matrix(emit.select(is_direct, place, sums.start), pitch)
             with emit.loop(0, columns.length, unit.width) as column:
-                tile = Matrix(sums.start.at(unit.element, column), self.width)
+                tile = sums._replace(start=sums.start.at(unit.element, column))
                 with emit.when(self.slab < self.levels):
                     _fetch_sums(unit, tile)
                 _look_ahead(unit, matrix, rows, columns, column, is_last)
@@ -140,7 +159,7 @@ class _Product:
                     firsts, panel, depth.length, columns.length - column, tile, depth.start > self.near
                 )
             if not frame.schema.is_cut:
-                with emit.when(is_last), emit.loop(0, rows.length) as within:
+                with emit.when(is_last & ~is_direct), emit.loop(0, rows.length) as within:
                     self._finish(matrix.at(rows.counters(within)), unit.row(sums, within))  # still in the L1
 
     def _pack_firsts(self, matrix: Point, rows: Span, depth: Span) -> Matrix:

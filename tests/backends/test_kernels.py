@@ -241,6 +241,16 @@ def banded(result):
     return result
 
 
+@pytest.mark.usefixtures("each_target")
+def test_plain_products_land_in_their_place_and_nowhere_else():
+    for batch, rows, depth, columns in [(40, 16, 16, 16), (3, 65, 30, 80), (2, 5, 9, 32), (2, 13, 900, 47)]:
+        a, b = np.round(normal(batch, rows, depth) * 3), np.round(normal(batch, depth, columns) * 3)
+        framed = lazyt.zeros(batch, rows + 2, columns + 2).realize()
+        framed[:, 1:-1, 1:-1] = lazyt.tensor(a) @ lazyt.tensor(b)
+        same(framed, np.pad(a @ b, ((0, 0), (1, 1), (1, 1))))
+        same(lazyt.tensor(a) @ lazyt.tensor(b), a @ b)
+
+
 def test_batches_of_small_and_broadcast_matrices():
     a, b = np.round(normal(700, 2, 3, 4) * 3), np.round(normal(2, 4, 5) * 3)
     same(lazyt.tensor(a) @ lazyt.tensor(b), a @ b)
