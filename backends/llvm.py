@@ -15,7 +15,11 @@ def new_machine(triple: str, cpu: str, features: str, **options: str) -> Any:
 
 def prepare(source: str, machine: Any) -> Any:
     """A module that `machine` can turn into code."""
-    module = llvm.parse_assembly(source, llvm.create_context())
+    context = llvm.create_context()
+    module = llvm.parse_assembly(source, context)
+    # A context frees its modules. If both had a finalizer, the collector could run them in the wrong order
+    # once a traceback had put them in a cycle, as Ctrl-C during a compile may.
+    module._owned = True
     module.triple = machine.triple
     module.data_layout = str(machine.target_data)
     module.verify()  # invalid IR would compile silently
