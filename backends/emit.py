@@ -80,6 +80,7 @@ class Features(NamedTuple):
     fma: bool
     float16_casts: bool  # between float16 and float32
     bfloat16_casts: bool = False  # from float32, with subnormal numbers kept
+    rounding: bool = True  # to whole numbers
 
 
 class Value:
@@ -324,7 +325,10 @@ class Module:
 
 
 class Function:
-    """Appends instructions to one function; by convention it is called `emit`."""
+    """Appends instructions to one function; by convention it is called `emit`.
+
+    `instruction`, `statement`, `binary` and `compare` take LLVM's syntax, and so are for this module alone.
+    """
 
     def __init__(self, module: Module, name: str, parameters: dict[str, Type]) -> None:
         self.module, self.name, self.features = module, name, module.features
@@ -447,7 +451,7 @@ class Function:
         name: Literal["fabs", "sqrt", "fma", "floor", "ceil", "trunc", "roundeven", "copysign", "ctpop"],
         *operands: Operand,
     ) -> Value:
-        """One of the intrinsics that every target has. Others become libm calls or kill the process."""
+        """An intrinsic that every target with its `Features` has. Others call libm or kill the process."""
         values = self.unify(*operands)
         return self.call(f"llvm.{name}.{values[0].type.suffix}", values[0].type, values)
 

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from lazyt.backends.emit import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, Function, Type, Value, Variable
-from lazyt.backends.math import complexes, halves
+from lazyt.backends.math import complexes, halves, rounding
 from lazyt.backends.math.routines import ROUTINES
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
@@ -211,10 +211,10 @@ _FLOAT: dict[Op, Callable[..., Value]] = {
     ops.DIV: operator.truediv,
     ops.MINIMUM: lambda a, b: a.emit.select(a.is_nan(), a, a.emit.min(a, b)),
     ops.MAXIMUM: lambda a, b: a.emit.select(a.is_nan(), a, a.emit.max(a, b)),
-    ops.FLOOR: lambda a: a.emit.intrinsic("floor", a),
-    ops.CEIL: lambda a: a.emit.intrinsic("ceil", a),
-    ops.TRUNC: lambda a: a.emit.intrinsic("trunc", a),
-    ops.ROUND: lambda a: a.emit.intrinsic("roundeven", a),
+    ops.FLOOR: rounding.floor,
+    ops.CEIL: rounding.ceil,
+    ops.TRUNC: rounding.trunc,
+    ops.ROUND: rounding.nearest,
     ops.COPYSIGN: lambda a, b: a.emit.intrinsic("copysign", a, b),
     ops.SQRT: lambda a: a.emit.intrinsic("sqrt", a),
     ops.ORDINAL: _ordinal,

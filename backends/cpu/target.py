@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
 from typing import NamedTuple
 
@@ -45,23 +46,57 @@ class CpuTarget(NamedTuple):
     @property
     def features(self) -> Features:
         arm = not self.is_x86
-        return Features(fma=arm or self.has("fma"), float16_casts=arm or self.has("f16c"))
+        return Features(
+            fma=arm or self.has("fma"),
+            float16_casts=arm or self.has("f16c"),
+            rounding=arm or self.has("sse4.1"),
+        )
 
 
 _X86 = "x86_64-unknown-linux-gnu"
+# Each level of x86-64 lists all that its name implies, so that `lacking` is complete.
+_V2 = "+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+cx16,+popcnt,+sahf"
+_V3 = f"{_V2},+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe"
+_V4 = f"{_V3},+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"
 # Only listed names reach LLVM, which ends the process on one that it does not know.
 NAMED = {
-    "x86-64-v2": CpuTarget(_X86, "x86-64-v2", "+sse4.2"),
-    "avx2": CpuTarget(_X86, "x86-64-v3", "+avx,+avx2,+fma,+f16c"),
-    "avx512": CpuTarget(_X86, "x86-64-v4", "+avx,+avx2,+fma,+f16c,+avx512f,+avx512bw"),
+    "x86-64": CpuTarget(_X86, "x86-64", "+sse2"),
+    "x86-64-v2": CpuTarget(_X86, "x86-64-v2", _V2),
+    "avx": CpuTarget(_X86, "x86-64-v2", f"{_V2},+avx"),
+    "avx2": CpuTarget(_X86, "x86-64-v3", _V3),
+    "avx512": CpuTarget(_X86, "x86-64-v4", _V4),
     "aarch64": CpuTarget("aarch64-unknown-linux-gnu", "generic", "+neon"),
 }
 
 
 @cache
-def host() -> CpuTarget:
+def detected() -> CpuTarget:
     """The CPU that this process runs on."""
     triple = llvm.get_process_triple()
-    if not triple.startswith(("x86_64", "aarch64", "arm64")):
+    if not triple.startswith(("x86_64", "aarch64-", "arm64-")):
         raise DeviceError(f"lazyt generates code for x86-64 and aarch64, but this machine is {triple}")
-    return CpuTarget(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    features = llvm.get_host_cpu_features()
+    if features.get("avx512f") and not (features["avx512bw"] and features["avx512vl"]):
+        # The generators count on both, and only the Xeon Phi and some virtual machines lack one.
+        features.update({name: False for name in features if name.startswith("avx512")})
+    return CpuTarget(triple, llvm.get_host_cpu_name(), features.flatten())
+
+
+def lacking(target: CpuTarget) -> list[str]:
+    """What this machine would need to run the target's code."""
+    if target.is_x86 != detected().is_x86:
+        return [target.triple.partition("-")[0]]
+    needed = [flag[1:] for flag in target.flags.split(",")] if target.is_x86 else []
+    return [feature for feature in needed if not detected().has(feature)]
+
+
+@cache
+def host() -> CpuTarget:
+    """The target of the code that this process runs: its CPU, or an older one that the environment names."""
+    if not (name := os.environ.get("LAZYT_CPU_TARGET")):
+        return detected()
+    if name in NAMED and not lacking(NAMED[name]):
+        return NAMED[name]._replace(triple=detected().triple)
+    problem = f"needs {', '.join(lacking(NAMED[name]))}" if name in NAMED else "is no target"
+    usable = ", ".join(each for each, target in NAMED.items() if not lacking(target))
+    raise DeviceError(f"LAZYT_CPU_TARGET={name!r} {problem}: this machine can run {usable}")

@@ -6,6 +6,7 @@ import math
 from math import inf, nan, pi
 
 from lazyt.backends.emit import Value
+from lazyt.backends.math import rounding
 from lazyt.backends.math.coefficients import DIGAMMA, DIGAMMA_LARGE, DIGAMMA_ROOT, LGAMMA, STIRLING
 from lazyt.backends.math.floats import patch, polynomial
 from lazyt.backends.math.logarithm import log
@@ -36,7 +37,7 @@ def stirling_rest(x: Value) -> Value:
 
 def _lgamma_from_minus_half(x: Value) -> Value:
     emit = x.emit
-    n = emit.intrinsic("roundeven", x)
+    n = rounding.nearest(x)
     # The ratio of gamma(x) and gamma(2 + x - n), the greater over the lesser.
     steps = emit.select(n < 1, abs(emit.fma(x, x, x)), emit.select(n < 2, x, 1.0))
     for k in range(1, LARGE - 1):
@@ -58,7 +59,7 @@ def digamma(x: Value) -> Value:
 
 def _digamma_from_zero(x: Value) -> Value:
     emit, width = x.emit, x.type.bits
-    n = emit.intrinsic("floor", x)
+    n = rounding.floor(x)
     rest = x - n
     # What the steps between x and 1 + rest add, as one fraction.
     above = emit.select(x < 1, -1.0, emit.coerce(0.0, x.type))

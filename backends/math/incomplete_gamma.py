@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf, nan, pi
 
 from lazyt.backends.emit import F64, Value, Variable
+from lazyt.backends.math import rounding
 from lazyt.backends.math.coefficients import TEMME_0, TEMME_1, TEMME_2
 from lazyt.backends.math.error_function import erfc
 from lazyt.backends.math.exponential import exp, expm1
@@ -52,7 +53,7 @@ def _tail(a: Value, x: Value, is_upper: Value, is_corner: Value) -> Value:
     They run backwards, which is stable, from a depth that is enough for float64.
     """
     emit, select = a.emit, a.emit.select
-    depth = emit.intrinsic("ceil", 20.0 + 9.0 * sqrt(emit.min(a, x)) + select(is_upper, 100.0 / x, 0.0))
+    depth = rounding.ceil(20.0 + 9.0 * sqrt(emit.min(a, x)) + select(is_upper, 100.0 / x, 0.0))
     remaining, tail = Variable(select(a < _HUGE, depth, 0.0)), Variable(emit.coerce(0.0, a.type))
     with emit.forever() as leave:
         k, t = remaining.get(), tail.get()

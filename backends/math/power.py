@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf, nan
 
 from lazyt.backends.emit import F32, F64, Value
+from lazyt.backends.math import rounding
 from lazyt.backends.math.exponential import exp, exp_of_pair
 from lazyt.backends.math.floats import clamp, copysign, sqrt
 from lazyt.backends.math.logarithm import log, log_as_pair
@@ -44,7 +45,7 @@ def _power_of_positive(a: Value, y: Value) -> Value:
 
 
 def is_whole(x: Value) -> Value:
-    return x.emit.intrinsic("trunc", x).eq(x)
+    return rounding.trunc(x).eq(x)
 
 
 def _length(x: Value, y: Value) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf, nan
 
 from lazyt.backends.emit import Value, Variable
+from lazyt.backends.math import rounding
 from lazyt.backends.math.floats import as_bits, as_float, copysign, exponent_bias, fraction_bits, least_normal
 
 
@@ -23,7 +24,7 @@ def fmod(x: Value, y: Value) -> Value:
         leave.unless(is_unfinished.any())
         # The divisor times a power of two, such that the quotient is one digit.
         shifted = emit.max(_clear_low_bits(rest, bits) * 2.0**-digit_bits * significand, divisor)
-        rest_after = _subtract_multiple(rest, emit.intrinsic("trunc", rest / shifted), shifted)
+        rest_after = _subtract_multiple(rest, rounding.trunc(rest / shifted), shifted)
         rest_after = emit.select(rest_after < 0, rest_after + shifted, rest_after)  # the division rounded up
         remainder.set(emit.select(is_unfinished, rest_after, rest))
     return copysign(remainder.get(), x)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf, nan
 
 from lazyt.backends.emit import F64, Value, Variable
+from lazyt.backends.math import rounding
 from lazyt.backends.math.coefficients import BERNOULLI
 from lazyt.backends.math.floats import patch
 from lazyt.backends.math.power import is_whole, pow
@@ -15,7 +16,7 @@ _TERMS = 9  # after these, the Euler-Maclaurin formula gives the rest to float64
 def zeta(s: Value, q: Value) -> Value:
     emit, given = s.emit, s.type
     s, q = s.to(F64), q.to(F64)
-    whole = emit.intrinsic("floor", q)
+    whole = rounding.floor(q)
 
     def of_negative() -> list[Value]:
         """The terms below zero are the difference of two sums, however many there are."""

@@ -9,7 +9,10 @@ import torch
 import lazyt
 from engine import normal, same
 from lazyt._core import plans
-from lazyt.backends.cpu import kernels, program, streams, target
+from lazyt.backends.cpu import kernels, streams, target, toolchain
+from lazyt.backends.cpu.toolchain import Library
+from samples_gpu import TAKES_EVERY_SAMPLE
+from targets import RUNNABLE, generating_for, undefined_symbols
 
 SHAPES = [(3, n) for n in (2, 15, 16, 17, 63, 64, 65, 129, 2049, 70_001)] + [
     (70_001, 3),
@@ -18,20 +21,21 @@ SHAPES = [(3, n) for n in (2, 15, 16, 17, 63, 64, 65, 129, 2049, 70_001)] + [
 ]
 
 
-@pytest.fixture(params=["host", "avx2", "x86-64-v2"])
+# The other targets differ from these in few instructions.
+OLDER = [name for name in RUNNABLE if TAKES_EVERY_SAMPLE or name in ("x86-64", "avx2")]
+
+
+@pytest.fixture(params=["host", *OLDER])
 def each_target(request, monkeypatch):
-    """Runs the test with code for this machine, and for the older ones whose code it can run."""
-    chosen = target.NAMED.get(request.param)
-    if chosen is not None and not all(target.host().has(flag[1:]) for flag in chosen.flags.split(",")):
-        chosen = None
-    caches = [kernels.loaded, plans._bound, plans._variants] if chosen else []
-    for module in (kernels, program):
-        monkeypatch.setattr(module, "host", lambda: chosen or target.host())
-    for each in caches:
-        each.cache_clear()
-    yield
-    for each in caches:
-        each.cache_clear()
+    """Runs the test with code for this machine, and for older ones. No kernel may need a library."""
+
+    def library(code, names):
+        assert not code.startswith(b"\x7fELF") or undefined_symbols(code) == []
+        return Library(code, names)
+
+    monkeypatch.setattr(toolchain, "Library", library)
+    with generating_for(request.param):
+        yield
 
 
 @pytest.mark.usefixtures("each_target")

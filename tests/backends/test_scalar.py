@@ -66,6 +66,15 @@ def test_every_map_has_an_emitter_that_matches_pytorch(op, dtype):
         assert_same_bits(actual, expected, *operands)
 
 
+@pytest.mark.parametrize("dtype", [dtypes.float32, dtypes.float64], ids=name_of)
+@pytest.mark.parametrize("op", [ops.FLOOR, ops.CEIL, ops.TRUNC, ops.ROUND], ids=name_of)
+def test_rounding_without_its_instruction_is_exact(op, dtype):
+    ties = np.add.outer(2.0 ** np.arange(-1, 55), [-1.5, -1, -0.5, 0.5, 1]).ravel().astype(dtype.name)
+    near = [ties, np.nextafter(ties, np.inf), np.nextafter(ties, 0)]
+    values = np.concatenate([*operands_for([dtype]), *near, *np.negative(near)])
+    assert_same_bits(run(map_of(op, dtype), values, target="plain"), getattr(np, op.name)(values), values)
+
+
 @pytest.mark.parametrize("dtype", INTEGERS[1:], ids=name_of)
 def test_the_least_integer_over_minus_one_wraps(dtype):
     least, minus_one = (np.array([number], dtype.name) for number in (dtypes.integer_range(dtype)[0], -1))

@@ -16,10 +16,10 @@ from lazyt.ir.dtypes import DType
 
 MOST_LANES = 64
 
-# A target without FMA and float16 casts that the host can run. Elsewhere than on x86, only the routines
+# A target without FMA, float16 casts or rounding that the host can run. Elsewhere than on x86, only routines
 # are told that the features are missing.
-PLAIN = NAMED["x86-64-v2"] if host().is_x86 else host()
-TARGETS = {"host": (host(), host().features), "plain": (PLAIN, NAMED["x86-64-v2"].features)}
+PLAIN = NAMED["x86-64"] if host().is_x86 else host()
+TARGETS = {"host": (host(), host().features), "plain": (PLAIN, NAMED["x86-64"].features)}
 
 
 class Map(NamedTuple):
