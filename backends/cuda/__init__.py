@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+__all__ = ["matmul"]
+__dir__ = __all__.copy  # not the imports, nor the modules of the back end
+
 
 @dataclass(slots=True)
 class _Matmul:

@@ -54,3 +54,4 @@ __all__ = [
     "is_mpi_available",
     "reduce",
 ]
+__dir__ = __all__.copy  # not the imports
