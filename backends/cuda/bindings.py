@@ -9,11 +9,10 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from lazyt.ir.errors import DeviceError
+from lazyt.ir.errors import DeviceError, LazytError, OutOfMemoryError
 
 # The driver compiles PTX up to its own release, and lazyt's ISA 8.1 came with CUDA 12.1. Bindings newer
-# than the driver do no harm: they ask for each function by its own version, and all of ours are in 12.0,
-# but for the profiler's clock, which bindings 13 take from 12.8.
+# than the driver do no harm: they ask for each function by its own version, and all of ours are in 12.0.
 OLDEST_DRIVER = 12010
 OLDEST_CAPABILITY = (7, 5)
 UPDATE_DRIVER = "install NVIDIA's driver 530 or newer (CUDA 12.1)"
@@ -21,6 +20,8 @@ FORKED = (
     "this process was forked after CUDA was initialised; "
     'start it with the spawn method, as in multiprocessing.get_context("spawn")'
 )
+# The statuses after which cuda.h says that the process must start again.
+_STICKY = frozenset([226, 700, 702, 710, *range(714, 720), 721, 810])
 
 
 class Process:
@@ -89,11 +90,14 @@ class Gpu:
         return None
 
 
-def failure(action: str, status: Any) -> DeviceError:
+def failure(action: str, status: Any) -> LazytError:
     """The error for a `CUresult` other than success, in the driver's own words."""
     _, text = importlib.import_module("cuda.bindings.driver").cuGetErrorString(status)
     explanation = f": {text.decode(errors='replace')}" if text else ""
-    return DeviceError(f"{action} failed with {status.name}{explanation}")
+    if status in _STICKY:
+        explanation += ". This process cannot use the GPU again"
+    kind = OutOfMemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else DeviceError
+    return kind(f"{action} failed with {status.name}{explanation}")
 
 
 def checked(function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import operator
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise, starmap
+from itertools import pairwise
 from types import ModuleType
 from typing import Any
 
 from lazyt.backends.cuda.bindings import FORKED, Gpu, c_string, checked, failure, initialise, process
+from lazyt.backends.cuda.commands import Command, entry, issue
+from lazyt.backends.cuda.staging import Staging
 from lazyt.ir.errors import DeviceError, OutOfMemoryError
 
 WORD_BYTES = 8
@@ -61,8 +62,8 @@ class Context(Gpu):
         self._handle = checked(cuda.cuDevicePrimaryCtxRetain, self._device)
         self._dead_modules: list[object] = []
         with self:
-            self._stream = checked(cuda.cuStreamCreate, int(cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
-            self._pool = self._create_pool()
+            self._stream = int(checked(cuda.cuStreamCreate, int(cuda.CUstream_flags.CU_STREAM_NON_BLOCKING)))
+            self._pool, self._staging = self._create_pool(), Staging(cuda, self._stream)
 
     def _create_pool(self) -> object:
         cuda = self._cuda
@@ -125,21 +126,23 @@ class Context(Gpu):
             checked(cuda.cuMemPoolTrimTo, self._pool, 0)
 
     def upload(self, address: int, host_address: int, nbytes: int) -> None:
-        """Queues a copy. The driver reads pageable memory before it returns, so the caller may reuse it."""
-        with self as cuda:
-            checked(cuda.cuMemcpyHtoDAsync, address, host_address, nbytes, self._stream)
+        """Queues a copy of the host's bytes as they are now."""
+        with self:
+            self._staging.upload(address, host_address, nbytes)
 
     def download(self, host_address: int, address: int, nbytes: int) -> None:
         """Copies to the host once the queued work is done, and waits for that."""
-        with self as cuda:
-            checked(cuda.cuMemcpyDtoHAsync, host_address, address, nbytes, self._stream)
-        self.synchronize()
+        # Ctrl-C must not free the host's memory between the copy and the wait.
+        self._wait((entry("cuMemcpyDtoHAsync"), host_address, address, nbytes, self._stream))
 
     def synchronize(self) -> None:
+        self._wait()
+
+    def _wait(self, *last: Command) -> None:
         """Waits for the queued work, and unloads the dead kernels that may have been part of it."""
         with self as cuda:
             modules = _take_all(self._dead_modules)  # one that dies during the wait may be queued behind it
-            checked(cuda.cuStreamSynchronize, self._stream)
+            issue([*last, (entry("cuStreamSynchronize"), self._stream)], [])
             for module in modules:
                 checked(cuda.cuModuleUnload, module)
 
@@ -151,38 +154,32 @@ class Context(Gpu):
             status, module = cuda.cuModuleLoadDataEx(ptx + b"\0", len(options), options, [log, len(log)])
             if status:
                 error = failure(f"cuModuleLoadDataEx of {name}", status)
-                raise DeviceError(f"{error}\n{c_string(log)}".strip())
+                raise type(error)(f"{error}\n{c_string(log)}".strip())
             function = Function(name)
             _at_death(function, self._dead_modules.append, module)
-            function.handle = checked(cuda.cuModuleGetFunction, module, name.encode())
+            function.handle = int(checked(cuda.cuModuleGetFunction, module, name.encode()))
             if shared_bytes:  # however few: the default limit of 48 KB counts static shared memory too
                 limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                 checked(cuda.cuFuncSetAttribute, function.handle, limit, shared_bytes)
         return function
 
-    def launch(self, calls: Sequence[Call], receipts: list[Any]) -> None:
-        """Queues the calls with their words as they are now. `receipts` stays empty unless all are queued."""
-        arguments = [(*call.configuration, self._stream, call.parameters, 0) for call in calls]
-        with self as cuda:
-            _issue(cuda.cuLaunchKernel, arguments, receipts, lambda number: calls[number].function.name)
+    def launch(self, calls: Sequence[Call], receipt: list[int]) -> None:
+        """Queues the calls with their words as they are now. `receipt` becomes `DONE` if all are queued."""
+        with self:
+            issue([call.on(self._stream) for call in calls], receipt, calls)
 
-    def time(self, kernels: Sequence[Sequence[Call]], receipts: list[Any]) -> list[float]:
+    def time(self, kernels: Sequence[Sequence[Call]], receipt: list[int]) -> list[float]:
         """As `launch` for all the calls, but it waits, and gives the seconds that each list of them took."""
         with self as cuda, contextlib.ExitStack() as cleanup:
-            events = []
-            for _ in range(len(kernels) + 1):
-                events.append(checked(cuda.cuEventCreate, 0))
+            events, commands = [], []
+            for calls in [(), *kernels]:
+                events.append(int(checked(cuda.cuEventCreate, 0)))
                 cleanup.callback(cuda.cuEventDestroy, events[-1])
-            queue: list[tuple[Any, ...]] = [(cuda.cuEventRecord, events[0], self._stream)]
-            for calls, event in zip(kernels, events[1:], strict=True):
-                queue += [
-                    (cuda.cuLaunchKernel, *call.configuration, self._stream, call.parameters, 0)
-                    for call in calls
-                ]
-                queue.append((cuda.cuEventRecord, event, self._stream))
-            _issue(operator.call, queue, receipts, lambda number: queue[number][0].__name__)
+                commands += [call.on(self._stream) for call in calls]
+                commands.append((entry("cuEventRecord"), events[-1], self._stream))
+            issue(commands, receipt)
             self.synchronize()
-            return [checked(cuda.cuEventElapsedTime, *pair) / 1000 for pair in pairwise(events)]
+            return [_seconds_between(*pair) for pair in pairwise(events)]
 
 
 class Allocation:
@@ -197,7 +194,7 @@ class Allocation:
 class Function:
     """A kernel, which stays loaded while this object lives or a call of it is queued."""
 
-    handle: object
+    handle: int
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -220,6 +217,12 @@ class Call:
         self._pointers = (ctypes.c_void_p * word_count)(*range(first, first + len(self.words), WORD_BYTES))
         self.parameters = ctypes.addressof(self._pointers)
 
+    def __str__(self) -> str:
+        return self.function.name
+
+    def on(self, stream: int) -> Command:
+        return entry("cuLaunchKernel"), *self.configuration, stream, self.parameters, None
+
 
 class Graph:
     """A chain of calls that the driver launches as one, with their words as they are now."""
@@ -237,29 +240,19 @@ class Graph:
             self._handle = checked(cuda.cuGraphInstantiate, graph, 0)
             _at_death(self, context._release, cuda.cuGraphExecDestroy, self._handle)  # safe while it runs
 
-    def launch(self, changed: Iterable[int], receipts: list[Any]) -> None:
+    def launch(self, changed: Iterable[int], receipt: list[int]) -> None:
         """Reads the words of the calls at the `changed` positions again, and does as `Context.launch`."""
         with self._context as cuda:
             update = cuda.cuGraphExecKernelNodeSetParams
             for position in changed:
                 checked(update, self._handle, self._nodes[position], self._parameters[position])
-            _issue(
-                cuda.cuGraphLaunch, [(self._handle, self._context._stream)], receipts, lambda _: "a replay"
-            )
+            issue([(entry("cuGraphLaunch"), int(self._handle), self._context._stream)], receipt)
 
 
-def _issue(
-    launch: Callable[..., Any],
-    arguments: Sequence[tuple[Any, ...]],
-    receipts: list[Any],
-    name: Callable[[int], str],
-) -> None:
-    # No Python code runs inside this statement, so Ctrl-C cannot leave a plan's writes half done.
-    receipts.extend(starmap(launch, arguments))
-    for number, (status,) in enumerate(receipts):
-        if status:
-            receipts.clear()
-            raise failure(f"{launch.__name__} of {name(number)}", status)
+def _seconds_between(start: int, stop: int) -> float:
+    milliseconds = ctypes.c_float()
+    issue([(entry("cuEventElapsedTime"), ctypes.byref(milliseconds), start, stop)], [])
+    return milliseconds.value / 1000
 
 
 def _node_parameters(cuda: ModuleType, call: Call) -> object:

@@ -14,10 +14,11 @@ from lazyt.backends.cuda import attention, gemm, maps, rows, scans, scatters, so
 from lazyt.backends.cuda.driver import Context, Function
 from lazyt.backends.cuda.frame import Frame, Signature
 from lazyt.backends.cuda.target import TRIPLE, GpuTarget
-from lazyt.backends.cuda.tiling import Tiling, Work
+from lazyt.backends.cuda.tiling import MAX_GRID, Tiling, Work
 from lazyt.backends.emit import Module
 from lazyt.backends.llvm import new_machine, prepare
 from lazyt.ir import ops
+from lazyt.ir.errors import ShapeError
 from lazyt.ir.lower import Kernel
 from lazyt.ir.memory import Schedule
 from lazyt.ir.printer import schema_text
@@ -65,6 +66,11 @@ def work_from(schema: Schema, numbers: Iterator[int]) -> Work:
 
 def choose(work: Work, target: GpuTarget) -> tuple[Signature, Tiling]:
     tiling = GENERATORS[work.schema.form](work, target)
+    if max(tiling.phases) > MAX_GRID:
+        raise ShapeError(
+            f"a kernel over the sizes {work.sizes} needs {max(tiling.phases):,} blocks, and a GPU takes "
+            f"{MAX_GRID:,}. Split the work along its first dimension."
+        )
     return Signature(work.schema, tiling.design, work.is_wide), tiling
 
 

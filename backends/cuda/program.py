@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lazyt.backends.counters import counters
 from lazyt.backends.cuda import driver, kernels
+from lazyt.backends.cuda.commands import DONE
 from lazyt.backends.cuda.frame import ARGUMENT, Signature, fixed_parameters
 from lazyt.backends.cuda.target import for_capability
 from lazyt.backends.cuda.tiling import Tiling, Work
@@ -19,7 +20,7 @@ from lazyt.backends.emit import U64
 from lazyt.backends.interface import Backend, Plan, Table
 from lazyt.backends.memory import Block, Memory, Pool
 from lazyt.ir import dtypes, ops
-from lazyt.ir.errors import ShapeError
+from lazyt.ir.errors import OutOfMemoryError, ShapeError
 from lazyt.ir.lower import Kernel
 from lazyt.ir.memory import Schedule
 from lazyt.ir.symbolic import Tape
@@ -27,6 +28,7 @@ from lazyt.ir.symbolic import Tape
 MAX_PARAMETER_BYTES = 32764
 _CODES = {dtypes.float32: "f4x", dtypes.float64: "d"}  # every parameter takes one word, low bytes first
 _address = attrgetter("address")
+Made = TypeVar("Made")
 
 
 class _Loaded(NamedTuple):
@@ -49,6 +51,15 @@ class Gpu(Backend):
         allocation = self.context.allocate(nbytes)
         return allocation.address, allocation
 
+    def with_room(self, make: Callable[[], Made]) -> Made:
+        """Kernels and graphs take the GPU's memory too, which idle buffers may have to give up."""
+        try:
+            return make()
+        except OutOfMemoryError:
+            self.pool.clear()
+            self.context.trim()
+        return make()
+
     def _load(self, signature: Signature, shared_bytes: int) -> _Loaded:
         types = signature.parameters()
         if len(types) * driver.WORD_BYTES > MAX_PARAMETER_BYTES:
@@ -56,7 +67,7 @@ class Gpu(Backend):
                 f"a kernel over {signature.schema.rank} dimensions needs {len(types)} parameters, which is "
                 "more than a GPU takes. Realize some of its operands first."
             )
-        function = kernels.load(signature, self.target, self.context, shared_bytes)
+        function = self.with_room(partial(kernels.load, signature, self.target, self.context, shared_bytes))
         layout = struct.Struct("".join("Q" if type == U64 else "q" for type in types.values()))
         return _Loaded(function, tuple(types), layout)
 
@@ -155,24 +166,24 @@ class _Bound:
         table = [arena.address if arena else 0, *map(_address, buffers), *self.plan.words(scalars)]
         return _Launch(self, table, (arena, buffers), is_replay and len(self._steps) > 1)
 
-    def issue(self, table: Sequence[int], receipts: list[object]) -> None:
+    def issue(self, table: Sequence[int], receipt: list[int]) -> None:
         for step in self._steps:
             step.fill(table)
-        self.plan.gpu.context.launch(self._calls, receipts)
+        self.plan.gpu.context.launch(self._calls, receipt)
 
-    def issue_timed(self, table: Sequence[int], receipts: list[object]) -> list[float]:
+    def issue_timed(self, table: Sequence[int], receipt: list[int]) -> list[float]:
         for step in self._steps:
             step.fill(table)
         calls = iter(self._calls)
-        return self.plan.gpu.context.time([list(islice(calls, count)) for count in self._phases], receipts)
+        return self.plan.gpu.context.time([list(islice(calls, count)) for count in self._phases], receipt)
 
-    def issue_graph(self, table: Sequence[int], receipts: list[object]) -> None:
+    def issue_graph(self, table: Sequence[int], receipt: list[int]) -> None:
         """Buffers tend to come back from the pool at the same addresses, so few nodes need an update."""
         stale = []
         if self._graph is None:
             for step in self._steps:
                 step.fill(table)
-            self._graph = driver.Graph(self.plan.gpu.context, self._calls)
+            self._graph = self.plan.gpu.with_room(partial(driver.Graph, self.plan.gpu.context, self._calls))
         elif table != self._graph_table:
             moved = {
                 slot
@@ -183,25 +194,25 @@ class _Bound:
             for number in stale:
                 self._steps[number].fill(table)
         self._graph_table = [None] * len(table)  # in case the updates are interrupted
-        self._graph.launch(stale, receipts)
+        self._graph.launch(stale, receipt)
         self._graph_table = table
 
 
 class _Launch:
-    __slots__ = ("_bound", "_is_graph", "_kept", "_receipts", "_table")
+    __slots__ = ("_bound", "_is_graph", "_kept", "_receipt", "_table")
 
     def __init__(self, bound: _Bound, table: list[int], kept: object, is_graph: bool) -> None:
         self._bound, self._table, self._kept, self._is_graph = bound, table, kept, is_graph
-        self._receipts: list[object] = []
+        self._receipt: list[int] = []
 
     @property
     def has_finished(self) -> bool:
-        return bool(self._receipts)
+        return self._receipt == DONE
 
     def run(self) -> None:
         counters.kernels_launched += len(self._bound.plan.kernels)
-        (self._bound.issue_graph if self._is_graph else self._bound.issue)(self._table, self._receipts)
+        (self._bound.issue_graph if self._is_graph else self._bound.issue)(self._table, self._receipt)
 
     def run_timed(self) -> list[float]:
         counters.kernels_launched += len(self._bound.plan.kernels)
-        return self._bound.issue_timed(self._table, self._receipts)
+        return self._bound.issue_timed(self._table, self._receipt)

@@ -20,6 +20,7 @@ from lazyt.backends.cuda.teams import MAX_SIZE, Team
 from lazyt.backends.cuda.tiling import (
     BUSY_THREADS,
     CHUNKING,
+    MAX_GRID,
     MAX_UNROLLED_COST,
     THREADS,
     Design,
@@ -49,7 +50,7 @@ def tile(work: Work, target: GpuTarget) -> Tiling:
         return tile_across(work)
     rows, length, stores = work.volume(schema.outer), work.volume(schema.folded), schema.find(ops.STORE)
     held = _resident_elements(schema)
-    if held > 1 and length <= held * MAX_SIZE:
+    if held > 1 and length <= held * MAX_SIZE and rows <= MAX_GRID:
         pack = work.pack(schema.rank - 1, stores, limit=held)
         size = power_above(ceil_div(length, held))
         threads = max(size, SMALL_BLOCK)
@@ -72,6 +73,7 @@ def _tile_streams(work: Work, pack: int, is_across: bool, size: int) -> Tiling:
     schema = work.schema
     rows, length = work.volume(schema.outer), work.volume(schema.folded)
     teams, steps = (rows // pack, length) if is_across else (rows, length // pack)
+    size = min(size, power_below(MAX_GRID * THREADS // teams))
     # Each chunk folds the totals of all the others, so their number must stay well below their length.
     wanted = min(BUSY_THREADS // (teams * size), steps // (size * MIN_CHUNK), isqrt(length), MAX_CHUNKS)
     chunk = round_up(ceil_div(length, max(1, wanted)), size * pack)

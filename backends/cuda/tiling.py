@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lazyt.backends.cuda.frame import Frame
 
 THREADS = 256  # in a block
+MAX_GRID = 2**31 - 1  # blocks in a launch
 BUSY_THREADS = 1 << 18  # about what a large GPU runs at once
 ACCESS_BYTES = 16  # the widest load or store
 MAX_EARLY_LOADS = 16  # instructions whose loads are issued ahead of any arithmetic

@@ -39,6 +39,11 @@ CASES = [
     ),
     (Kind.MISALIGNED, "ld.global.v2.u32 {%r3, %r4}, [%d1+4];", "ld.global.v2.u32 {%r3, %r4}, [%d1+8];"),
     (Kind.MISALIGNED, "st.shared.u16 [%r0+1], 1;", "st.shared.u16 [%r0+2], 1;"),
+    (
+        Kind.MISALIGNED,
+        "cp.async.cg.shared.global [%r1], [%d1+8], 16, 0;",
+        "cp.async.cg.shared.global [%r1], [%d1+65536], 16, 0;",
+    ),
     (Kind.MISALIGNED, "st.shared.u64 [words], 1;", "st.shared.u64 [tile], 1;"),
     (
         Kind.UNINITIALISED,

@@ -18,6 +18,9 @@ from lazyt.backends.cuda.target import NAMED
 from lazyt.ir.printer import schema_text
 from samples_gpu import IS_EXHAUSTIVE
 
+# A block's, on the poorest GPU that gets each target's code: capabilities 7.5, 8.6 and 12.0.
+SHARED_KILOBYTES = {"sm_75": 64, "sm_80": 99, "sm_90": 99}
+
 
 @cache
 def _tool(name):
@@ -70,7 +73,8 @@ def check_everywhere(works, choose, claims):
     for number, target in enumerate(NAMED.values()):
         signatures = []
         for work in works:
-            signature, turn = choose(work, target)[0], zlib.crc32(schema_text(work.schema).encode())
+            (signature, tiling), turn = choose(work, target), zlib.crc32(schema_text(work.schema).encode())
+            assert tiling.shared_bytes <= SHARED_KILOBYTES[target.name] << 10, signature.design
             is_first = _claim(claims, f"{signature.design}{signature.is_wide}", target)
             is_due = IS_EXHAUSTIVE or is_first or turn % len(NAMED) == number
             if is_due and _claim(claims, kernels.description(signature), target):

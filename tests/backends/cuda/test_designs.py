@@ -259,6 +259,13 @@ def test_every_form_with_64_bit_counters(monkeypatch, replanning):
     same(x[:, :24].half() @ x[:24, :32].half(), (a[:, :24] @ a[:24, :32]).astype(np.float16))
 
 
+def test_more_rows_than_a_grid_has_blocks_share_them():
+    points = lazyt.zeros(4096).realize().expand(50_000, 4096)
+    gaps = lazyt.zeros(50_000, 1, 1).realize() - lazyt.zeros(50_000, 1).realize() + points
+    for result in gaps.abs().sum(2), gaps.var(2):
+        assert "lazyt_StreamedRows" in lazyt.dump(result, stage="llvm")
+
+
 def test_elements_that_lie_more_than_four_gigabytes_apart(gpu):
     from lazyt._core import primitives
     from lazyt.ir import layout

@@ -4,6 +4,8 @@ Tests that set up or observe the stand-in run a script, which installs it even w
 """
 
 import gc
+import inspect
+import itertools
 import os
 import struct
 import subprocess
@@ -16,7 +18,8 @@ import numpy as np
 import pytest
 
 import stand_in
-from lazyt.backends.cuda import driver
+from lazyt.backends.cuda import driver, staging
+from lazyt.backends.cuda.commands import DONE
 from lazyt.backends.cuda.driver import Call, Graph
 from lazyt.ir.errors import DeviceError, OutOfMemoryError
 
@@ -136,6 +139,66 @@ def test_host_memory_may_be_reused_after_an_upload(gpu):
     assert read(gpu, data) == {7}
 
 
+def test_uploads_go_round_their_pinned_memory(gpu):
+    host = np.arange(staging.HALF_BYTES * 5 // 16 + 1)
+    data, arrived = gpu.allocate(host.nbytes), np.empty_like(host)
+    for start, stop in itertools.pairwise([0, 8, 24, host.nbytes - 8, host.nbytes]):
+        gpu.upload(data.address + start, host.ctypes.data + start, stop - start)
+    gpu.download(arrived.ctypes.data, data.address, host.nbytes)
+    assert np.array_equal(arrived, host)
+
+
+def interrupted(action, moment):
+    """Whether `action` got as far as that many calls of Python code, where Ctrl-C may arrive as well."""
+    moments = itertools.count()
+
+    def interrupt(frame, event, _):
+        while frame and inspect.getfile(frame) != stand_in.abi.__file__:
+            frame = frame.f_back
+        if event == "call" and not frame and next(moments) == moment:  # the driver is not Python
+            raise KeyboardInterrupt
+
+    def attempt():
+        sys.setprofile(interrupt)
+        try:
+            action()
+        finally:
+            sys.setprofile(None)
+
+    with ThreadPoolExecutor(1) as fresh_thread:  # which may be left with a current context
+        return fresh_thread.submit(attempt).exception() is not None
+
+
+@pytest.mark.parametrize("way", ["launch", "time", "graph"])
+def test_an_interrupt_anywhere_leaves_all_calls_queued_or_none(gpu, way):
+    data, function = zeros(gpu), load(gpu)
+    calls = [append(function, data, digit) for digit in (1, 2)]
+    graph, empty, receipt = Graph(gpu, calls), np.zeros(COUNT, np.int64), []
+    action = {
+        "launch": lambda: gpu.launch(calls, receipt),
+        "time": lambda: gpu.time([calls], receipt),
+        "graph": lambda: graph.launch([], receipt),
+    }[way]
+    for moment in itertools.count():
+        if not interrupted(action, moment):
+            break
+        assert read(gpu, data) == ({12} if receipt == DONE else {0})
+        gpu.upload(data.address, empty.ctypes.data, empty.nbytes)
+        receipt.clear()
+    assert moment > 2 and read(gpu, data) == {12}
+
+
+def test_an_interrupted_download_never_arrives_later(gpu):
+    data, host = zeros(gpu), np.empty(COUNT, np.int64)
+    for moment in itertools.count():
+        if not interrupted(lambda: gpu.download(host.ctypes.data, data.address, host.nbytes), moment):
+            break
+        host[:] = 1
+        gpu.synchronize()
+        assert host.all()
+    assert moment > 2 and not host.any()
+
+
 def test_nothing_to_allocate_copy_or_launch(gpu):
     data, host = gpu.allocate(0), np.empty(0)
     gpu.upload(data.address, host.ctypes.data, 0)
@@ -174,11 +237,12 @@ def test_shared_memory_beyond_the_default_limit(gpu):
 
 
 @pytest.mark.parametrize(("blocks", "threads"), [(0, 32), (2**31, 32), (1, 0), (1, 1025)])
-def test_a_refused_launch_leaves_the_context_usable(gpu, blocks, threads):
-    data = zeros(gpu)
+def test_a_refused_launch_stops_the_later_ones_and_leaves_the_context_usable(gpu, blocks, threads):
+    data, function, receipt = zeros(gpu), load(gpu), []
+    refused = fill(Call(function, blocks, threads, 0, 2), data.address, 1)
     with pytest.raises(DeviceError, match=r"^cuLaunchKernel of append failed with CUDA_ERROR_\w+: \w"):
-        gpu.launch([fill(Call(load(gpu), blocks, threads, 0, 2), data.address, 1)], [])
-    assert read(gpu, data) == {0}
+        gpu.launch([refused, append(function, data, 2)], receipt)
+    assert receipt != DONE and read(gpu, data) == {0}
 
 
 def test_refused_ptx_comes_with_the_compilers_log(gpu):
@@ -304,6 +368,7 @@ def test_the_oldest_driver_and_gpu_run_our_ptx_and_no_newer():
     script = """
         gpu = driver.context(0)
         test_a_graph_reads_only_the_changed_words_and_only_for_later_launches(gpu)
+        assert len(gpu.time([[append(load(gpu), data := zeros(gpu), 1)], []], [])) == 2
         for old, new, pattern in ("8.1", "8.2", "UNSUPPORTED_PTX_VERSION"), ("sm_75", "sm_80", "sm_80"):
             with pytest.raises(DeviceError, match=pattern):
                 gpu.load((HEADER.replace(old, new) + APPEND).encode(), "append", 0)
@@ -352,6 +417,7 @@ def test_the_stand_in_catches_misuse_and_recovers():
             for use in (gpu.synchronize, lambda: zeros(gpu)):
                 with pytest.raises(DeviceError, match=f"CUDA_ERROR_{name}_ADDRESS: ") as caught:
                     use()
+            assert str(caught.value).endswith("This process cannot use the GPU again")
             assert read(other, foreign) == {0}
             assert fake.recover() in str(caught.value)
             assert read(gpu, zeros(gpu)) == {0}

@@ -141,10 +141,20 @@ def test_running_out_of_memory_changes_nothing_and_idle_buffers_make_room():
         for size in (150_000, 160_000, 170_000):
             lazyt.zeros(size).cuda()
         print(x.tolist())
+        fake.overhead_bytes, step = 900_000, lazyt.jit(lambda x: (x - x.sum()).cumsum(0))
+        for _ in range(3):  # kernels load, and then a graph
+            lazyt.zeros(100_000).cuda()
+            step(x)
+        held = lazyt.zeros(100_000).cuda()
+        try:
+            (x * x).realize()
+        except lazyt.OutOfMemoryError as error:
+            print(error)
     """
     assert run_on_stand_in(script, "total_bytes=1 << 20").splitlines() == [
         "cuda:0 is out of memory: 4,194,304 bytes were asked for, and 1,048,512 of 1,048,576 are free",
         "[0.0, 1.0, 1.0, 1.0, 1.0]",
+        "cuModuleLoadDataEx of lazyt_Map failed with CUDA_ERROR_OUT_OF_MEMORY: out of memory",
     ]
 
 

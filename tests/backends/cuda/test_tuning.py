@@ -45,6 +45,12 @@ def test_counters_have_32_bits_until_a_loop_reaches_further():
     assert (counters(1 << 15), counters(1 << 16)) == ("i32", "i64")
 
 
+def test_a_kernel_that_no_grid_holds_is_refused():
+    x = data(1 << 17).as_strided((1 << 16, 1 << 15, 16, 16), (1, 1, 16, 1))
+    with pytest.raises(lazyt.ShapeError, match="2,147,483,648 blocks, and a GPU takes 2,147,483,647"):
+        lazyt.dump(lazyt.nn.functional.scaled_dot_product_attention(x, x, x), stage="ptx")
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_row_programs_shuffle_and_load_each_row_once(target):
     code = machine_code(data(64, 4096).softmax(1), target)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from stand_in.abi import Handle, HandleOut, entry, require
 from stand_in.kernels import Launch
+from stand_in.memory import require_room
 from stand_in.state import Context, Stream
 
 
@@ -74,6 +75,7 @@ def cuGraphAddKernelNode(
 def cuGraphInstantiateWithFlags(stand_in, handle: HandleOut, graph: Handle, flags: c_ulonglong):
     graph = stand_in.find(Graph, graph)
     require(flags == 0, "the stand-in lacks these flags")
+    require_room(stand_in)
     # Nodes that may run in either order run in the reverse of the order in which they were added.
     nodes = list(graph.nodes.values())[::-1]
     nodes.sort(key=lambda node: node.depth)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import ptx
 from stand_in.abi import Handle, HandleOut, IntOut, Refusal, entry, require
 from stand_in.contexts import write_text
+from stand_in.memory import require_room
 from stand_in.state import Context, Stream
 
 ERROR_LOG_BUFFER, ERROR_LOG_BUFFER_SIZE_BYTES, MAX_DYNAMIC_SHARED_SIZE_BYTES = 5, 6, 8
@@ -62,6 +63,7 @@ def cuModuleLoadDataEx(
     stand_in, handle: HandleOut, image: c_char_p, count: c_uint, options: IntOut, values: POINTER(c_void_p)
 ):
     context, settings = stand_in.current(), {options[i]: values[i] for i in range(count)}
+    require_room(stand_in)
     try:
         handle[0] = stand_in.register(Module(context, _compile(stand_in, image.decode())))
     except Refusal as refusal:
@@ -109,6 +111,8 @@ class Launch:
         self.grid, self.block, self.shared_bytes = grid, block, shared_bytes
         fits = all(0 < size <= most for size, most in zip(grid + block, MAX_GRID + MAX_BLOCK, strict=True))
         require(fits and math.prod(block) <= MAX_THREADS, f"no device runs a grid {grid} of blocks {block}")
+        most = math.prod(function.kernel.limits.get("maxntid", MAX_BLOCK))
+        require(math.prod(block) <= most, f"{function.name} takes at most {most} threads, not {block}")
         limit = function.dynamic_shared_limit
         require(shared_bytes <= limit, f"{shared_bytes} bytes of shared memory exceed the kernel's {limit}")
         sizes = function.kernel.parameter_sizes

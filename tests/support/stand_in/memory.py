@@ -1,7 +1,8 @@
 """The entry points for memory pools and copies."""
 
 import ctypes
-from ctypes import POINTER, c_char, c_int, c_size_t, c_uint64, c_void_p
+import mmap
+from ctypes import POINTER, c_char, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from dataclasses import dataclass
 
 from stand_in.abi import Handle, HandleOut, Refusal, entry, require
@@ -42,6 +43,11 @@ class Allocation:
 
     def holds(self, address, nbytes):
         return self.address <= address and address + nbytes <= self.address + self.nbytes
+
+
+def require_room(stand_in):
+    """For what the driver keeps on a GPU beside the pools."""
+    require(_free_bytes(stand_in) >= stand_in.overhead_bytes, "out of memory", "OUT_OF_MEMORY")
 
 
 def _free_bytes(stand_in):
@@ -102,9 +108,20 @@ def cuMemFreeAsync(stand_in, address: Handle, stream: Handle):
     stream.queue.append(free)
 
 
+@entry(2020)
+def cuMemHostAlloc(stand_in, address: HandleOut, nbytes: c_size_t, flags: c_uint):
+    require(nbytes and not flags, "the stand-in has only plain pinned memory, of some size")
+    memory = mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE)
+    address[0] = ctypes.addressof(c_char.from_buffer(memory))
+    stand_in.current().pinned[address[0]] = memory
+
+
 @entry(3020)
 def cuMemcpyHtoDAsync(stand_in, address: Handle, source: c_void_p, nbytes: c_size_t, stream: Handle):
-    data = bytes((c_char * nbytes).from_address(source or 0))
+    pinned = stand_in.current().pinned
+    is_pinned = any(start <= source <= start + len(memory) - nbytes for start, memory in pinned.items())
+    require(is_pinned, "the driver does not say when it reads pageable memory")
+    data = (c_char * nbytes).from_address(source)  # read only when the stream gets there
     _queue_copy(stand_in, stream, address, nbytes, lambda: stand_in.memory.write(address, data))
 
 

@@ -17,6 +17,7 @@ class Context:
     index: int
     fault: Refusal | None = None  # once a kernel has failed, every call in the context fails alike
     allocations: dict = field(default_factory=dict)  # by address, until the stream has passed their release
+    pinned: dict = field(default_factory=dict)  # host memory, by address
     pools: list = field(default_factory=list)
     streams: list = field(default_factory=list)
 
@@ -68,6 +69,7 @@ class StandIn:
     capability: tuple[int, int] = (8, 0)
     multiprocessors: int = 2  # so that grid-stride loops turn at small sizes
     total_bytes: int = 4 << 30
+    overhead_bytes: int = 0  # that must be free for a module or a graph to load
     has_memory_pools: bool = True
     driver_version: int = 13000
     init_error: str | None = None  # what cuInit fails with, as in "SYSTEM_DRIVER_MISMATCH"

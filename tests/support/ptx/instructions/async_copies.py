@@ -61,7 +61,8 @@ def _source_sizes(threads, width: int, operand: str) -> np.ndarray:
 
 
 def _load_prefixes(request: spaces.Request, sizes: np.ndarray) -> np.ndarray:
-    """Each thread's first `sizes` bytes, then zeros. A thread that reads nothing may have any address."""
+    """Each thread's first `sizes` bytes, then zeros. An address that is not read must still be aligned."""
+    spaces.require_aligned(request)
     is_full = sizes == request.width
     if is_full.all():
         return spaces.load(request)
@@ -70,7 +71,6 @@ def _load_prefixes(request: spaces.Request, sizes: np.ndarray) -> np.ndarray:
         data = spaces.load(request._replace(chosen=np.flatnonzero(is_full)))
     partial = np.flatnonzero(~is_full & (sizes > 0))
     if len(partial):
-        spaces.require_aligned(request._replace(chosen=partial))
         for byte in range(int(sizes[partial].max())):
             chosen = partial[sizes[partial] > byte]
             one_byte = request._replace(addresses=request.addresses + byte, width=1, chosen=chosen)
