@@ -8,12 +8,13 @@ byte in the capsule is changed on the way.
 from __future__ import annotations
 
 import ctypes
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from lazyt._core import primitives, sharing
-from lazyt._core.tensor_base import TensorBase
+from lazyt._core.tensor_base import MAX_ELEMENTS, MAX_RANK, TensorBase
 from lazyt.backends.devices import available
 from lazyt.ir import dtypes, layout
 from lazyt.ir.device import CPU, Device
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 MAJOR_VERSION = 1
-HOST, CUDA, PINNED = 1, 2, 3  # of dlpack.h's DLDeviceType
+HOST, CUDA = 1, 2  # of dlpack.h's DLDeviceType
+_IN_HOST_MEMORY = (HOST, 3, 11)  # the others are pinned, by CUDA and by ROCm
 INT, BFLOAT = 0, 4  # of its DLDataTypeCode
 _TYPE_NAMES = {INT: "int", 1: "uint", 2: "float", BFLOAT: "bfloat", 5: "complex", 6: "bool"}
 _VERSIONED_PREFIX_BYTES = 32  # a version, a context, a deleter and flags precede the DLTensor
@@ -47,7 +49,12 @@ class _Header(ctypes.Structure):
         ("code", ctypes.c_uint8),
         ("bits", ctypes.c_uint8),
         ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
     )
+
+
+class _NoProtocolError(TypeError, AttributeError):
+    """The array API prescribes the second, and a wrong argument is the first everywhere else in lazyt."""
 
 
 class _Producer(NamedTuple):
@@ -89,6 +96,8 @@ def to_dlpack(
     capsule = array.__dlpack__(max_version=max_version, copy=is_copied)
     if is_bfloat:
         _header(capsule).code = BFLOAT
+    if not array.size:
+        _header(capsule).data = None  # as dlpack.h asks
     return capsule
 
 
@@ -98,11 +107,12 @@ def from_dlpack(
     """A tensor on the memory of any CPU array that supports DLPack, or of a capsule.
 
     `copy=True` always copies and `copy=False` never does. By default only what cannot be shared is copied.
+    An array on a GPU needs a `device`, and is copied through the host.
     """
     if isinstance(ext_tensor, TensorBase):
         source = primitives.view(ext_tensor, ext_tensor._access.layout)  # type: ignore[arg-type]
     else:
-        source = _imported(_capsule_of(ext_tensor), copy)
+        source = _imported(_capsule_of(ext_tensor, device is not None, copy), copy)
     target = source.device if device is None else available(device)
     if target is source.device:
         return primitives.copy(source) if copy else source
@@ -111,29 +121,38 @@ def from_dlpack(
     return primitives.moved(source, target)
 
 
-def _capsule_of(producer: Any) -> object:
+def _capsule_of(producer: Any, may_move: bool, copy: bool | None) -> object:
     if type(producer).__name__ == "PyCapsule":
         return producer
     if not hasattr(producer, "__dlpack__"):
-        raise TypeError(
+        raise _NoProtocolError(
             f"from_dlpack: expected an object with __dlpack__ or a capsule, but got {type(producer).__name__}"
         )
-    if hasattr(producer, "__dlpack_device__"):
-        _require_host(producer.__dlpack_device__()[0])
+    place = producer.__dlpack_device__()[0] if hasattr(producer, "__dlpack_device__") else HOST
+    options: dict[str, object] = {"copy": False} if copy is False else {}  # or the producer may copy
+    if may_move and place not in _IN_HOST_MEMORY:
+        if copy is False:
+            raise ValueError("from_dlpack: taking an array from another device is a copy, but copy=False")
+        options["dl_device"] = HOST, 0
+    else:
+        _require_host(place)
     try:
-        return producer.__dlpack__(max_version=(MAJOR_VERSION, 0))
-    except TypeError:  # a producer from before version 1
+        return producer.__dlpack__(max_version=(MAJOR_VERSION, 0), **options)
+    except TypeError:  # a producer from before version 1, which never copies
+        _require_host(place)
         return producer.__dlpack__()
 
 
 def _imported(capsule: object, copy: bool | None) -> Tensor:
     header = _header(capsule)
     _require_host(header.device_type)
-    dtype = _dtype_of(header)
+    dtype, code = _dtype_of(header), header.code
+    _check_extent(header)
     if dtype is dtypes.bfloat16:
         header.code = INT
     # NumPy takes a capsule without a version as read-only. JAX's are such, and must never be written.
     array = np.from_dlpack(_Producer(capsule))  # type: ignore[arg-type]
+    header.code = code  # the struct is the producer's, which may use it again
     obstacle = sharing.obstacle(array)
     if obstacle is None:
         return sharing.borrowed(array, dtype)
@@ -154,11 +173,22 @@ def _header(capsule: object) -> _Header:
 
 
 def _require_host(device_type: int) -> None:
-    if device_type not in (HOST, PINNED):
+    if device_type not in _IN_HOST_MEMORY:
         place = "a GPU" if device_type == CUDA else f"DLPack's device type {int(device_type)}"
         raise BufferError(
-            f"from_dlpack: only CPU memory is shared, but the array is on {place}: copy it to the CPU first"
+            f"from_dlpack: only CPU memory is shared, but the array is on {place}: "
+            "pass device= to have it copied, or copy it to the CPU first"
         )
+
+
+def _check_extent(header: _Header) -> None:
+    if not 0 <= header.ndim <= MAX_RANK:
+        raise BufferError(f"from_dlpack: the array has {header.ndim} dimensions, and at most {MAX_RANK} fit")
+    shape = tuple(header.shape[: header.ndim]) if header.ndim else ()
+    if min(shape, default=0) < 0 or prod(filter(None, shape)) > MAX_ELEMENTS:
+        raise BufferError(f"from_dlpack: no tensor can have the shape {shape}")
+    if prod(shape) and not header.data:  # NumPy would give uninitialised memory of its own
+        raise BufferError(f"from_dlpack: the array of shape {shape} has no memory, like a fake tensor")
 
 
 def _dtype_of(header: _Header) -> DType:

@@ -1,5 +1,6 @@
 """DLPack with NumPy, PyTorch and JAX: one memory, which lives exactly as long as someone can reach it."""
 
+import ctypes
 import gc
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import torch
 
 import lazyt
 from engine import counting
+from lazyt._core import dlpack
 from lazyt.backends.memory import usage
 from lazyt.ir import dtypes
 
@@ -37,6 +39,38 @@ class Legacy:
 
     def __dlpack_device__(self):
         return self.array.__dlpack_device__()
+
+
+class Tensor(ctypes.Structure):
+    """dlpack.h's DLTensor, for capsules that no library at hand makes."""
+
+    _anonymous_ = ("start",)
+    _fields_ = (("start", dlpack._Header), ("strides", ctypes.c_void_p), ("byte_offset", ctypes.c_uint64))
+
+
+def fields(capsule):
+    return Tensor.from_address(ctypes.addressof(dlpack._header(capsule)))
+
+
+def altered(array, **changes):
+    capsule = array.__dlpack__(max_version=(1, 0))
+    for name, value in changes.items():
+        setattr(fields(capsule), name, value)
+    return capsule
+
+
+class Wrapper:
+    """A producer of DLPack 1 with a device of its own choosing. Whenever it may, it exports a copy."""
+
+    def __init__(self, array, device_type=1):
+        self.array, self.device_type = array, device_type
+
+    def __dlpack__(self, *, max_version=None, dl_device=None, copy=None):
+        array = self.array if copy is False else self.array.copy()
+        return altered(array, device_type=dl_device[0] if dl_device else self.device_type)
+
+    def __dlpack_device__(self):
+        return self.device_type, 0
 
 
 @pytest.mark.parametrize("name", dtypes.BY_NAME)
@@ -210,14 +244,64 @@ def test_what_cannot_be_shared_is_copied_unless_that_is_forbidden(array):
         lazyt.from_dlpack(array, copy=False)
 
 
+def test_a_producer_is_told_not_to_copy_and_pinned_memory_is_the_hosts():
+    for device_type in (1, 3, 11):
+        array = np.zeros(2)
+        lazyt.from_dlpack(Wrapper(array, device_type), copy=False)[1] = 5
+        assert array.tolist() == [0, 5]
+
+
+def test_another_devices_array_is_copied_by_its_producer_if_a_device_is_named():
+    theirs = Wrapper(np.arange(2), device_type=2)
+    assert lazyt.from_dlpack(theirs, device="cpu").tolist() == [0, 1]
+    with pytest.raises(BufferError, match="on a GPU: pass device="):
+        lazyt.from_dlpack(theirs)
+    with pytest.raises(ValueError, match="copy=False"):
+        lazyt.from_dlpack(theirs, device="cpu", copy=False)
+
+
+def test_every_way_to_describe_memory_is_understood():
+    array = np.arange(7, dtype=np.int16)
+    square = array[:4].reshape(2, 2).T
+    assert lazyt.from_dlpack(altered(square, strides=None, byte_offset=6)).tolist() == [[3, 4], [5, 6]]
+    assert lazyt.from_dlpack(altered(array[:2], byte_offset=1)).tolist() == [256, 512]
+    assert lazyt.from_dlpack(altered(array[3:], ndim=0, shape=None, strides=None)).tolist() == 3
+    assert lazyt.from_dlpack(altered(array[:0], data=None)).shape == (0,)
+    capsule = lazyt.zeros(0, 2).__dlpack__()
+    assert fields(capsule).data is None
+
+
+def test_an_import_leaves_the_producers_struct_as_it_was():
+    theirs = fields(capsule := altered(np.zeros(1, np.int16), code=dlpack.BFLOAT))
+    ours = lazyt.from_dlpack(capsule)
+    assert (ours.dtype, theirs.code) == (lazyt.bfloat16, dlpack.BFLOAT)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data": None}, "has no memory"),
+        ({"ndim": 65}, "65 dimensions"),
+        ({"ndim": -1}, "-1 dimensions"),
+        ({"shape": (ctypes.c_int64 * 1)(-2)}, r"shape \(-2,\)"),
+        ({"shape": (ctypes.c_int64 * 1)(1 << 57)}, "no tensor can have"),
+        ({"lanes": 4}, "float32 in 4 lanes"),
+    ],
+)
+def test_a_capsule_that_describes_no_tensor_is_refused(changes, message):
+    with pytest.raises(TypeError if "lanes" in changes else BufferError, match=f"from_dlpack: .*{message}"):
+        lazyt.from_dlpack(altered(np.zeros(2, np.float32), **changes))
+
+
 def test_bad_requests_are_refused():
     x = lazyt.ones(2)
     with pytest.raises(ValueError, match="no streams"):
         x.__dlpack__(stream=1)
     with pytest.raises(BufferError, match=r"dl_device is \(2, 0\)"):
         x.__dlpack__(dl_device=(2, 0))
-    with pytest.raises(TypeError, match="from_dlpack: expected an object with __dlpack__"):
-        lazyt.from_dlpack([1])
+    for kind in (TypeError, AttributeError):
+        with pytest.raises(kind, match="from_dlpack: expected an object with __dlpack__"):
+            lazyt.from_dlpack([1])
     with pytest.raises(TypeError, match="no dtype for DLPack's type code 10 of 8 bits"):
         lazyt.from_dlpack(torch.zeros(2, dtype=torch.float8_e4m3fn))
     capsule = np.ones(2, np.uint16).__dlpack__()
