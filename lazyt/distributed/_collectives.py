@@ -45,11 +45,12 @@ class ReduceOp(Enum):
     BXOR = 7
 
 
-# For each kind of dtype, MPI's names for the operations that it has. Bools go as bytes of 0 and 1.
+# For each kind of dtype, MPI's names for the operations that it has. A bool is any byte, true unless 0.
 _BITS = {"BAND": "BAND", "BOR": "BOR", "BXOR": "BXOR"}
+_LOGIC = {"BAND": "LAND", "BOR": "LOR", "BXOR": "LXOR"}
 _REAL = {"SUM": "SUM", "PRODUCT": "PROD", "MIN": "MIN", "MAX": "MAX"}
 _OPERATIONS = {
-    Category.BOOL: {"SUM": "BOR", "PRODUCT": "BAND", "MIN": "BAND", "MAX": "BOR"} | _BITS,
+    Category.BOOL: _LOGIC | {"SUM": "LOR", "PRODUCT": "LAND", "MIN": "LAND", "MAX": "LOR"},
     Category.INTEGER: _REAL | _BITS,
     Category.FLOAT: _REAL | {"AVG": "SUM"},
     Category.COMPLEX: {"SUM": "SUM", "AVG": "SUM"},
@@ -100,13 +101,12 @@ def _reduce(name: str, tensor: Tensor, op: ReduceOp, group: ProcessGroup, root: 
     wide = dtypes.widened(tensor.dtype)
     carrier = np.dtype("uint8" if wide is dtypes.bool else wide.name)
     source = _outgoing(tensor, wide).view(carrier)
-    world = group._meet(name, f"{describe(tensor)}, {op.name}{'' if root is None else f', dst={root}'}")
-    if root not in (None, world.rank):
-        _combine(world, source, None, operation, root)
-        return
-    result, memory = _incoming(tensor.shape, wide)
-    _combine(world, source, memory.view(carrier), operation, root)
-    _store(name, tensor, result / world.size if op is ReduceOp.AVG else result)
+    result, memory = _incoming(tensor.shape, wide) if root in (None, group.rank()) else (None, None)
+    destination = "" if root is None else f", dst={root}"
+    with group._meeting(name, f"{describe(tensor)}, {op.name}{destination}") as world:
+        _combine(world, source, None if memory is None else memory.view(carrier), operation, root)
+    if result is not None:
+        _store(name, tensor, result / world.size if op is ReduceOp.AVG else result)
 
 
 def _combine(world: World, source: Array, result: Array | None, operation: str, root: int | None) -> None:
@@ -135,7 +135,8 @@ def broadcast(
         result, memory = (
             (None, _outgoing(tensor, tensor.dtype)) if is_sender else _incoming(tensor.shape, tensor.dtype)
         )
-        group._meet(name, f"{describe(tensor)}, src={root}").broadcast(memory, root)
+        with group._meeting(name, f"{describe(tensor)}, src={root}") as world:
+            world.broadcast(memory, root)
         if result is not None:
             _store(name, tensor, result)
     return Work() if async_op else None
@@ -184,7 +185,8 @@ def _stacked(name: str, tensor: Tensor, group: ProcessGroup) -> Tensor:
     leave_trace(name)
     source = _outgoing(tensor, tensor.dtype)
     result, memory = _incoming((group.size(), *tensor.shape), tensor.dtype)
-    group._meet(name, describe(tensor)).gather(source, memory)
+    with group._meeting(name, describe(tensor)) as world:
+        world.gather(source, memory)
     return result
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -24,11 +25,17 @@ class ProcessGroup:
     def size(self) -> int:
         return self._world.size
 
-    def _meet(self, name: str, details: str = "", seconds: float | None = None) -> World:
-        """Wait for the other ranks to reach the same collective."""
+    def _meeting(
+        self, name: str, details: str = "", seconds: float | None = None
+    ) -> AbstractContextManager[World]:
+        """Wait for the other ranks to reach the same collective. Its transfers go in the block."""
         leave_trace(name)
-        self._world.agree(name, details, self._seconds if seconds is None else seconds)
-        return self._world
+        return self._world.collective(name, details, self._seconds if seconds is None else seconds)
+
+    def _meet(self, name: str, details: str = "", seconds: float | None = None) -> None:
+        """A meeting without transfers."""
+        with self._meeting(name, details, seconds):
+            pass
 
 
 class group:

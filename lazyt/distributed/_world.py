@@ -44,32 +44,51 @@ class World:
         self._all = mpi.COMM_WORLD.Dup()  # the user's own MPI calls cannot meet these
         self.rank: int = self._all.Get_rank()
         self.size: int = self._all.Get_size()
-        self._unfinished: Any = None  # a comparison that a timeout or Ctrl-C cut short
+        self._process, self._lock = os.getpid(), threading.Lock()
+        self._is_in_step = True  # not while a collective runs, or after one was cut short
+        self._request: Any = None  # MPI may fill a comparison's buffer after a timeout or Ctrl-C
         self._departed: int | None = None
         if self.size > 1:
             self._share_cores()
             self._earlier_hook, sys.excepthook = sys.excepthook, self._fail
             atexit.register(self._leave)
 
-    def agree(self, name: str, details: str, seconds: float) -> None:
+    @contextmanager
+    def collective(self, name: str, details: str, seconds: float) -> Iterator[World]:
         """Wait until every rank is about to do something, and raise on all unless it is the same thing."""
+        if obstacle := self._obstacle():
+            raise DistError(f"{name}: {obstacle}")
+        if not self._lock.acquire(blocking=False):
+            raise DistError(f"{name}: another thread is in a collective, and MPI takes one at a time")
+        try:
+            if not self._is_in_step:
+                raise DistError(f"{name}: an earlier collective did not finish, so the ranks are out of step")
+            self._is_in_step = False
+            intents = self._compare(name, f"{name}({details})", seconds)
+            if intents is None:
+                yield self
+            self._is_in_step = True
+        except self._mpi.Exception as error:
+            raise DistError(f"{name}: MPI failed: {error}") from error
+        finally:
+            self._lock.release()
+        if intents is not None:
+            self._departed = intents.index(_EXIT) if _EXIT in intents else None
+            raise DistError(f"{name}: {self._obstacle() or f'the ranks disagree: {_differences(intents)}'}")
+
+    def _obstacle(self) -> str | None:
+        """Why this thread cannot talk to the other ranks, if it cannot."""
+        if os.getpid() != self._process:
+            return "this process was forked from a rank, and only the rank itself may use MPI"
         if self._departed is not None:
-            raise DistError(f"{name}: rank {self._departed} has exited")
-        if self._unfinished is not None:
-            raise DistError(f"{name}: an earlier collective did not finish, so the ranks are out of step")
-        intents = self._compare(name, f"{name}({details})", seconds)
-        if intents is None:
-            return
-        if _EXIT in intents:
-            self._departed = intents.index(_EXIT)
-            raise DistError(f"{name}: rank {self._departed} has exited")
-        raise DistError(f"{name}: the ranks disagree: {_differences(intents)}")
+            return f"rank {self._departed} has exited"
+        return _refusal(self._mpi)
 
     def _compare(self, name: str, intent: str, seconds: float) -> list[str] | None:
         """Each rank's intent, or None if they are the same."""
         mine = hashlib.blake2b(intent.encode(), digest_size=16).digest()
         everyone = bytearray(len(mine) * self.size)
-        request = self._unfinished = self._all.Iallgather(mine, everyone)
+        request = self._request = self._all.Iallgather(mine, everyone)
         start = time.monotonic()
         while not request.Test():
             waited = time.monotonic() - start
@@ -77,7 +96,6 @@ class World:
                 raise DistError(f"{name}: rank {self.rank} timed out after {seconds:g} s without the others")
             if waited > SPIN_SECONDS:
                 time.sleep(min(waited / 50, 0.01))
-        self._unfinished = None
         return None if everyone == mine * self.size else self._all.allgather(intent)
 
     def reduce(self, source: Array, result: Array | None, operation: str, root: int | None) -> None:
@@ -119,13 +137,13 @@ class World:
             self._abort()
 
     def _leave(self) -> None:
-        if self._unfinished is not None:
+        if not self._is_in_step:
             self._abort()
-        elif self._departed is None and not self._mpi.Is_finalized():
+        elif self._obstacle() is None:
             self._compare(_EXIT, _EXIT, float("inf"))  # another rank may have work of its own left
 
     def _abort(self) -> None:
-        if self._mpi.Is_finalized():
+        if os.getpid() != self._process or self._mpi.Is_finalized():
             return
         try:
             sys.stdout.flush()
@@ -133,6 +151,17 @@ class World:
             time.sleep(0.2)  # a launcher drops the output that it has not forwarded yet
         finally:
             self._mpi.COMM_WORLD.Abort(1)
+
+
+def _refusal(mpi: ModuleType) -> str | None:
+    """Why this thread may not call MPI, if it may not. MPI's own answer would be to end the process."""
+    if not mpi.Is_initialized():
+        return "MPI has not been initialised: leave mpi4py.rc.initialize on, or call MPI.Init_thread first"
+    if mpi.Is_finalized():
+        return "MPI has been finalised, and cannot start again in this process"
+    if mpi.Query_thread() < mpi.THREAD_SERIALIZED and not mpi.Is_thread_main():
+        return "at this thread level, only the thread that initialised MPI may use it"
+    return None
 
 
 def _pieces(array: Array) -> list[slice]:
@@ -177,6 +206,8 @@ def connect() -> World:
             f"init_process_group: it needs mpi4py and an MPI library ({str(error).splitlines()[0]}). "
             "Run pip install 'lazyt[mpi]', and pip install mpich if the machine has no MPI."
         ) from error
+    if refusal := _refusal(MPI):
+        raise DistError(f"init_process_group: {refusal}")
     for name in _LAUNCHED:
         if MPI.COMM_WORLD.Get_size() == 1 and os.environ.get(name, "1") != "1":
             raise DistError(

@@ -1,6 +1,8 @@
 """Checks of the collectives, which every rank runs in one launch. A failure on any rank ends the job."""
 
 import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest import mock
 
@@ -56,6 +58,13 @@ def check_every_dtype_and_operation():
         x = lazyt.tensor(rows[RANK], dtype=dtype)
         dist.broadcast(x, src=1)
         assert x.tolist() == rows[1].tolist()
+
+
+def check_any_byte_but_zero_is_true():
+    for op, expected in (ReduceOp.MIN, True), (ReduceOp.BAND, True), (ReduceOp.BXOR, False):
+        x = lazyt.from_numpy(np.uint8([1 + RANK]).view(bool))
+        dist.all_reduce(x, op)
+        assert x.tolist() == [expected]
 
 
 def check_halves_do_not_overflow_on_the_way_and_nan_wins():
@@ -164,6 +173,43 @@ def check_a_gpu_and_a_cpu_can_talk():
     dist.all_gather_into_tensor(gathered, x)
     dist.all_reduce(x)
     assert (x.device.type, x.tolist(), gathered.tolist()) == (device, [3, 8], [1, 4, 2, 4])
+
+
+def check_threads_take_turns():
+    with ThreadPoolExecutor(1) as other:
+        other.submit(dist.barrier).result()
+        with dist.group.WORLD._meeting("transfer"), pytest.raises(dist.DistError, match="another thread"):
+            other.submit(dist.barrier).result()
+    dist.barrier()
+
+
+def check_a_forked_child_stays_away_from_mpi():
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = os.fork()
+    if child == 0:
+        is_refused = False
+        try:
+            with pytest.raises(dist.DistError, match="forked"):
+                dist.barrier()
+            is_refused = True
+            dist.group.WORLD._world._leave()  # as its exit would
+            dist.group.WORLD._world._abort()  # and an uncaught exception
+        finally:
+            os._exit(not is_refused)
+    assert os.waitpid(child, 0)[1] == 0
+    dist.barrier()
+
+
+def check_a_failed_transfer_is_never_mistaken_for_the_next():
+    world = dist.group.WORLD._world
+    with mock.patch.object(world, "_is_in_step", True):  # both ranks fail alike, so they may go on
+        with (
+            pytest.raises(dist.DistError, match="transfer: MPI failed"),
+            world.collective("transfer", "", 60),
+        ):
+            world.broadcast(np.zeros(1), root=SIZE)
+        with pytest.raises(dist.DistError, match="out of step"):
+            dist.barrier()
 
 
 def check_a_group_can_be_made_again():

@@ -57,6 +57,12 @@ def test_a_process_alone_is_a_group_of_one_that_stays_lazy_and_checks_arguments(
         from pytest import raises
 
         assert dist.is_available() and "mpi4py" not in sys.modules
+        import mpi4py
+        mpi4py.rc.initialize = False
+        raises(dist.DistError, dist.init_process_group).match("MPI has not been initialised")
+        mpi4py.MPI.Init_thread(mpi4py.MPI.THREAD_FUNNELED)
+        from concurrent.futures import ThreadPoolExecutor
+        assert "only the thread" in str(ThreadPoolExecutor().submit(dist.init_process_group).exception())
         os.environ["WORLD_SIZE"] = "2"
         raises(dist.DistError, dist.init_process_group).match("MPI finds this process alone")
         del os.environ["WORLD_SIZE"]
@@ -94,6 +100,9 @@ def test_a_process_alone_is_a_group_of_one_that_stays_lazy_and_checks_arguments(
         raises(lazyt.ShapeError, dist.all_gather_into_tensor, lazyt.ones(3), x).match("must have shape")
         dist.destroy_process_group()
         assert not dist.is_initialized()
+        mpi4py.MPI.Finalize()
+        dist._world.connect.cache_clear()
+        raises(dist.DistError, dist.init_process_group).match("MPI has been finalised")
         """
     )
 
