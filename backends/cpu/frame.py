@@ -138,7 +138,7 @@ class Frame:
         can_mask = not is_scattered and all(map(self.target.can_mask, [8, *itemsizes]))
         # AVX-512's masks cost next to nothing, and a row program has too many loops to compile each twice.
         masks_all = can_mask and self.target.has("avx512bw") and self.schema.form in (Form.ROWS, Form.COLUMNS)
-        may_repeat = is_scattered and self.schema.form in (Form.MAP, Form.SHORT_ROWS)
+        may_repeat = self.schema.form is Form.SHORT_ROWS or (is_scattered and self.schema.form is Form.MAP)
         may_repeat = may_repeat and all(each.is_fresh for each in self.schema.body if each.op is ops.STORE)
         return Sweep(axis, max(2, lanes), can_mask, is_scattered, masks_all, may_repeat)
 
@@ -163,15 +163,13 @@ class Sweep(NamedTuple):
     ) -> None:
         """Call `visit` for each body to emit, with its point and its number among the interleaved."""
         emit = point.emit
-        if self.may_repeat and not self.can_mask:
-            first_single = emit.select(stop - start < self.lanes, start, stop)
-            with emit.loop(start, first_single, self.lanes) as counter:
+        if self.may_repeat:
+            rest = emit.select(stop - start < self.lanes, start, stop)
+            with emit.loop(start, rest, self.lanes) as counter:
                 visit(point.along(self.axis, emit.min(counter, stop - self.lanes), self.lanes), 0)
-            with emit.loop(first_single, stop) as counter:
-                visit(point.along(self.axis, counter, 1), 0)
-            return
+            start = rest
         counts = [interleave] if self.can_mask else list(dict.fromkeys([interleave, 1]))
-        for count in [] if self.masks_all and interleave == 1 else counts:
+        for count in [] if self.may_repeat or (self.masks_all and interleave == 1) else counts:
             step = self.lanes * count
             whole = start + ((stop - start) & -step)
             with emit.loop(start, whole, step) as counter:

@@ -162,8 +162,12 @@ class Multiplier:
                     self._in_panel(into, depth, level, column).store(vector)
 
     def _suits_windows(self, source: int, axis: int) -> bool:
-        op, _, _, strides, _, _ = self.frame.schema.body[source]
-        return op is ops.LOAD and (strides or ())[axis] is Stride.ONE and self.frame.target.has("avx512bw")
+        op, dtype, _, strides, _, _ = self.frame.schema.body[source]
+        return (
+            op is ops.LOAD
+            and (strides or ())[axis] is Stride.ONE
+            and self.frame.target.can_mask(dtype.itemsize)
+        )
 
     def _pack_windows(
         self, matrix: Point, factor: int, load: int, columns: Span, depth: Span, into: Value
@@ -177,22 +181,39 @@ class Multiplier:
             position = Variable(run.first)
             with emit.forever() as leave:
                 first = position.get()
-                column = first + run.shift
-                count = emit.min(
-                    emit.min(run.last - first, self.lanes), self.width - (column & self.width - 1)
-                )
-                mask = emit.vector(I32, range(self.lanes)) < count.to(I32)
-                point = matrix.at(run.outer | depth.first).along(columns.inner, first, self.lanes, mask)
-                start = matrix.at(run.outer | {columns.inner: first}).place(load)
-                target = self._in_panel(into, depth, emit.constant(I64, 0), column)
-                with emit.loop(0, depth.length) as level:
-                    point.places[load] = (
-                        start.at(U8, self._line.at(I64, level).load(I64)),
-                        frozenset(point.counters),
-                    )
-                    target.at(self.element, level * self.width).store(point.value(factor), mask)
+                skipped = (
+                    first + run.shift & self.lanes - 1
+                )  # the lanes of this vector that earlier runs fill
+                count = emit.min(run.last - first, self.lanes - skipped)
+                lanes = emit.vector(I32, range(self.lanes))
+                mask = (lanes >= skipped.to(I32)) & (lanes < (skipped + count).to(I32))
+                point = matrix.at(run.outer | {columns.inner: first - skipped})
+                target = self._in_panel(into, depth, emit.constant(I64, 0), first + run.shift - skipped)
+                for is_whole in (True, False):
+                    with emit.when(count.eq(self.lanes).eq(is_whole)):
+                        self._copy_levels(
+                            point, factor, load, columns, depth, target, None if is_whole else mask
+                        )
                 position.set(first + count)
                 leave.unless(first + count < run.last)
+
+    def _copy_levels(
+        self,
+        origin: Point,
+        factor: int,
+        load: int,
+        columns: Span,
+        depth: Span,
+        into: Value,
+        mask: Value | None,
+    ) -> None:
+        """One vector of columns. A masked store is slow without AVX-512, so this blends instead."""
+        start = origin.place(load)
+        point = origin.at(depth.first).along(columns.inner, origin.counters[columns.inner], self.lanes, mask)
+        with self.emit.loop(0, depth.length) as level:
+            point.places[load] = start.at(U8, self._line.at(I64, level).load(I64)), frozenset(point.counters)
+            place, values = into.at(self.element, level * self.width), point.value(factor)
+            place.store(values if mask is None else self.emit.select(mask, values, place.load(values.type)))
 
     def _pack_transposed(self, matrix: Point, factor: int, columns: Span, depth: Span, into: Value) -> None:
         """For a factor whose memory runs along the depth, as a linear layer's weight does."""
