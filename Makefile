@@ -1,6 +1,9 @@
 # Each target but gpu-check installs what it needs into .venv. ARGS goes to the tool:
 #   make test ARGS="-k softmax"
 #   LAZYT_TEST_SAMPLES=all LAZYT_TEST_GPU=all make test  # every case, where CI takes a seeded share
+#   LAZYT_TEST_GUARDS=1 make test  # with guard pages and poison
+#   make soak ARGS="--programs 2000 --seed 1"
+#   make mutants ARGS="overlap"
 #   make bench ARGS="softmax --engines lazyt torch"
 #   make bench ARGS="--chart docs/performance.svg"
 #   make conformance ARGS="softmax 'special.*' --verbose"
@@ -12,7 +15,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 # Modules are compiled when first imported, and many tests start a new interpreter.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench conformance gpu-check
+.PHONY: demo test lint soak mutants bench conformance gpu-check
 
 demo: $(VENV)/.has-lazyt
 	$(BIN)/lazyt demo
@@ -25,6 +28,12 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p lazyt
 	$(BIN)/lint-imports
+
+soak: $(VENV)/.has-dev
+	PYTHONPATH=tests/support $(BIN)/python -m programs.soak $(ARGS)
+
+mutants: $(VENV)/.has-dev
+	PYTHONPATH=tests/support $(BIN)/python -m mutants $(ARGS)
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
