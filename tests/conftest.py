@@ -8,10 +8,13 @@ from functools import partial
 import pytest
 
 import assembler
+import guards
 import lazyt
 import padding
 import stand_in
 from lazyt.backends.cuda import kernels
+
+_guarding = pytest.MonkeyPatch()
 
 
 def pytest_configure(config):
@@ -19,6 +22,8 @@ def pytest_configure(config):
     for name in {"LAZYT_CACHE_DIR", "LAZYT_TEST_CLAIMS"} - os.environ.keys():
         os.environ[name] = tempfile.mkdtemp(prefix="lazyt-tests-")
         config.add_cleanup(partial(shutil.rmtree, os.environ[name]))
+    if os.environ.get("LAZYT_TEST_GUARDS"):
+        guards.install(_guarding)
     fake = stand_in.ensure()  # before anything looks for the driver
     if fake is not None:
         fake.total_bytes = 16 << 30
@@ -86,6 +91,15 @@ def each_device(request):
     if request.param == "cuda":
         request.getfixturevalue("on_gpu")
     return request.param
+
+
+@pytest.fixture
+def without_guards():
+    """For a test of the very addresses that the pool gives."""
+    _guarding.undo()
+    yield
+    if os.environ.get("LAZYT_TEST_GUARDS"):
+        guards.install(_guarding)
 
 
 @pytest.fixture

@@ -11,12 +11,11 @@ from time import perf_counter
 
 from lazyt.backends.cache.keys import THREAD_POOL
 from lazyt.backends.cpu import kernels, pool
+from lazyt.backends.cpu.cores import MAX_THREADS, default_thread_count
 from lazyt.backends.cpu.frame import SCRATCH_BYTES
 from lazyt.backends.cpu.memory import allocate
 from lazyt.backends.cpu.pool import Shared, Worker
 from lazyt.backends.cpu.target import host
-
-MAX_THREADS = 256
 
 _Pointer = ctypes.c_void_p
 # CPython's own threads and locks work on every platform, and need no GIL.
@@ -29,13 +28,6 @@ _start = ctypes.PYFUNCTYPE(ctypes.c_long, _Pointer, _Pointer)(("PyThread_start_n
 
 def _address(function: object) -> int:
     return ctypes.cast(function, _Pointer).value or 0  # type: ignore[arg-type]
-
-
-def default_thread_count() -> int:
-    """`OMP_NUM_THREADS`, or else the cores that this process may use."""
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(MAX_THREADS, int(asked) if asked.isdecimal() and int(asked) > 0 else cores)
 
 
 class Threads:

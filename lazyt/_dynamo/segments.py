@@ -26,7 +26,7 @@ from lazyt._dynamo.places import Place
 from lazyt._dynamo.table import Call
 from lazyt._ops.generators import default_generator
 from lazyt._tensor import Tensor
-from lazyt.backends.cpu import runtime
+from lazyt.backends.cpu import cores, runtime
 from lazyt.backends.devices import choices
 from lazyt.backends.memory import Memory
 from lazyt.ir import ops
@@ -164,7 +164,7 @@ def pytorch_settings() -> Iterator[None]:
     with evaluation.lock:
         threads, dtype, device = runtime.threads.count, lazyt.get_default_dtype(), choices.default
         try:
-            runtime.threads.count, choices.default = min(torch.get_num_threads(), runtime.MAX_THREADS), CPU
+            runtime.threads.count, choices.default = min(torch.get_num_threads(), cores.MAX_THREADS), CPU
             lazyt.set_default_dtype(DTYPES[torch.get_default_dtype()])
             yield
         finally:

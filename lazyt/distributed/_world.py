@@ -24,6 +24,7 @@ import numpy as np
 
 from lazyt._core.sharing import Array
 from lazyt.backends.cpu import runtime
+from lazyt.backends.cpu.cores import default_thread_count
 from lazyt.ir.errors import LazytError
 
 PIECE_BYTES = 1 << 26  # MPI before 4.0 counts in 32 bits, and a reduction allocates as much again
@@ -127,7 +128,7 @@ class World:
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
         place = self._mpi.Get_processor_name(), cores
         neighbours = self._all.allgather(place).count(place)
-        if "OMP_NUM_THREADS" not in os.environ and runtime.threads.count == runtime.default_thread_count():
+        if "OMP_NUM_THREADS" not in os.environ and runtime.threads.count == default_thread_count():
             runtime.threads.count = max(1, runtime.threads.count // neighbours)
 
     def _fail(self, *error: Any) -> None:

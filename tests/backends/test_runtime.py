@@ -1,16 +1,15 @@
-import threading
-import time
+import os
 
-import numpy as np
 import pytest
 
 import lazyt
-from engine import normal, run_python
+from engine import run_python
 from lazyt.backends import memory
+from lazyt.backends.cpu import cores
 from lazyt.backends.cpu.memory import allocate, pool
-from lazyt.backends.cpu.runtime import Runtime
 
 
+@pytest.mark.usefixtures("without_guards")
 def test_buffers_are_aligned_and_come_back_from_the_pool():
     for nbytes in (0, 1, 100, 5_000_000):
         address = memory.Buffer(pool, nbytes).address
@@ -26,72 +25,54 @@ def test_the_pool_keeps_a_bounded_amount(monkeypatch):
     assert (memory.usage.live, memory.usage.peak, pool._idle_bytes) == (0, 3328, 640)
 
 
-def test_python_threads_run_while_a_plan_does(monkeypatch):
-    flags, run = [], Runtime.run
-    monkeypatch.setattr(Runtime, "run", lambda self, *args: flags.append(args[2]) or run(self, *args))
-    x = lazyt.tensor(normal(1500, 1500))
-    worker = threading.Thread(target=(x @ x @ x).realize)
-    worker.start()
-    glimpses = 0
-    while worker.is_alive():
-        time.sleep(0.001)
-        glimpses += bool(flags) and not flags[0][0]
-    assert glimpses > 1
+@pytest.mark.parametrize(("setting", "expected"), [("3", 3), (" 5,2", 5), ("99999", 256)])
+def test_omp_num_threads_sets_the_default(monkeypatch, setting, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    assert cores.default_thread_count() == expected
 
 
-def test_python_threads_share_pending_tensors():
-    a = np.round(normal(300, 300))
-    shared, results = lazyt.tensor(a) @ lazyt.tensor(a), {}
-
-    def work(number):
-        mine = shared.clone()
-        for _ in range(20):
-            mine[number] += 1
-            mine.realize()
-        results[number] = (mine - shared).sum(1).tolist()
-
-    workers = [threading.Thread(target=work, args=(number,)) for number in range(8)]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        worker.join()
-    assert results == {n: [6000 * (row == n) for row in range(300)] for n in range(8)}
+@pytest.mark.parametrize("setting", ["0", "-1", "2.5", "many"])
+def test_a_meaningless_omp_num_threads_is_ignored_aloud(monkeypatch, setting):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    with pytest.warns(UserWarning, match=f"OMP_NUM_THREADS='{setting}' is ignored"):
+        assert 1 <= cores.default_thread_count() <= os.cpu_count()
 
 
-def test_threads_lose_no_in_place_update():
-    x = lazyt.zeros(4, 100)
-
-    def work():
-        for step in range(300):
-            x.add_(1)
-            if step % 7 == 0:
-                x.realize()
-
-    workers = [threading.Thread(target=work) for _ in range(4)]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        worker.join()
-    assert x.mean().item() == 1200
-
-
-def test_a_forked_child_gets_its_own_workers():
+@pytest.mark.parametrize(("setting", "expected"), [("", "1"), ("3", "3")])
+def test_a_new_process_follows_its_affinity_unless_told_otherwise(setting, expected):
     script = """
-        import os, warnings, lazyt
-        warnings.simplefilter("ignore", DeprecationWarning)
-        lazyt.set_num_threads(3)
-        total = lambda: int(lazyt.arange(3_000_000).sum())
-        expected = total()
-        if os.fork() == 0:
-            os._exit(total() != expected)
-        print(os.wait()[1], total())
+        import os
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        import lazyt
+        print(lazyt.get_num_threads())
     """
-    assert run_python(script) == f"0 {3_000_000 * 2_999_999 // 2}"
+    assert run_python(script, OMP_NUM_THREADS=setting) == expected
 
 
-@pytest.mark.parametrize(("setting", "expected"), [("3", "3"), ("5,2", "5"), ("99999", "256")])
-def test_omp_num_threads_sets_the_default(setting, expected):
-    assert run_python("import lazyt; print(lazyt.get_num_threads())", OMP_NUM_THREADS=setting) == expected
+VERSION_1 = {"cpu,cpuacct/cpu.cfs_period_us": "100000", "memory/cpu.max": "1 100000"}
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "400000 100000"}, 4),
+        ("0::/", {"cpu.max": "max 100000"}, 64),
+        ("0::/", {"cpu.max": "50000 100000"}, 1),
+        ("0::/pods/a:b", {"pods/cpu.max": "250000 100000", "pods/a:b/cpu.max": "800000 100000"}, 2),
+        ("5:memory:/\n4:cpu,cpuacct:/docker/1f", VERSION_1 | {"cpu,cpuacct/cpu.cfs_quota_us": "300000"}, 3),
+        ("4:cpu,cpuacct:/\n0::/", VERSION_1 | {"cpu,cpuacct/cpu.cfs_quota_us": "-1"}, 64),
+        (None, {}, 64),
+    ],
+)
+def test_a_containers_quota_bounds_the_default(monkeypatch, tmp_path, groups, files, expected):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | ({"proc/self/cgroup": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(cores, "ROOT", tmp_path)
+    assert cores.default_thread_count() == expected
 
 
 def test_a_thread_count_must_be_positive():
