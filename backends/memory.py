@@ -117,7 +117,6 @@ class Buffer(Memory):
     __slots__ = ("_capacity", "_pool")
 
     def __init__(self, pool: Pool, nbytes: int) -> None:
-        self._capacity = 0
         # Sixteen capacities per doubling let nearby sizes share blocks, and waste at most 6%.
         grain = max(ALIGNMENT, 1 << nbytes.bit_length() >> 5)
         capacity = -(-nbytes // grain) * grain or ALIGNMENT
@@ -125,5 +124,8 @@ class Buffer(Memory):
         self.is_writable, self._capacity, self._pool = True, capacity, pool
 
     def __del__(self) -> None:
-        if self._capacity:
-            self._pool.give(self._capacity, self.address)
+        try:
+            pool = self._pool
+        except AttributeError:
+            return  # it never got its memory
+        pool.give(self._capacity, self.address)

@@ -21,8 +21,8 @@ class DeviceError(LazytError):
     """A device is unknown, unavailable, or differs between operands."""
 
 
-class OutOfMemoryError(LazytError):
-    """A GPU has no room for a buffer."""
+class OutOfMemoryError(LazytError, MemoryError):
+    """A device has no room for a buffer."""
 
 
 class InternalError(LazytError):

@@ -46,8 +46,12 @@ def literal(number: Number) -> Literal:
 
 TF32 = Literal(str, "tf32")  # marks a matrix product that may round its factors to that format
 
-_structures: dict[tuple[object, ...], int] = {}
 _structure_numbers = itertools.count()
+
+
+@lru_cache(maxsize=1 << 16)  # no number is used again, so a forgotten structure only costs a new plan
+def _structure_number(*structure: object) -> int:
+    return next(_structure_numbers)
 
 
 class Spec:
@@ -91,8 +95,7 @@ class Spec:
         """Equal for specs that differ only in their variables."""
         accesses = tuple([(len(access.layout.shape), access.dtype) for access in self.accesses])
         fixed = tuple([number if number in (0, 1) else None for number in self._numbers])
-        key = (self.op, self.dtype, self.literal, accesses, fixed)
-        return _structures.setdefault(key, next(_structure_numbers))
+        return _structure_number(self.op, self.dtype, self.literal, accesses, fixed)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lazyt.backends.memory import Block, Memory, Pool
+from lazyt.backends.memory import Block, Memory, Pool, usage
+from lazyt.ir.errors import OutOfMemoryError
 from lazyt.ir.layout import Layout
 from lazyt.ir.memory import ALIGNMENT
 
@@ -21,7 +22,12 @@ def allocate(nbytes: int) -> Block:
     # NumPy asks for huge pages from 4 MB up, but only those that lie wholly inside the array can be huge.
     alignment = HUGE_PAGE if nbytes >= HUGE_PAGE else ALIGNMENT
     shift = next(_shifts) if nbytes >= HUGE_PAGE else 0
-    memory = np.empty(nbytes + alignment + shift, np.uint8)
+    try:
+        memory = np.empty(nbytes + alignment + shift, np.uint8)
+    except MemoryError:
+        raise OutOfMemoryError(
+            f"out of memory on the CPU: {nbytes:,} bytes were asked for, and tensors hold {usage.live:,}"
+        ) from None
     return -(-memory.ctypes.data // alignment) * alignment + shift, memory
 
 

@@ -9,10 +9,8 @@ from __future__ import annotations
 
 import weakref
 from dataclasses import dataclass, field
-from operator import attrgetter
 
 from lazyt._core import evaluation
-from lazyt._core.tensor_base import Storage
 from lazyt.backends.memory import usage
 from lazyt.ir import ops
 from lazyt.ir.graph import Graph, Node, linearise
@@ -28,7 +26,6 @@ class _Schedule:
     next_sweep: int = MAX_BYTES // 2  # in bytes ever allocated
     summaries: list[weakref.ref[Node]] = field(default_factory=list)  # nodes much smaller than an input
     next_pruning: int = 1024  # in summaries
-    written: weakref.WeakSet[Storage] | None = None  # since the last step, once a program has steps
 
 
 schedule = _Schedule()
@@ -48,24 +45,6 @@ def watch(summary: Node) -> None:
         _pending_summaries()
 
 
-def note_write(storage: Storage) -> None:
-    """Have the end of the step compute this storage, if it is still alive then."""
-    if schedule.written is not None:
-        schedule.written.add(storage)
-
-
-def end_step(roots: list[Node]) -> None:
-    """Compute `roots`, with all else that the turn of a loop leaves pending: running statistics, a loss.
-
-    Every turn then meets the same graph, and none holds on to the memory of another.
-    """
-    with evaluation.lock:
-        written, schedule.written = schedule.written or (), weakref.WeakSet()
-        states = sorted([storage.node for storage in written], key=attrgetter("serial"))
-        evaluation.compute(roots + [node for node in states if node.inputs])
-        evaluation.compute(_pending_summaries())
-
-
 def enforce(newest: Node) -> None:
     """Compute pending work that has used half the budget, and put off the next look at the rest."""
     now = _clock(newest)
@@ -78,9 +57,14 @@ def enforce(newest: Node) -> None:
     if usage.total > schedule.next_sweep:
         with evaluation.lock:
             schedule.next_sweep = usage.total + MAX_BYTES // 2
-            summaries = _pending_summaries()
-            if _pinned_bytes(linearise(summaries)) > MAX_BYTES // 2:
-                evaluation.compute(summaries)
+            if _pinned_bytes(linearise(_pending_summaries())) > MAX_BYTES // 2:
+                compute_summaries()
+
+
+def compute_summaries() -> None:
+    with evaluation.lock:
+        if not evaluation.attempt(_pending_summaries()):
+            schedule.summaries = []  # or one that is too large would stop every later attempt
 
 
 def _pending_summaries() -> list[Node]:

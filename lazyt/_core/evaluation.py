@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -19,6 +20,7 @@ from lazyt.backends.interface import Launch, Plan
 from lazyt.backends.memory import Memory
 from lazyt.ir import ops
 from lazyt.ir.device import CPU, Device
+from lazyt.ir.errors import OutOfMemoryError
 from lazyt.ir.graph import Graph, Node, Spec, linearise
 from lazyt.ir.program import Role
 
@@ -63,6 +65,14 @@ def compute(roots: Sequence[Node]) -> list[Check]:
         return failures
 
 
+def attempt(roots: Sequence[Node]) -> bool:
+    """Compute what nobody has asked for yet. If memory is short it stays pending, and this returns False."""
+    with contextlib.suppress(OutOfMemoryError):
+        compute(roots)
+        return True
+    return False
+
+
 def settle(checks: Sequence[Check], roots: Sequence[Node] = ()) -> list[Check]:
     """Compute the checks' facts in one plan with `roots`, and return the checks not known to have passed."""
     with lock:
@@ -78,7 +88,18 @@ def settle(checks: Sequence[Check], roots: Sequence[Node] = ()) -> list[Check]:
 
 
 def _evaluate(roots: list[Node], device: Device) -> None:
-    graph, roles = survey(roots)
+    try:
+        return _run_graph(*survey(roots), device)
+    except OutOfMemoryError:
+        pass  # perhaps for a value that was only worth storing
+    graph = linearise(roots)
+    roles = held_outside(graph)
+    for node in roots:
+        roles[graph.positions[node]] = _WANTED
+    return _run_graph(graph, roles, device)
+
+
+def _run_graph(graph: Graph, roles: bytearray, device: Device) -> None:
     backend, nodes = backends[device], graph.nodes
     snapshot = Snapshot.of(graph, roles, device) if watchers else None
     bound = plans.bind(graph, roles, backend, snapshot)

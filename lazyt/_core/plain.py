@@ -10,7 +10,7 @@ from collections.abc import Callable
 from sys import _getframe
 from typing import Any
 
-from lazyt._core import budget, promotion, switches
+from lazyt._core import budget, promotion, switches, turns
 from lazyt._core.budget import BYTES_PER_TICK, MAX_NODES, schedule
 from lazyt._core.recording import plain_bytes, thread
 from lazyt._core.sites import PACKAGES, user_site
@@ -110,7 +110,7 @@ def plain_map(op: Op, otherwise: Callable[[Any, Any], Any], depth: int) -> Calla
         if due < now or usage.total > schedule.next_sweep:
             budget.enforce(node)
         if spec.size == 1:
-            budget.note_write(storage)
+            turns.note_write(storage)
         return result
 
     return apply

@@ -23,8 +23,12 @@ from lazyt.ir.graph import Graph, Spec
 from lazyt.ir.symbolic import Tape
 
 MAX_VARIANTS = 16
+# Plans keep their kernels loaded, at two memory maps each, and a process may have some 65,000 maps.
+MAX_KERNELS = 1 << 13
+NODES_PER_KERNEL = 16  # take as much memory as one
 
 _spec, _structure, _variables = attrgetter("spec"), attrgetter("structure"), attrgetter("variables")
+_kernels_held = 0
 
 
 def bind(graph: Graph, roles: Sequence[int], backend: Backend, snapshot: Snapshot | None) -> Bound:
@@ -72,7 +76,19 @@ def make_plan(
 ) -> Plan:
     counters.plans_built += 1
     values = program.from_graph(specs, wiring, roles, tape.symbol)
-    return backend.plan(pipeline.schedule(values, backend is backends[CPU]), tape)
+    schedule = pipeline.schedule(values, backend is backends[CPU])
+    _make_room(len({kernel.schema for kernel in schedule.kernels}) + len(specs) // NODES_PER_KERNEL)
+    return backend.plan(schedule, tape)
+
+
+def _make_room(kernels: int) -> None:
+    """Forget all plans once they may hold too much. Those still in use are soon made again."""
+    global _kernels_held
+    _kernels_held += kernels
+    if _kernels_held > MAX_KERNELS:
+        _bound.cache_clear()
+        _variants.cache_clear()
+        _kernels_held = kernels
 
 
 @lru_cache(maxsize=1024)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from lazyt._core import foreign, promotion, transfers
+from lazyt._core import evaluation, foreign, promotion, transfers
 from lazyt._core.checks import Check
 from lazyt._core.counted import Counted, bounded, lift
 from lazyt._core.promotion import POINT, Signature, check_size, number_spec
@@ -414,11 +414,13 @@ def checked(result: Tensor, failed: Tensor, error: Callable[..., Exception], *de
     check = Check([read(fact) for fact in facts], [fact.dtype for fact in facts], error)
     source = read(result)
     # A node of its own, since another storage may share `source`.
-    if source.inputs and source.spec.op.kind is not ops.Kind.WRITE:
-        node = add_node(source.spec, (*source.inputs,))
-    elif source.spec.size:
-        node = add_node(source.spec.copy, (source,))
-    else:
-        node = Node(source.spec, (), source.data, source.device)
+    with evaluation.lock:  # a plan that computes `source` may be overwriting its inputs
+        evaluation.finish_commit()
+        if source.inputs and source.spec.op.kind is not ops.Kind.WRITE:
+            node = add_node(source.spec, (*source.inputs,))
+        elif source.spec.size:
+            node = add_node(source.spec.copy, (source,))
+        else:
+            node = Node(source.spec, (), source.data, source.device)
     node.checks = source.checks | read(failed).checks | {check}
     return taped(record(node, result._access, (result,)), ops.COPY, result)

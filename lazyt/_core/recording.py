@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import lazyt
-from lazyt._core import budget, evaluation, switches
+from lazyt._core import budget, evaluation, switches, turns
 from lazyt._core.checks import MAX_CHECKS, MAX_FAILURES, condensed, outstanding, raise_first, wait_for_checks
 from lazyt._core.sites import user_site
 from lazyt._core.tensor_base import Storage, TensorBase
@@ -117,7 +117,8 @@ def _note_reader(source: Node, reader: Node) -> None:
         return
     readers = source.readers or []
     if len(readers) >= 16 and len(readers).bit_count() == 1:  # at each doubling
-        readers = list(map(weakref.ref, source.pending_readers()))
+        with evaluation.lock:  # no reader may be kept alive past a plan that overwrites its inputs
+            readers = list(map(weakref.ref, source.pending_readers()))
     readers.append(weakref.ref(reader))
     source.readers = readers
 
@@ -141,7 +142,7 @@ def record(node: Node, access: Access, operands: Iterable[TensorBase]) -> Tensor
                 evaluation.compute([node])  # a later change from outside must not show in the result
         _bound_pending_work(node)
         if node.spec.size == 1:  # a loss or a running total, which a loop may keep
-            budget.note_write(storage)
+            turns.note_write(storage)
     return new_tensor(storage, access)
 
 
@@ -150,8 +151,8 @@ def rebind(tensor: TensorBase, node: Node) -> None:
     if node.site is None:
         node.site = user_site(3)
     if thread.trace is None:
+        turns.note_write(tensor._storage)
         tensor._storage.node = node
-        budget.note_write(tensor._storage)
         _bound_pending_work(node)
     else:
         thread.trace.write(tensor._storage, node)

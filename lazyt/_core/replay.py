@@ -263,7 +263,7 @@ def _claim(storage: Storage, claimed: list[tuple[Storage, Node]]) -> _Reuse:
             raise LazytError("jit: the function writes to a tensor that shares a read-only array")
         return _Reuse.OWN_RESULT
     if storage.node.readers:
-        evaluation.compute(storage.node.pending_readers())
+        evaluation.attempt(storage.node.pending_readers())
     claimed.append((storage, storage.node))
     storage.node = BEING_WRITTEN
     return _Reuse.ANY if getrefcount(claimed[-1][1]) <= 2 else _Reuse.NONE  # `claimed`'s and the call's own

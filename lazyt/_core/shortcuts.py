@@ -7,6 +7,7 @@ buffer that it replaces. Nothing is left to commit after such a run, so it costs
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from sys import getrefcount
 from typing import Any
 
@@ -113,17 +114,17 @@ class Shortcut:
 
     def _write(self, storages: list[Storage], addresses: list[float]) -> bool:
         """Run, unless something else holds a written value. Then its node can stand for the new one."""
-        claimed: list[tuple[Storage, Node]] = []
+        claimed: list[tuple[Storage, str, Node]] = []
+        restoring = starmap(setattr, claimed)
         try:
             for number in self.replay.written:
                 storage = storages[number]
-                claimed.append((storage, storage.node))
+                claimed.append((storage, "node", storage.node))
                 storage.node = BEING_WRITTEN
-                if (storage.outside and storage.is_shared) or getrefcount(claimed[-1][1]) > 2:
+                if (storage.outside and storage.is_shared) or getrefcount(claimed[-1][2]) > 2:
                     return False
-                claimed[-1][1].serial = next_serial()
+                claimed[-1][2].serial = next_serial()
             self._rerun.run(addresses)
         finally:
-            for storage, node in claimed:
-                storage.node = node
+            list(restoring)  # Ctrl-C could split a loop, but not this
         return True

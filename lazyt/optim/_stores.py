@@ -6,7 +6,7 @@ import operator
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
-from lazyt._core import evaluation, primitives, writes
+from lazyt._core import evaluation, primitives, turns, writes
 from lazyt._core.checks import Check, outstanding
 from lazyt._core.promotion import POINT
 from lazyt._core.recording import is_outside_memory, new_tensor, read
@@ -40,8 +40,9 @@ class Writer:
     def __init__(self, name: str, gradients: list[Tensor]) -> None:
         self._name = name
         checks = evaluation.checks_behind(map(read, gradients))
-        # A failed write that has yet to run counts too: momentum would follow the zeros that it leaves.
-        flags = {check.facts[0]: None for check in checks if check.facts[0].inputs or not check.raises_once}
+        # A failed write of this turn counts too: momentum would follow the zeros that it leaves.
+        spoiling = [check for check in checks if turns.is_of_this_turn(check.serial) or not check.raises_once]
+        flags = dict.fromkeys(check.facts[0] for check in spoiling)
         failures = [new_tensor(Storage(flag), Access(POINT, dtypes.bool)) for flag in flags]
         self._failed: Tensor | None = reduce(operator.or_, failures) if failures else None
         # All writes share one report of each check. A GPU's stay unread, and many would force a wait.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lazyt._autograd.attributes import RemovableHandle
-from lazyt._core import budget, state, tape
+from lazyt._core import state, tape, turns
 from lazyt._core.foreign import type_name
 from lazyt._core.realize import realize
 from lazyt._core.recording import is_tracing, read
@@ -43,6 +43,7 @@ class Optimizer:
         name = type(self).__name__
         if isinstance(params, TensorBase):
             raise TypeError(f"{name}: params must be an iterable of tensors or dicts, not one tensor")
+        turns.expect()
         self.defaults = defaults
         self.state: defaultdict[Any, Any] = defaultdict(dict)
         self.param_groups: list[dict[str, Any]] = []
@@ -174,11 +175,12 @@ class Optimizer:
         numbers = {name: each for name, each in vars(self).items() if isinstance(each, int | float)}
         return numbers | {"_is_stepping": None}
 
+    def _gradients(self) -> list[Tensor]:
+        return [gradient for each in self._parameters() if (gradient := each.grad) is not None]
+
     def _end_step(self) -> None:
-        parameters = self._parameters()
-        written = [*parameters, *_tensors_in(self.state)]
-        gradients = [gradient for each in parameters if (gradient := each.grad) is not None]
-        budget.end_step([read(each) for each in written + gradients])
+        written = [*self._parameters(), *_tensors_in(self.state)]
+        turns.end_step([read(each) for each in written + self._gradients()])
         realize(*written)  # all is computed by now: this raises the data errors
 
 
@@ -195,6 +197,8 @@ def _as_step(update: Callable[..., Any], guards_itself: bool) -> Callable[..., A
         args = (self, *args)
         for hook in before:
             args, kwargs = hook(self, args, kwargs) or (args, kwargs)
+        if not is_tracing():
+            turns.begin_step([each._storage for each in self._gradients()])
         self._is_stepping = True
         try:
             result = update(*args, **kwargs)
