@@ -3,7 +3,7 @@
 The caller publishes a phase by setting `REMAINING`. Any thread claims a task by counting that down; the phase
 cannot end before a claimed task does, so its description is stable for whoever holds one. The caller works
 too, so a plan finishes even if no worker ever wakes. A worker spins briefly after its last task, and then
-sleeps on a lock.
+sleeps on a lock. The atomic operations also finish any stores that went past the cache.
 """
 
 from __future__ import annotations
@@ -72,14 +72,16 @@ def _pointer(record: Value, field: Value | int) -> Value:
 def _pause(emit: Function, target: CpuTarget) -> None:
     if target.is_x86:
         emit.call_void("llvm.x86.sse2.pause", [])
-    else:
-        emit.call_void("llvm.aarch64.hint", [emit.constant(I32, 1)])
+    else:  # Arm's `yield` takes no time
+        emit.call_void("llvm.aarch64.isb", [emit.constant(I32, 15)])
 
 
-def _claim_tasks(emit: Function, shared: Value, scratch: Value) -> None:
+def _claim_tasks(emit: Function, target: CpuTarget, shared: Value, scratch: Value) -> None:
     with emit.forever() as leave:
         remaining = shared.at(I64, Shared.REMAINING).atomic("add", -1)
         leave.unless(remaining > 0)
+        if not target.is_x86:  # another thread may just have linked the kernel: this drops stale instructions
+            _pause(emit, target)
         task = _get(shared, Shared.TASKS) - remaining
         call = [_pointer(shared, Shared.WORDS), _pointer(shared, Shared.TABLE), _get(shared, Shared.PHASE)]
         emit.call_void(_pointer(shared, Shared.KERNEL), [*call, task, scratch])
@@ -104,7 +106,7 @@ def _run(emit: Function, target: CpuTarget) -> None:
                 shared.at(I64, Shared.FINISHED).atomic("xchg", 0)
                 shared.at(I64, Shared.REMAINING).atomic("xchg", tasks)
                 _wake(emit, shared, emit.min(helpers, tasks - 1))
-                _claim_tasks(emit, shared, scratch)
+                _claim_tasks(emit, target, shared, scratch)
                 _await_tasks(emit, target, shared, tasks)
     has_finished.store(emit.constant(I64, 1))
 
@@ -134,7 +136,7 @@ def _work(emit: Function, target: CpuTarget) -> None:
     with emit.forever():
         is_allowed = _get(worker, Worker.NUMBER) < shared.at(I64, Shared.HELPERS).atomic_load()
         with emit.when(is_allowed & (shared.at(I64, Shared.REMAINING).atomic_load() > 0)):
-            _claim_tasks(emit, shared, _pointer(worker, Worker.SCRATCH))
+            _claim_tasks(emit, target, shared, _pointer(worker, Worker.SCRATCH))
             spins.set(0)
         _pause(emit, target)
         spins.set(spins.get() + 1)
