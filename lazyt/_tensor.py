@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from lazyt._core import dlpack, plain
+from lazyt._core import dlpack, tensor_base
 from lazyt._core.counted import Counted
 from lazyt._core.primitives import Operand
 from lazyt._core.tensor_base import TensorBase
@@ -181,10 +181,10 @@ class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering, Gradie
     __format__ = printing.formatted
 
 
-plain.tensor_type = Tensor
-
-
 class CountedTensor(Counted, Tensor):
     """A `Tensor` until one of its sizes is needed: see `lazyt._core.counted`."""
 
     __slots__ = ()
+
+
+tensor_base.tensor_type, tensor_base.counted_type = Tensor, CountedTensor

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-import lazyt
-from lazyt._core import evaluation, recording, tape
+from lazyt._core import evaluation, recording, tape, tensor_base
+from lazyt._core.realize import realize
 from lazyt._core.steps import Step
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.ir import layout
@@ -37,7 +37,7 @@ class Bounded(NamedTuple):
     source: object  # equal for lengths that are known to be equal
 
     def tensor(self) -> Tensor:
-        result = object.__new__(lazyt._tensor.CountedTensor)
+        result: Tensor = object.__new__(tensor_base.counted_type)
         result._base = cast(Any, self)
         return result
 
@@ -49,8 +49,8 @@ class Counted(TensorBase):
 
     @property
     def _parts(self) -> tuple[TensorBase, ...]:
-        parts = cast(Bounded, self._base)
-        return parts.padded, parts.length
+        parts = cast("Bounded | None", self._base)  # another thread may just have read the count
+        return (parts.padded, parts.length) if parts else (self,)
 
     @property
     def _access(self) -> Access:  # type: ignore[override]
@@ -88,9 +88,8 @@ def _is_being_traced(parts: Bounded) -> bool:
 
 def bounded(operand: object) -> Bounded | None:
     """The parts of a tensor whose count is still pending, and None for anything else."""
-    if not isinstance(operand, Counted):
+    if not isinstance(operand, Counted) or not (parts := cast("Bounded | None", operand._base)):
         return None
-    parts = cast(Bounded, operand._base)
     if recording.is_tracing() and not _is_being_traced(parts):
         _resolve(operand)  # a replay must find a captured tensor in its final storage
         return None
@@ -104,7 +103,7 @@ def _resolve(tensor: Counted) -> TensorBase:
             with recording.untraced(not _is_being_traced(parts)), tape.Recording(True):
                 exact = _trimmed(parts)
             plain: TensorBase = tensor
-            plain.__class__ = lazyt.Tensor
+            plain.__class__ = tensor_base.tensor_type
             plain._storage, plain._access, plain._base, plain._step = (
                 exact._storage,
                 exact._access,
@@ -121,7 +120,7 @@ def _trimmed(parts: Bounded) -> Tensor:
             "jit: this operation needs the size of a mask's selection, which a trace cannot read. Under jit "
             "a selection can be returned, reduced, or combined elementwise with others by the same mask."
         )
-    lazyt.realize(padded, length)  # as one plan, which can share their work
+    realize(padded, length)  # as one plan, which can share their work
     whole, count = padded._access.layout, length.item()
     used = padded.narrow(axis, 0, count)
     target = layout.dense(used._access.layout.shape, whole.memory_order())

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from lazyt._core import plain, recording, state, switches, tape, writes
+from lazyt._core import recording, state, switches, tape, tensor_base, writes
 from lazyt._core.foreign import refuse_pytorch
 from lazyt._core.nesting import Outline, plain_values, put_together, take_apart
 from lazyt._core.promotion import default_float
@@ -128,7 +128,7 @@ class Jitted:
             tape.mode.is_enabled,
         )
         self.calls += 1
-        accesses = [each._access for each in args if type(each) is plain.tensor_type]
+        accesses = [each._access for each in args if type(each) is tensor_base.tensor_type]
         key = (settings, threads.count, *accesses) if len(accesses) == len(args) and not kwargs else None
         if (shortcut := self._shortcuts.get(key)) and (results := shortcut.run(args)) is not DECLINED:
             self.latest = shortcut.replay
@@ -293,15 +293,7 @@ def _describe(call: Call) -> list[object]:
             parts += tensor._storage.device, offset * dtype.itemsize % 16
         if tensor._storage.is_tracked:
             step = tape.step_of(tensor) or tensor._step
-            parts += (
-                step
-                and (
-                    type(step) is Leaf,
-                    step.requires_grad,
-                    *(step.hooks or ()),
-                    *getattr(step, "afterwards", ()),
-                ),
-            )
+            parts.append(step and (type(step) is Leaf, step.requires_grad, *step.hook_keys()))
     return parts
 
 

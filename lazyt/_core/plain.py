@@ -10,7 +10,7 @@ from collections.abc import Callable
 from sys import _getframe
 from typing import Any
 
-from lazyt._core import budget, promotion, switches, turns
+from lazyt._core import budget, promotion, switches, tensor_base, turns
 from lazyt._core.budget import BYTES_PER_TICK, MAX_NODES, schedule
 from lazyt._core.recording import plain_bytes, thread
 from lazyt._core.sites import PACKAGES, user_site
@@ -28,7 +28,6 @@ EXACT = 1 << 53  # integers below this are floats too
 # The result's spec, a number's, the result's access, and the most bytes that a plain input has.
 _Recipe = tuple[Spec, Spec | None, Access, int]
 _new = object.__new__
-tensor_type: Any = None  # `Tensor`, once it is defined
 
 
 def _recipe(op: Op, first: Access, second: Any) -> _Recipe | None:
@@ -49,6 +48,7 @@ def plain_map(op: Op, otherwise: Callable[[Any, Any], Any], depth: int) -> Calla
     is_unary = op.arity == 1
 
     def apply(a: Any, b: Any) -> Any:
+        tensor_type = tensor_base.tensor_type
         if type(a) is not tensor_type or thread.trace is not None or switches.is_eager:
             return otherwise(a, b)
         storage, kind = a._storage, type(b)

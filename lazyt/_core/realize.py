@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lazyt._core import evaluation, plain
+from lazyt._core import evaluation, tensor_base
 from lazyt._core.checks import raise_first
 from lazyt._core.foreign import type_name
 from lazyt._core.recording import BEING_WRITTEN, is_tracing, read
@@ -22,7 +22,7 @@ def realize(*tensors: TensorBase) -> None:
     Inside `jit` this is left to the replay.
     """
     for each in tensors:
-        node = each._storage.node if type(each) is plain.tensor_type else BEING_WRITTEN
+        node = each._storage.node if type(each) is tensor_base.tensor_type else BEING_WRITTEN
         if node.data is None or node.spec.op is not ops.BUFFER or node.checks:
             break
     else:

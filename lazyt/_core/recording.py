@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import lazyt
-from lazyt._core import budget, evaluation, switches, turns
+from lazyt._core import budget, evaluation, switches, tensor_base, turns
 from lazyt._core.checks import MAX_CHECKS, MAX_FAILURES, condensed, outstanding, raise_first, wait_for_checks
 from lazyt._core.sites import user_site
 from lazyt._core.tensor_base import Storage, TensorBase
@@ -124,7 +123,7 @@ def _note_reader(source: Node, reader: Node) -> None:
 
 
 def new_tensor(storage: Storage, access: Access, base: TensorBase | None = None) -> Tensor:
-    tensor = object.__new__(lazyt.Tensor)
+    tensor: Tensor = object.__new__(tensor_base.tensor_type)
     tensor._storage, tensor._access, tensor._base, tensor._step = storage, access, base, None
     if thread.trace is not None:
         thread.trace.note(tensor)

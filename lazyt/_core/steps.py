@@ -39,6 +39,9 @@ class Step:
         self.is_spent = False  # a backward pass has let go of what it saved
         self.is_overwritten = False  # which tells a trace's twin of the tensor to follow its base
 
+    def hook_keys(self) -> list[object]:
+        return [*(self.hooks or ())]
+
     def name(self) -> str:
         return f"{type(self).__name__}Backward"
 
@@ -64,6 +67,9 @@ class Leaf(Step):
         self.requires_grad, self.keeps_grad = requires_grad, True
         self.afterwards: dict[object, Callable[[], None]] = {}  # run once `.grad` has changed
         self.successor: Leaf | None = None
+
+    def hook_keys(self) -> list[object]:
+        return [*(self.hooks or ()), *self.afterwards]
 
     def following(self, access: Access, device: Device) -> Leaf:
         """The leaf for the same tensor once it has moved. Earlier graphs address the old places."""

@@ -16,6 +16,10 @@ from lazyt.ir.graph import Access, Node
 MAX_RANK = 64
 MAX_ELEMENTS = 1 << 56  # keeps every byte offset within an int64
 
+# `Tensor` and its subclass for pending counts. Their methods import this package, so they are filled in.
+tensor_type: Any = None
+counted_type: Any = None
+
 
 class Size(tuple[int, ...]):
     """A tensor's shape."""
@@ -85,8 +89,7 @@ class TensorBase:
         step, base = self._step, self._base
         if step is None:
             return None if base is None else base._step
-        hooks = [*(step.hooks or ()), *getattr(step, "afterwards", ())]
-        return step, step.requires_grad, hooks, None if base is None else base._step
+        return step, step.requires_grad, step.hook_keys(), None if base is None else base._step
 
     @property
     def dtype(self) -> DType:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
-from lazyt._core import plain, primitives
+from lazyt._core import primitives, tensor_base
 from lazyt._core.counted import Bounded, bounded
 from lazyt._core.primitives import elementwise
 from lazyt._ops import arguments, forms
@@ -124,7 +124,7 @@ def checked_fold(
 ) -> Fold:
     """For the reductions that take any dimensions."""
     if (
-        type(input) is plain.tensor_type
+        type(input) is tensor_base.tensor_type
         and not aliases
         and type(keepdim) is bool
         and (dim is None or type(dim) is int)

@@ -92,6 +92,10 @@ def entr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return composite("entr", forms.TO_FLOAT, _entr, input, out=out)
 
 
-@tape.derivative(x=lambda g, x: g * -(log(x) + ONE))
+def _entr_gradient(g: Tensor, x: Tensor) -> Tensor:
+    return g * -(log(x) + ONE)
+
+
+@tape.derivative(x=_entr_gradient)
 def _entr(x: Tensor) -> Tensor:
     return where(x < ZERO, literal(-math.inf), where(x == ZERO, ZERO, -x * log(x)))

@@ -38,13 +38,21 @@ def _below_peak(input: Tensor, fold: Fold) -> Tensor:
     return x - fold(ops.AMAX, x)
 
 
-@derivative(input=lambda g, y, fold: widen(y) * (widen(g) - fold(ops.SUM, widen(g) * widen(y))))
+def _softmax_gradient(g: Tensor, y: Tensor, fold: Fold) -> Tensor:
+    return widen(y) * (widen(g) - fold(ops.SUM, widen(g) * widen(y)))
+
+
+@derivative(input=_softmax_gradient)
 def _softmax(input: Tensor, fold: Fold) -> Tensor:
     powers = elementwise(ops.EXP, _below_peak(input, fold))
     return contiguous_result(powers * reciprocal(fold(ops.SUM, powers)), input.dtype)
 
 
-@derivative(input=lambda g, y, fold: widen(g) - widen(y).exp() * fold(ops.SUM, widen(g)))
+def _log_softmax_gradient(g: Tensor, y: Tensor, fold: Fold) -> Tensor:
+    return widen(g) - widen(y).exp() * fold(ops.SUM, widen(g))
+
+
+@derivative(input=_log_softmax_gradient)
 def _log_softmax(input: Tensor, fold: Fold) -> Tensor:
     shifted = _below_peak(input, fold)
     return contiguous_result(shifted - fold(ops.SUM, shifted.exp()).log(), input.dtype)

@@ -75,6 +75,20 @@ def test_threads_build_on_pending_tensors_that_others_are_computing(all_threads)
         same(y, b)
 
 
+def test_threads_share_a_selection_whose_count_one_of_them_reads(all_threads):
+    x, expected = lazyt.tensor(A), A[A > 0]
+    for _ in range(400 if IS_EXHAUSTIVE else 25):
+        chosen, start = x[x > 0], threading.Barrier(THREADS)
+
+        def work(number, chosen=chosen, start=start):
+            start.wait()
+            for _ in range(20 * number):
+                assert (chosen.dtype, chosen.ndim) == (lazyt.float32, 1)
+            return (chosen * 2).sum().item() if number % 2 else len(chosen)
+
+        assert all_threads(work) == [len(expected), 2 * expected.sum()] * (THREADS // 2)
+
+
 def test_a_checked_copy_does_not_read_inputs_that_a_running_plan_overwrites(monkeypatch):
     x, failed, results, run = lazyt.tensor(A) + 1, lazyt.tensor(False), [], Runtime.run
     other = threading.Thread(target=lambda: results.append(primitives.checked(x, failed, ValueError)))

@@ -104,10 +104,11 @@ def _of_scores(
 # The scores are computed again, so only one layer's are ever in memory. Equal values are computed once.
 @derivative(
     query=lambda g, y, query, key, value, scale, bias, factor: (
-        _of_scores(g, y, query, key, value, scale, bias, factor) @ widen(key) * scale
+        matrix_product(NAME, _of_scores(g, y, query, key, value, scale, bias, factor), widen(key)) * scale
     ),
     key=lambda g, y, query, key, value, scale, bias, factor: (
-        _of_scores(g, y, query, key, value, scale, bias, factor).mT @ widen(query) * scale
+        matrix_product(NAME, _of_scores(g, y, query, key, value, scale, bias, factor).mT, widen(query))
+        * scale
     ),
     value=lambda g, query, key, scale, bias, factor: (weights(query, key, scale, bias) * factor).mT @ g,
     bias=_of_scores,
