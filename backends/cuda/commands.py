@@ -14,6 +14,7 @@ from itertools import chain, islice, starmap
 from typing import Any
 
 from lazyt.backends.cuda.bindings import checked, failure, initialise
+from lazyt.ir.errors import DeviceError
 
 Command = tuple[Any, ...]  # an entry point and its arguments
 DONE = [0]  # the receipt of commands that the driver has all taken
@@ -47,4 +48,5 @@ def issue(commands: Sequence[Command], receipt: list[int], subjects: Sequence[ob
     if receipt != DONE:
         number = len(commands) - 1 - operator.length_hint(rest)
         subject = f" of {subjects[number]}" if subjects else ""
-        raise failure(f"{commands[number][0].__name__}{subject}", initialise().CUresult(receipt[0]))
+        error = failure(f"{commands[number][0].__name__}{subject}", initialise().CUresult(receipt[0]))
+        raise DeviceError(str(error))  # an OutOfMemoryError would say that nothing has changed

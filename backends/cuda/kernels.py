@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from lazyt.backends import cache as disk
+from lazyt.backends import interrupts
 from lazyt.backends.counters import note_load
 from lazyt.backends.cuda import attention, gemm, maps, rows, scans, scatters, sorts
 from lazyt.backends.cuda.driver import Context, Function
@@ -86,6 +87,7 @@ def _machine(target: GpuTarget) -> Any:
     return new_machine(TRIPLE, target.name, target.isa)
 
 
+@interrupts.deferred()
 def compile_ptx(text: str, target: GpuTarget) -> str:
     return str(_machine(target).emit_assembly(prepare(text, _machine(target))))
 

@@ -121,7 +121,7 @@ def test_errors_without_a_group(monkeypatch):
         dist.init_process_group(timeout=timedelta())
     monkeypatch.setitem(sys.modules, "mpi4py", None)
     assert not dist.is_available()
-    with pytest.raises(ImportError, match=r"pip install 'lazyt\[mpi\]'"):
+    with pytest.raises(ImportError, match="pip install mpi4py"):
         dist.init_process_group()
 
 
