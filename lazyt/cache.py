@@ -1,7 +1,7 @@
 """Inspect and manage the compile cache. `lazyt cache ...` does the same from a shell.
 
-A bad argument or setting is a `ValueError`, a bad key or archive a `LazytError`, and a folder or file that
-cannot be used an `OSError`.
+A bad argument or setting is a `TypeError` or `ValueError`, a bad key or archive a `LazytError`, and a folder
+or file that cannot be used an `OSError`.
 """
 
 from __future__ import annotations
@@ -18,12 +18,14 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from lazyt._ops.signatures import typed
 from lazyt.backends.cache import eviction, files, inventory, settings, store
 from lazyt.backends.cache.inventory import Examined, Status
 from lazyt.backends.cache.keys import THREAD_POOL
 from lazyt.ir.errors import LazytError
 
 __all__ = ["Entry", "Info", "clear", "diff", "export", "import_", "info", "list", "prune", "show", "verify"]
+__dir__ = __all__.copy  # not the imports
 
 _Order = Literal["last_used", "bytes", "compile_ms", "key", "target"]
 _Stage = Literal["kernels", "llvm", "asm", "ptx"]
@@ -80,6 +82,7 @@ def info() -> Info:
     )
 
 
+@typed
 def list(
     *, sort: _Order = "last_used", target: str = "", contains: str = "", status: Status | None = None
 ) -> builtins.list[Entry]:
@@ -99,12 +102,14 @@ def list(
     return sorted(chosen, key=attrgetter(sort), reverse=sort not in ("key", "target"))
 
 
+@typed
 def show(key: str, stage: _Stage = "kernels") -> str:
     """An entry's schema, LLVM IR, assembly or PTX. Any unique prefix of its key will do."""
     _check_choice("stage", stage, _Stage)
     return _text(inventory.find(settings.folder(), key), stage)
 
 
+@typed
 def diff(first: str, second: str, stage: _Stage = "kernels") -> str:
     """The fields in which two entries differ, and a unified diff of their text at a stage."""
     from difflib import unified_diff
@@ -125,6 +130,7 @@ def verify() -> builtins.list[Entry]:
     return _entries(each for each in _everything() if each.status in ("damaged", "untrusted"))
 
 
+@typed
 def prune(
     *,
     max_size: int | str | None = None,
@@ -159,6 +165,7 @@ def clear() -> builtins.list[Entry]:
     return [*present.values()]
 
 
+@typed
 def export(path: str | os.PathLike[str], *, target: str = "") -> builtins.list[Entry]:
     """Write this version's entries to an archive, and return them. `target` chooses as in `list`."""
     from lazyt.backends.cache import archives
@@ -169,6 +176,7 @@ def export(path: str | os.PathLike[str], *, target: str = "") -> builtins.list[E
     return _entries(archives.pack(path, chosen))
 
 
+@typed
 def import_(path: str | os.PathLike[str]) -> builtins.list[Entry]:
     """Add an archive's entries, and return them. They are executable code: import only what you trust."""
     from lazyt.backends.cache import archives

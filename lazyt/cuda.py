@@ -42,6 +42,7 @@ __all__ = [
     "set_device",
     "synchronize",
 ]
+__dir__ = __all__.copy  # not the imports
 
 BFloat16Tensor = tensor_type("cuda", dtypes.bfloat16)
 BoolTensor = tensor_type("cuda", dtypes.bool)

@@ -2,6 +2,7 @@
 
 from lazyt._autograd import attributes
 from lazyt._ops import copies
+from lazyt._ops.signatures import typed
 
 
 class Gradients:
@@ -16,7 +17,7 @@ class Gradients:
 
     backward = attributes.backward
     detach_ = attributes.detach_
-    register_hook = attributes.register_hook
-    register_post_accumulate_grad_hook = attributes.register_post_accumulate_grad_hook
+    register_hook = typed(attributes.register_hook)
+    register_post_accumulate_grad_hook = typed(attributes.register_post_accumulate_grad_hook)
     requires_grad_ = attributes.requires_grad_
     retain_grad = attributes.retain_grad

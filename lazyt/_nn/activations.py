@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lazyt._nn.layer import Layer, Place, Unary, blank, settings
 from lazyt._ops import arguments
+from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.ir.dtypes import DType
 from lazyt.nn import functional as F
@@ -98,6 +99,7 @@ class PReLU(Layer):
 
     _settings = ("num_parameters",)
 
+    @typed
     def __init__(
         self, num_parameters: int = 1, init: float = 0.25, device: Place = None, dtype: DType | None = None
     ) -> None:
@@ -167,7 +169,7 @@ class Softmax2d(Layer):
     """`Softmax` over the channels of an image or a batch of them."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.ndim not in (3, 4):
+        if len(arguments.layout_of("Softmax2d", input).shape) not in (3, 4):
             raise ValueError(f"Softmax2d: expected 3 or 4 dimensions, but got {arguments.describe(input)}")
         return F.softmax(input, -3)
 

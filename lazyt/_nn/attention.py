@@ -6,6 +6,8 @@ from typing import Any
 
 from lazyt._nn.layer import Layer, Place, blank
 from lazyt._nn.linear import Linear
+from lazyt._ops import arguments
+from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.ir.dtypes import DType
 from lazyt.nn import functional as F
@@ -23,6 +25,7 @@ class NonDynamicallyQuantizableLinear(Linear):
 class MultiheadAttention(Layer):
     """Projects queries, keys and values, attends in `num_heads` parts, and projects the result."""
 
+    @typed
     def __init__(
         self,
         embed_dim: int,
@@ -82,6 +85,7 @@ class MultiheadAttention(Layer):
         is_causal: bool = False,
     ) -> tuple[Tensor, Any]:
         """The result, and the attention weights or None. True in a mask forbids a position."""
+        arguments.tensors("MultiheadAttention", query, key, value)
         is_turned = self.batch_first and query.ndim == 3
         if is_turned:  # operands that are one tensor stay so, which lets them share a product
             turned = {id(each): each.transpose(0, 1) for each in (query, key, value)}

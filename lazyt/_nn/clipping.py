@@ -9,6 +9,9 @@ from collections.abc import Iterable
 
 import lazyt
 from lazyt._core import tape
+from lazyt._ops import arguments
+from lazyt._ops.arguments import shown
+from lazyt._ops.signatures import explained
 from lazyt._tensor import Tensor
 from lazyt.ir.errors import LazytError
 
@@ -16,13 +19,16 @@ Tensors = Tensor | Iterable[Tensor]
 
 
 def _listed(tensors: Tensors) -> list[Tensor]:
-    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+    given = [tensors] if isinstance(tensors, Tensor) else list(tensors)
+    arguments.tensors("get_total_norm", *given)
+    return given
 
 
 def _gradients(parameters: Tensors) -> list[Tensor]:
     return [gradient for each in _listed(parameters) if (gradient := each.grad) is not None]
 
 
+@explained
 def get_total_norm(
     tensors: Tensors,
     norm_type: float | str = 2.0,
@@ -30,14 +36,22 @@ def get_total_norm(
     foreach: bool | None = None,
 ) -> Tensor:
     """The norm of all the tensors as one vector. Only `error_if_nonfinite` waits for its value."""
-    given, order = _listed(tensors), float(norm_type)
+    try:
+        order = float(norm_type)
+    except ValueError:
+        raise ValueError(
+            f"get_total_norm: norm_type must be a number or 'inf', not {shown(norm_type)}"
+        ) from None
+    given = _listed(tensors)
     if not given:
         return lazyt.tensor(0.0)
     with tape.Recording(False):
         norms = [lazyt.linalg.vector_norm(each, order).to(given[0].device) for each in given]
         total = lazyt.linalg.vector_norm(lazyt.stack(norms), order)
     if error_if_nonfinite and not math.isfinite(total.item()):
-        raise LazytError(f"the total norm of order {order} is non-finite, so the gradients cannot be clipped")
+        raise LazytError(
+            f"get_total_norm: the norm of order {order} is non-finite, so the gradients cannot be clipped"
+        )
     return total
 
 
@@ -48,6 +62,7 @@ def _scale(gradients: list[Tensor], max_norm: float, total_norm: Tensor) -> None
             gradient.mul_(factor.to(gradient.device))
 
 
+@explained
 def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
@@ -55,6 +70,7 @@ def clip_grads_with_norm_(
     _scale(_gradients(parameters), max_norm, total_norm)
 
 
+@explained
 def clip_grad_norm_(
     parameters: Tensors,
     max_norm: float,
@@ -72,6 +88,7 @@ def clip_grad_norm_(
     return total
 
 
+@explained
 def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Clamp every gradient to within `clip_value` of zero."""
     with tape.Recording(False):

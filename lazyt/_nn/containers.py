@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
@@ -9,12 +10,18 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 from lazyt._nn.module import Module
 from lazyt._nn.parameter import Parameter
+from lazyt._ops import arguments
 from lazyt._ops.arguments import type_name
+from lazyt._ops.signatures import explained, typed
 from lazyt._tensor import Tensor
 
 __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 Item = TypeVar("Item")
+
+
+def _position(name: str, index: Any) -> int:
+    return int(index) if isinstance(index, bool) else arguments.integer(name, "an index", index)
 
 
 class _Container(Module, Generic[Item]):
@@ -33,7 +40,7 @@ class _Container(Module, Generic[Item]):
 class _List(_Container[Item]):
     def _name(self, index: int) -> str:
         names = list(self._entries())
-        if not -len(names) <= (index := operator.index(index)) < len(names):
+        if not -len(names) <= (index := _position(self._get_name(), index)) < len(names):
             raise IndexError(f"{self._get_name()}: index {index} is out of range for {len(names)} items")
         return names[index]
 
@@ -54,12 +61,14 @@ class _List(_Container[Item]):
             return self._part(list(self._entries().items())[index])
         return self._entries()[self._name(index)]
 
+    @explained
     def __setitem__(self, index: int, item: Item) -> None:
         self._put(self._name(index), item)
 
+    @explained
     def __delitem__(self, index: int | slice) -> None:
         items = list(self)
-        del items[index]
+        del items[index if isinstance(index, slice) else list(self._entries()).index(self._name(index))]
         self._renumber(items)
 
     def __iter__(self) -> Iterator[Item]:
@@ -84,17 +93,20 @@ class _List(_Container[Item]):
 
 
 class _Modules(_List[Module]):
+    @explained
     def __add__(self, other: Iterable[Module]) -> Self:
         return self._part([]).extend([*self, *other])
 
+    @explained
     def insert(self, index: int, module: Module) -> Self:
         """Put `module` before the one at `index`, and number them all again."""
         self._require_member_kind(str(index), module, Module, "child module")
         modules = list(self)
-        modules.insert(index, module)
+        modules.insert(_position(self._get_name(), index), module)
         self._renumber(modules)
         return self
 
+    @explained
     def pop(self, key: int | slice) -> Module:
         """Remove and return what is at `key`."""
         removed = self[key]
@@ -105,6 +117,7 @@ class _Modules(_List[Module]):
 class Sequential(_Modules):
     """Calls its modules in turn. One dict in place of the modules gives them names."""
 
+    @typed
     def __init__(self, *args: Module | Mapping[str, Module]) -> None:
         named: Any = args[0].items() if len(args) == 1 and isinstance(args[0], Mapping) else enumerate(args)
         for name, module in named:
@@ -113,9 +126,11 @@ class Sequential(_Modules):
     def _part(self, entries: list[tuple[str, Module]]) -> Self:
         return self.__class__(dict(entries))
 
+    @explained
     def __mul__(self, count: int) -> Sequential:
         if operator.index(count) <= 0:
             raise ValueError(f"Sequential: can be repeated only a positive number of times, not {count}")
+        arguments.at_most("Sequential", len(self) * count, "layers", arguments.MAX_STEPS)
         return Sequential(*list(self) * count)
 
     __rmul__ = __mul__
@@ -129,6 +144,7 @@ class Sequential(_Modules):
 class ModuleList(_Modules):
     """A list whose modules are registered."""
 
+    @typed
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         self.extend(() if modules is None else modules)
 
@@ -144,9 +160,11 @@ class _Dict(_Container[Item]):
     def __getitem__(self, key: str) -> Item:
         return self._entries()[key]
 
+    @explained
     def __setitem__(self, key: str, item: Item) -> None:
         self._put(key, item)
 
+    @explained
     def __delitem__(self, key: str) -> None:
         if key not in self:
             raise KeyError(key)
@@ -167,6 +185,7 @@ class _Dict(_Container[Item]):
     def items(self) -> ItemsView[str, Item]:
         return self._entries().items()
 
+    @explained
     def pop(self, key: str) -> Item:
         """Remove and return the item under `key`."""
         item = self[key]
@@ -180,13 +199,23 @@ class _Dict(_Container[Item]):
 
     def update(self, items: Mapping[str, Item] | Iterable[tuple[str, Item]]) -> None:
         """Add or replace items, from a mapping or from pairs."""
-        for key, item in dict(items).items():
+        try:
+            pairs = dict(items)
+        except (TypeError, ValueError) as error:
+            if error.__traceback__ and error.__traceback__.tb_next and inspect.isgenerator(items):
+                raise  # from the user's own code
+            expected = "a dict, or pairs of a name and an item"
+            raise type(error)(
+                f"{self._get_name()}: expected {expected}, but got {arguments.shown(items)}"
+            ) from None
+        for key, item in pairs.items():
             self[key] = item
 
 
 class ModuleDict(_Dict[Module]):
     """A dict whose modules are registered."""
 
+    @typed
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
         self.update(() if modules is None else modules)
 
@@ -227,6 +256,7 @@ class _OfParameters(_Container[Any]):
 class ParameterList(_OfParameters, _List[Any]):
     """A list whose tensors are registered as parameters."""
 
+    @typed
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         self._names = {}
         self.extend(() if values is None else values)
@@ -235,6 +265,7 @@ class ParameterList(_OfParameters, _List[Any]):
 class ParameterDict(_OfParameters, _Dict[Any]):
     """A dict whose tensors are registered as parameters."""
 
+    @typed
     def __init__(self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] | None = None) -> None:
         self._names = {}
         self.update(() if parameters is None else parameters)
@@ -246,10 +277,12 @@ class ParameterDict(_OfParameters, _Dict[Any]):
         """Add or replace items. As in PyTorch, those of a plain dict come in the order of their keys."""
         super().update(sorted(items.items()) if items.__class__ is dict else items)
 
+    @explained
     def get(self, key: str, default: Any = None) -> Any:
         """The item under `key`, or `default`."""
         return self._entries().get(key, default)
 
+    @explained
     def setdefault(self, key: str, default: Any = None) -> Any:
         """The item under `key`, which becomes `default` if there is none."""
         if key not in self:

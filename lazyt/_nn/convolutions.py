@@ -7,9 +7,12 @@ from typing import Any, ClassVar
 
 from lazyt._nn.layer import Place, Sizes, spread
 from lazyt._nn.linear import Weighted
-from lazyt._ops import arguments
+from lazyt._ops import annotated, arguments
+from lazyt._ops.nn.windows import per_dimension
+from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.ir.dtypes import DType
+from lazyt.ir.errors import ShapeError
 from lazyt.nn import functional as F
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
@@ -50,7 +53,11 @@ class _ConvNd(Weighted):
 
     def _reaches(self) -> list[int]:
         """How far the window's last element lies from its first."""
-        return [step * (size - 1) for step, size in zip(self.dilation, self.kernel_size, strict=True)]
+        name, rank = self._get_name(), self._rank
+        steps, sizes = (
+            per_dimension(name, role, getattr(self, role), rank) for role in ("dilation", "kernel_size")
+        )
+        return [step * (size - 1) for step, size in zip(steps, sizes, strict=True)]
 
     def extra_repr(self) -> str:
         zeros, ones = (0,) * self._rank, (1,) * self._rank
@@ -65,6 +72,7 @@ class _ConvNd(Weighted):
 class _Conv(_ConvNd):
     transposed = False
 
+    @typed
     def __init__(
         self,
         in_channels: int,
@@ -102,6 +110,7 @@ class _ConvTranspose(_ConvNd):
     transposed = True
     _settings = ("stride", "padding", "groups", "dilation")
 
+    @typed
     def __init__(
         self,
         in_channels: int,
@@ -126,14 +135,23 @@ class _ConvTranspose(_ConvNd):
     def _padding_for(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
         name, rank = self._get_name(), self._rank
         arguments.tensors(name, input)
+        annotated.require(name, "output_size", output_size, Sequence[int])
+        if input.ndim - rank not in (1, 2):
+            raise ShapeError(
+                f"{name}: expected {rank + 1} or {rank + 2} dimensions, not {arguments.describe(input)}"
+            )
         if len(output_size) not in (rank, input.ndim):
             raise ValueError(
-                f"{name}: output_size needs {rank} or {input.ndim} sizes, not {tuple(output_size)}"
+                f"{name}: output_size needs {rank} or {input.ndim} sizes, not {arguments.shown(output_size)}"
             )
-        axes = zip(input.shape[-rank:], self.stride, self.padding, self._reaches(), strict=True)
+        output_size = arguments.integers(name, "output_size", *output_size)
+        strides, padding = (
+            per_dimension(name, role, getattr(self, role), rank) for role in ("stride", "padding")
+        )
+        axes = zip(input.shape[-rank:], strides, padding, self._reaches(), strict=True)
         least = [(size - 1) * stride - 2 * padding + reach + 1 for size, stride, padding, reach in axes]
         extra = tuple(wanted - size for wanted, size in zip(output_size[-rank:], least, strict=True))
-        if not all(0 <= each < stride for each, stride in zip(extra, self.stride, strict=True)):
+        if not all(0 <= each < stride for each, stride in zip(extra, strides, strict=True)):
             raise ValueError(
                 f"{name}: output_size {tuple(output_size)} must exceed {least} by less than {self.stride}"
             )

@@ -9,12 +9,13 @@ from typing import Any, ClassVar, TypeAlias, TypeVar, dataclass_transform
 from lazyt._nn.module import Module
 from lazyt._nn.parameter import Parameter
 from lazyt._ops import creation
+from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
 
-Place: TypeAlias = "str | int | Device | None"
-Sizes: TypeAlias = "int | tuple[int, ...] | list[int]"
+Place: TypeAlias = str | int | Device | None
+Sizes: TypeAlias = int | Iterable[int]
 Thin = TypeVar("Thin", bound="Layer")
 
 
@@ -70,6 +71,7 @@ class Unary(Layer):
 def settings(cls: type[Thin]) -> type[Thin]:
     """Make the class's annotations its constructor's arguments, and its `_settings`."""
     dataclasses.dataclass(cls, eq=False, repr=False, match_args=False)
+    cls.__init__ = typed(cls.__init__)  # type: ignore[method-assign]
     cls._settings = tuple(field.name for field in dataclasses.fields(cls))  # type: ignore[arg-type]
     # A default would hide a buffer of that name, and tools that walk dataclasses should leave a layer whole.
     for name in (*cls._settings, "__dataclass_fields__", "__dataclass_params__"):

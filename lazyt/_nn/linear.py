@@ -8,6 +8,7 @@ from typing import Self
 from lazyt._nn.layer import Layer, Place, blank
 from lazyt._nn.parameter import Parameter
 from lazyt._ops.arguments import describe
+from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.ir.dtypes import DType
 from lazyt.nn import functional as F
@@ -48,6 +49,7 @@ class Linear(Weighted):
 
     _settings = ("in_features", "out_features")
 
+    @typed
     def __init__(
         self,
         in_features: int,
@@ -68,6 +70,7 @@ class Bilinear(Weighted):
 
     _settings = ("in1_features", "in2_features", "out_features")
 
+    @typed
     def __init__(
         self,
         in1_features: int,
@@ -127,6 +130,7 @@ class Embedding(_Table):
     _function = F.embedding
     _settings = ("padding_idx", "max_norm", "norm_type", "scale_grad_by_freq", "sparse")
 
+    @typed
     def __init__(
         self,
         num_embeddings: int,
@@ -147,6 +151,7 @@ class Embedding(_Table):
         self.weight.requires_grad_(not _freeze)
 
     @classmethod
+    @typed
     def from_pretrained(
         cls,
         embeddings: Tensor,
@@ -178,6 +183,7 @@ class EmbeddingBag(_Table):
     _function = F.embedding_bag
     _settings = (*Embedding._settings, "mode", "include_last_offset")
 
+    @typed
     def __init__(
         self,
         num_embeddings: int,
@@ -199,6 +205,7 @@ class EmbeddingBag(_Table):
         self.weight.requires_grad_()
 
     @classmethod
+    @typed
     def from_pretrained(
         cls,
         embeddings: Tensor,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 
 from lazyt._nn.layer import Layer, settings
+from lazyt._ops.arguments import warn
 from lazyt._tensor import Tensor
 from lazyt.nn import functional as F
 
@@ -53,7 +53,7 @@ class _Loss(Layer):
             self.reduction = "none" if reduce is False else "sum" if average is False else "mean"
             vars(self).update(dict.fromkeys(_DEPRECATED))
             message = f"size_average and reduce are deprecated: pass reduction={self.reduction!r}"
-            warnings.warn(message, stacklevel=3)
+            warn(self._get_name(), message)
 
 
 class _AgainstTarget(_Loss):

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from lazyt._nn.parameter import Buffer, Parameter
 from lazyt._nn.standing import Registry, Standing
-from lazyt._ops.arguments import type_name
+from lazyt._ops.arguments import shown, truth, type_name
+from lazyt._ops.signatures import explained, typed
 from lazyt._tensor import Tensor
 
 if TYPE_CHECKING:
@@ -96,23 +97,24 @@ class Members:
                 holder.pop(name, None)
         self._non_persistent_buffers_set.discard(name)
 
-    @staticmethod
-    def _require_member_kind(name: str, value: object, kind: type, role: str) -> None:
+    def _require_member_kind(self, name: str, value: object, kind: type, role: str) -> None:
         if value is not None and not isinstance(value, kind):
             expected = "Module" if kind is Members else kind.__name__
             raise TypeError(
-                f"cannot assign {type_name(value)} as {role} {name!r}: expected a {expected} or None"
+                f"{type(self).__name__}: cannot assign {type_name(value)} as {role} {name!r}: "
+                f"expected a {expected} or None"
             )
 
     def _register_member(
         self, registry: Registry[Any], name: str, value: object, kind: type, role: str
     ) -> None:
+        owner = type(self).__name__
         if not isinstance(name, str):
-            raise TypeError(f"a {role}'s name must be a string, but got {type_name(name)}")
+            raise TypeError(f"{owner}: a {role}'s name must be a string, but got {type_name(name)}")
         if not name or "." in name:
-            raise KeyError(f"a {role}'s name cannot be empty or contain '.', but got {name!r}")
+            raise KeyError(f"{owner}: a {role}'s name cannot be empty or contain '.', but got {name!r}")
         if name not in registry and hasattr(self, name):
-            raise KeyError(f"attribute {name!r} already exists")
+            raise KeyError(f"{owner}: attribute {name!r} already exists")
         self._require_member_kind(name, value, kind, role)
         registry[name] = value
 
@@ -120,6 +122,7 @@ class Members:
         """Add a parameter. None reserves the name, and is left out of every listing."""
         self._register_member(self._parameters, name, param, Parameter, "parameter")
 
+    @explained
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that moves with the module, and if `persistent` is saved with it."""
         self._register_member(self._buffers, name, tensor, Tensor, "buffer")
@@ -134,20 +137,22 @@ class Members:
 
     register_module = add_module
 
+    @explained
     def get_submodule(self, target: str) -> Module:
         """The module at a dotted path."""
-        module = cast("Module", self)
+        module: Any = self
         for name in target.split(".") if target else ():
-            module = getattr(module, name)
+            module = getattr(module, name, None)
             if not isinstance(module, Members):
                 raise AttributeError(f"get_submodule: {name!r} in {target!r} is not a module")
-        return module
+        return cast("Module", module)
 
+    @explained
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put `module` at a dotted path. With `strict`, one must be there already."""
         if not target or not isinstance(module, Members):
             raise ValueError(
-                f"set_submodule: expected a path and a module, but got {target!r} and {module!r}"
+                f"set_submodule: expected a path and a module, but got {shown(target)} and {shown(module)}"
             )
         path, _, name = target.rpartition(".")
         parent = self.get_submodule(path)
@@ -155,13 +160,15 @@ class Members:
             parent.get_submodule(name)
         setattr(parent, name, module)
 
+    @explained
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a dotted path."""
         path, _, name = target.rpartition(".")
-        if not isinstance(parameter := getattr(self.get_submodule(path), name), Parameter):
+        if not isinstance(parameter := getattr(self.get_submodule(path), name, None), Parameter):
             raise AttributeError(f"get_parameter: {target!r} is not a parameter")
         return parameter
 
+    @explained
     def get_buffer(self, target: str) -> Tensor:
         """The buffer at a dotted path."""
         path, _, name = target.rpartition(".")
@@ -190,6 +197,9 @@ class Members:
         self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
         """This module and all below it, parents first, with their dotted paths."""
+        if not (isinstance(memo, set | None) and isinstance(prefix, str)):
+            raise TypeError(f"named_modules: expected a set and a prefix, but got {shown((memo, prefix))}")
+        remove_duplicate = truth("named_modules", "remove_duplicate", remove_duplicate)
         memo, module = set() if memo is None else memo, cast("Module", self)
         if module not in memo:
             if remove_duplicate:
@@ -199,6 +209,7 @@ class Members:
                 if child is not None:
                     yield from child.named_modules(memo, _dotted(prefix, name), remove_duplicate)
 
+    @typed
     def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """This module and all below it, parents first."""
         return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
@@ -214,6 +225,7 @@ class Members:
                     seen[id(tensor)] = tensor
                     yield _dotted(path, name), tensor
 
+    @typed
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
@@ -224,6 +236,7 @@ class Members:
         """Each parameter once."""
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
+    @typed
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:

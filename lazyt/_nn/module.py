@@ -10,6 +10,7 @@ from lazyt._core import tape
 from lazyt._nn.hooks import Hook, call_with_hooks
 from lazyt._nn.states import Stateful
 from lazyt._ops import arguments, compiling, creation
+from lazyt._ops.signatures import explained, typed
 from lazyt._tensor import Tensor
 from lazyt.ir import dtypes, ops
 from lazyt.ir.device import Device
@@ -49,7 +50,7 @@ class Module(Stateful):
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and in every submodule."""
         if not isinstance(mode, bool):
-            raise ValueError(f"train: mode must be True or False, but got {mode!r}")
+            raise ValueError(f"train: mode must be True or False, but got {arguments.shown(mode)}")
         self.training = mode
         for child in self.children():
             child.train(mode)
@@ -59,12 +60,14 @@ class Module(Stateful):
         """`train(False)`."""
         return self.train(False)
 
+    @typed
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Freeze or thaw every parameter."""
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
 
+    @explained
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop every parameter's gradient, or fill it with zeros."""
         for parameter in self.parameters():
@@ -73,6 +76,7 @@ class Module(Stateful):
             elif (gradient := parameter.grad) is not None:
                 (gradient.detach_() if gradient.requires_grad else gradient).zero_()
 
+    @explained
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` with every submodule, children first, and then with this one."""
         for child in self.children():
@@ -88,12 +92,14 @@ class Module(Stateful):
         self._standing.guard()
         return hook.add_to(self._standing.hooks)
 
+    @typed
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> RemovableHandle:
         """Call `hook(module, args)`, or `hook(module, args, kwargs)`, which may return other arguments."""
         return self._add_call_hook(Hook("call", hook, prepend, with_kwargs))
 
+    @typed
     def register_forward_hook(
         self,
         hook: Callable[..., Any],
@@ -108,12 +114,14 @@ class Module(Stateful):
         """
         return self._add_call_hook(Hook("return", hook, prepend, with_kwargs, always_call))
 
+    @typed
     def register_full_backward_pre_hook(
         self, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(module, grad_output)`, which may return other gradients for the results."""
         return self._add_call_hook(Hook("backward", hook, prepend))
 
+    @typed
     def register_full_backward_hook(self, hook: Callable[..., Any], prepend: bool = False) -> RemovableHandle:
         """Call `hook(module, grad_input, grad_output)`, which may return other gradients for the inputs."""
         return self._add_call_hook(Hook("gradients", hook, prepend))
@@ -146,6 +154,7 @@ class Module(Stateful):
 
         return self._apply(convert)
 
+    @explained
     def to_empty(self, *, device: str | int | Device | None, recurse: bool = True) -> Self:
         """Move to `device` without the values."""
         return self._apply(lambda tensor: creation.empty_like(tensor, device=device), recurse)

@@ -9,6 +9,7 @@ from lazyt._core import tape
 from lazyt._nn.layer import Layer, Place, Sizes, Unary, blank, settings, spread
 from lazyt._nn.parameter import Parameter
 from lazyt._ops import arguments, creation
+from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.ir import dtypes
 from lazyt.ir.dtypes import DType
@@ -53,6 +54,7 @@ class _Affine(Layer):
 class LayerNorm(_Affine):
     """Standardises over the last dimensions, which have `normalized_shape`."""
 
+    @typed
     def __init__(
         self,
         normalized_shape: Sizes,
@@ -80,6 +82,7 @@ class RMSNorm(_Affine):
 
     _text = "{normalized_shape}, eps={eps}, elementwise_affine={elementwise_affine}"
 
+    @typed
     def __init__(
         self,
         normalized_shape: Sizes,
@@ -99,6 +102,7 @@ class RMSNorm(_Affine):
 class GroupNorm(_Affine):
     """Standardises each group of channels of each sample."""
 
+    @typed
     def __init__(
         self,
         num_groups: int,
@@ -110,7 +114,7 @@ class GroupNorm(_Affine):
         *,
         bias: bool = True,
     ) -> None:
-        if num_channels % num_groups:
+        if not num_groups or num_channels % num_groups:
             raise ValueError(f"GroupNorm: {num_groups} groups do not divide {num_channels} channels")
         self.num_groups, self.num_channels, self.eps, self.affine = num_groups, num_channels, eps, affine
         self._allocate([num_channels], device, dtype, weight=affine, bias=affine and bias)
@@ -142,6 +146,7 @@ class _NormBase(_Affine):
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
 
+    @typed
     def __init__(
         self,
         num_features: int,
@@ -222,6 +227,7 @@ class _BatchNorm(_NormBase):
 
 
 class _InstanceNorm(_NormBase):
+    @typed
     def __init__(
         self,
         num_features: int,

@@ -52,6 +52,7 @@ class Parameter(_Marked):
     __module__ = "lazyt.nn.parameter"
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        arguments.flag(cls.__name__, "requires_grad", requires_grad)
         return _rebuilt(cls, data, requires_grad)  # type: ignore[arg-type]
 
     def __repr__(self) -> str:
@@ -65,6 +66,7 @@ class Buffer(_Marked):
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
+        persistent = arguments.truth(cls.__name__, "persistent", persistent)
         buffer = _alias_as(cls, data)
         buffer.persistent, buffer.requires_grad = persistent, data is not None and data.requires_grad
         return buffer

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import lazyt
 from lazyt._nn.layer import Layer, Place, blank
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe
+from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import ShapeError
@@ -90,6 +90,7 @@ class _Recurrent(Layer):
 class RNNCellBase(_Recurrent):
     """One step of a recurrence."""
 
+    @typed
     def __init__(
         self,
         input_size: int,
@@ -99,6 +100,8 @@ class RNNCellBase(_Recurrent):
         device: Place = None,
         dtype: DType | None = None,
     ) -> None:
+        if num_chunks not in _GATES.values():
+            raise ValueError(f"{self._get_name()}: num_chunks must be 1, 3 or 4, not {num_chunks}")
         self.mode = next(mode for mode, gates in _GATES.items() if gates == num_chunks)
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
         self._allocate("", input_size, hidden_size, device, dtype)
@@ -116,6 +119,7 @@ class RNNCellBase(_Recurrent):
 class RNNCell(RNNCellBase):
     """One step of `RNN`."""
 
+    @typed
     def __init__(
         self,
         input_size: int,
@@ -138,6 +142,7 @@ class RNNCell(RNNCellBase):
 class GRUCell(RNNCellBase):
     """One step of `GRU`."""
 
+    @typed
     def __init__(
         self,
         input_size: int,
@@ -155,6 +160,7 @@ class GRUCell(RNNCellBase):
 class LSTMCell(RNNCellBase):
     """One step of `LSTM`."""
 
+    @typed
     def __init__(
         self,
         input_size: int,
@@ -173,6 +179,7 @@ class LSTMCell(RNNCellBase):
 class RNNBase(_Recurrent):
     """Layers of recurrences over a sequence, in one direction or both."""
 
+    @typed
     def __init__(
         self,
         mode: str,
@@ -194,10 +201,11 @@ class RNNBase(_Recurrent):
             raise ValueError(f"{name}: dropout must be between 0 and 1, but got {dropout}")
         if min(input_size, hidden_size, num_layers) <= 0:
             raise ValueError(f"{name}: sizes must be positive, but got {input_size, hidden_size, num_layers}")
+        arguments.at_most(name, num_layers, "layers", arguments.MAX_STEPS)
         if not 0 <= proj_size < hidden_size:
             raise ValueError(f"{name}: proj_size must be from 0 to below {hidden_size}, but got {proj_size}")
         if dropout and num_layers == 1:
-            warnings.warn(f"{name}: dropout acts between layers, but there is only one", stacklevel=3)
+            arguments.warn(name, "dropout acts between layers, but there is only one")
         self.mode, self.input_size, self.hidden_size, self.proj_size = (
             mode,
             input_size,
@@ -205,11 +213,11 @@ class RNNBase(_Recurrent):
             proj_size,
         )
         self.num_layers, self.bias, self.batch_first = num_layers, bias, batch_first
-        self.dropout, self.bidirectional = float(dropout), bidirectional
+        self.dropout, self.bidirectional = float(dropout), bool(bidirectional)
         outputs = proj_size or hidden_size
         for layer in range(num_layers):
             for suffix in self._suffixes(layer):
-                inputs = outputs * (1 + bidirectional) if layer else input_size
+                inputs = outputs * (1 + self.bidirectional) if layer else input_size
                 self._allocate(suffix, inputs, outputs, device, dtype)
                 if proj_size:
                     self.register_parameter(
@@ -274,6 +282,7 @@ class RNNBase(_Recurrent):
 class RNN(RNNBase):
     """Elman's network: the state is `tanh` or `relu` of a linear function of itself and the input."""
 
+    @typed
     def __init__(
         self,
         input_size: int,
@@ -295,6 +304,7 @@ class RNN(RNNBase):
 class GRU(RNNBase):
     """Gated recurrent units."""
 
+    @typed
     def __init__(
         self,
         input_size: int,
@@ -314,6 +324,7 @@ class GRU(RNNBase):
 class LSTM(RNNBase):
     """Long short-term memory. Its state is a pair, and `proj_size` projects the hidden half to that size."""
 
+    @typed
     def __init__(
         self,
         input_size: int,

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from lazyt._nn.layer import Layer, Sizes, Unary, settings, spread
+from lazyt._ops import annotated, views
+from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.nn import functional as F
 
@@ -66,7 +68,7 @@ class Unflatten(Layer):
     unflattened_size: Sequence[int]
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.unflatten(self.dim, self.unflattened_size)
+        return views.unflatten(input, self.dim, self.unflattened_size)
 
 
 @settings
@@ -128,8 +130,10 @@ class Upsample(Unary):
     recompute_scale_factor: bool | None = None
 
     def __post_init__(self) -> None:
-        if (factor := self.scale_factor) is not None:
-            self.scale_factor = tuple(map(float, factor)) if isinstance(factor, Sequence) else float(factor)
+        factor: Any = self.scale_factor
+        if factor is not None:
+            is_single = annotated.suits(factor, float)
+            self.scale_factor = float(factor) if is_single else tuple(map(float, factor))
 
     def extra_repr(self) -> str:
         return f"{self._listed('size' if self.scale_factor is None else 'scale_factor')}, mode={self.mode!r}"
@@ -159,6 +163,7 @@ class _Pad(Layer):
     _text = "{padding}"
     value: float | None = None
 
+    @typed
     def __init__(self, padding: Sizes) -> None:
         self.padding: tuple[int, ...] = spread(padding, 2 * self._rank)
 
@@ -169,6 +174,7 @@ class _Pad(Layer):
 class _ConstantPad(_Pad):
     _mode, _text = "constant", "padding={padding}, value={value}"
 
+    @typed
     def __init__(self, padding: Sizes, value: float) -> None:
         super().__init__(padding)
         self.value = value

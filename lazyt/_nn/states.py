@@ -12,7 +12,9 @@ from lazyt._core import foreign, tape
 from lazyt._nn.hooks import Hook, hooks_at
 from lazyt._nn.members import Members
 from lazyt._nn.parameter import Parameter
+from lazyt._ops import annotated
 from lazyt._ops.arguments import type_name
+from lazyt._ops.signatures import explained, typed
 from lazyt._tensor import Tensor
 from lazyt.ir.errors import LazytError
 
@@ -51,22 +53,27 @@ class Stateful(Members):
             if tensor is not None and name not in self._non_persistent_buffers_set:
                 yield name, tensor
 
+    @typed
     def register_state_dict_pre_hook(self, hook: Callable[..., None]) -> RemovableHandle:
         """Call `hook(module, prefix, keep_vars)` before the module is saved."""
         return Hook("save", hook).add_to(self._state_hooks)
 
+    @typed
     def register_state_dict_post_hook(self, hook: Callable[..., None]) -> RemovableHandle:
         """Call `hook(module, state_dict, prefix, local_metadata)`, which may edit the dict, afterwards."""
         return Hook("saved", hook).add_to(self._state_hooks)
 
+    @typed
     def register_load_state_dict_pre_hook(self, hook: Callable[..., None]) -> RemovableHandle:
         """Call `hook` with the module and the arguments of `_load_from_state_dict`, before that."""
         return Hook("load", hook).add_to(self._state_hooks)
 
+    @typed
     def register_load_state_dict_post_hook(self, hook: Callable[..., None]) -> RemovableHandle:
         """Call `hook(module, incompatible_keys)`, which may edit those, once its children are loaded."""
         return Hook("loaded", hook).add_to(self._state_hooks)
 
+    @explained
     def state_dict(
         self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
@@ -88,6 +95,7 @@ class Stateful(Members):
         if self._overrides_stateful("get_extra_state"):
             destination[prefix + _EXTRA] = self.get_extra_state()
 
+    @typed
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
@@ -95,8 +103,8 @@ class Stateful(Members):
 
         With `strict`, the keys must be exactly those of `state_dict()`.
         """
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(f"load_state_dict: expected a mapping, but got {type_name(state_dict)}")
+        for key in state_dict:
+            annotated.require("load_state_dict", "a key", key, str)
         keys, errors = IncompatibleKeys([], []), list[str]()
         with ExitStack() as undo:
             self._load_module_tree(

@@ -14,8 +14,9 @@ from lazyt._nn.layer import Layer, Place
 from lazyt._nn.linear import Linear
 from lazyt._nn.module import Module
 from lazyt._nn.norms import LayerNorm
-from lazyt._ops import creation
+from lazyt._ops import arguments, creation
 from lazyt._ops.arguments import describe
+from lazyt._ops.signatures import explained, typed
 from lazyt._tensor import Tensor
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import LazytError, ShapeError
@@ -38,6 +39,7 @@ class _Block(Layer):
 
     _attentions: ClassVar[tuple[str, ...]]
 
+    @typed
     def __init__(
         self,
         d_model: int,
@@ -108,6 +110,7 @@ class TransformerEncoderLayer(_Block):
 
     _attentions = ("self_attn",)
 
+    @explained
     def forward(
         self,
         src: Tensor,
@@ -136,6 +139,7 @@ class TransformerDecoderLayer(_Block):
     ) -> Tensor:
         return _attended(self.multihead_attn, self.dropout2, x, mem, attn_mask, key_padding_mask, is_causal)
 
+    @explained
     def forward(
         self,
         tgt: Tensor,
@@ -155,7 +159,8 @@ class TransformerDecoderLayer(_Block):
 
 
 class _Stack(Layer):
-    def _stack(self, layer: Module, count: int, norm: Module | None) -> None:
+    def _stack(self, layer: Module, count: int, norm: Transform | None) -> None:
+        arguments.at_most(self._get_name(), count, "layers", arguments.MAX_STEPS)
         self.layers = ModuleList(copy.deepcopy(layer) for _ in range(count))
         self.num_layers, self.norm = count, norm
 
@@ -168,16 +173,18 @@ class _Stack(Layer):
 class TransformerEncoder(_Stack):
     """Copies of an encoder layer in a row, and perhaps a norm. The last two arguments are hints on speed."""
 
+    @typed
     def __init__(
         self,
         encoder_layer: Module,
         num_layers: int,
-        norm: Module | None = None,
+        norm: Transform | None = None,
         enable_nested_tensor: bool = True,
         mask_check: bool = True,
     ) -> None:
         self._stack(encoder_layer, num_layers, norm)
 
+    @explained
     def forward(
         self,
         src: Tensor,
@@ -193,9 +200,11 @@ class TransformerEncoder(_Stack):
 class TransformerDecoder(_Stack):
     """Copies of a decoder layer in a row, and perhaps a norm."""
 
-    def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
+    @typed
+    def __init__(self, decoder_layer: Module, num_layers: int, norm: Transform | None = None) -> None:
         self._stack(decoder_layer, num_layers, norm)
 
+    @explained
     def forward(
         self,
         tgt: Tensor,
@@ -222,6 +231,7 @@ class TransformerDecoder(_Stack):
 class Transformer(Layer):
     """An encoder, and a decoder that attends to its result."""
 
+    @typed
     def __init__(
         self,
         d_model: int = 512,
@@ -258,6 +268,7 @@ class Transformer(Layer):
             if parameter.ndim > 1:
                 init.xavier_uniform_(parameter)
 
+    @explained
     def forward(
         self,
         src: Tensor,
@@ -272,6 +283,7 @@ class Transformer(Layer):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
+        arguments.tensors("Transformer", src, tgt)
         batch = 0 if self.batch_first else 1
         if (src.ndim == 3 and src.size(batch) != tgt.size(batch)) or {src.size(-1), tgt.size(-1)} != {
             self.d_model
@@ -295,6 +307,7 @@ class Transformer(Layer):
         return result
 
     @staticmethod
+    @explained
     def generate_square_subsequent_mask(sz: int, device: Place = None, dtype: DType | None = None) -> Tensor:
         """The causal mask: `-inf` above the diagonal, and zero elsewhere."""
         return creation.full((sz, sz), -math.inf, device=device, dtype=dtype).triu(1)

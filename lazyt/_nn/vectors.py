@@ -6,15 +6,18 @@ from collections.abc import Iterable
 
 import lazyt
 from lazyt._ops import arguments
+from lazyt._ops.signatures import explained
 from lazyt._tensor import Tensor
 from lazyt.ir.errors import ShapeError
 
 
+@explained
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
     """All their elements, one parameter after another."""
-    return lazyt.cat([each.reshape(-1) for each in parameters])
+    return lazyt.cat([lazyt.reshape(each, -1) for each in parameters])
 
 
+@explained
 def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
     """Make each parameter a view of its part of `vec`."""
     given, start = list(parameters), 0

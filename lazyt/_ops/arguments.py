@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import math
 import operator
+import reprlib
 import warnings
 from collections.abc import Sequence
 from enum import Enum
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -18,7 +20,7 @@ from lazyt._core import foreign, primitives, promotion
 from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand
 from lazyt._core.sites import user_frame
-from lazyt._core.tensor_base import TensorBase
+from lazyt._core.tensor_base import MAX_RANK, TensorBase
 from lazyt.backends import devices
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.device import Device
@@ -31,6 +33,13 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+
+# Limits on what Python does one at a time. docs/semantics.md lists them.
+MAX_NUMBERS = 1 << 31  # that are turned into Python's numbers, or taken from them
+MAX_PARTS = 1 << 24  # views from one call
+MAX_STEPS = 1 << 16  # that one call unrolls into the graph, such as layers
+MAX_NESTING = 64  # of containers
+MAX_FACTORS = 1 << 8  # whose cheapest order is searched for, in cubic time
 
 MASK_DTYPES = (dtypes.bool, dtypes.uint8)
 LARGEST_FLOAT = {
@@ -61,9 +70,44 @@ def type_name(value: object) -> str:
     return foreign.type_name(value)
 
 
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxstring, self.maxother = 2, 80, 80
+
+    def repr1(self, value: Any, level: int) -> str:
+        if isinstance(value, int) and value.bit_length() > 128:
+            return f"an integer of {value.bit_length()} bits"
+        if isinstance(value, int | float | complex | str | tuple | list | dict | type | DType | None):
+            return super().repr1(value, level)
+        return type_name(value)
+
+
+def shown(value: object) -> str:
+    """An argument for a message. It is short however large or deep the value is, and computes nothing."""
+    return _Brief().repr(value)
+
+
 def describe(*tensors: TensorBase) -> str:
     """The dtypes and shapes of `tensors`, for a message."""
-    return " and ".join([promotion.describe(each._parts[0]._access) for each in tensors])
+    first = [promotion.describe(each._parts[0]._access) for each in tensors[:8]]
+    return " and ".join(first + [f"{len(tensors) - 8} more"] * (len(tensors) > 8))
+
+
+def at_most(name: str, count: int, things: str, limit: int) -> None:
+    """Refuse a `count` of `things` past one of the limits above."""
+    if count > limit:
+        raise ShapeError(f"{name}: {count} {things} are more than the limit of {limit:,}")
+
+
+def check_rank(name: str, rank: int) -> None:
+    """Refuse a number of dimensions, before a shape of that length is made."""
+    at_most(name, rank, "dimensions", MAX_RANK)
+
+
+def python_sized(name: str, shape: Sequence[int]) -> None:
+    """Refuse a shape that is too large for nested lists. Those before a size of 0 count too."""
+    at_most(name, math.prod(takewhile(bool, shape)), "Python objects", MAX_NUMBERS)
 
 
 def warn(name: str, message: str) -> None:
@@ -177,6 +221,13 @@ def flag(name: str, role: str, value: object) -> bool:
     return bool(value)
 
 
+def truth(name: str, role: str, value: Any) -> bool:
+    """A `flag` where PyTorch goes by the truth of any value. Only an array or a tensor may have none."""
+    if type(value) is not bool and math.prod(getattr(value, "shape", ())) != 1:
+        raise TypeError(f"{name}: {role} must be a bool, not {type_name(value)}")
+    return bool(value)
+
+
 def integer(name: str, role: str, value: Any) -> int:
     """A Python or NumPy integer, or a tensor of one, that fits in 64 bits."""
     if type(value) is not int:
@@ -188,7 +239,7 @@ def integer(name: str, role: str, value: Any) -> int:
         except TypeError:
             raise TypeError(f"{name}: {role} must be an integer, not {type_name(value)}") from None
     if not -(1 << 63) <= value < 1 << 63:
-        raise OverflowError(f"{name}: {role}, {value}, does not fit in 64 bits")
+        raise OverflowError(f"{name}: {role}, {shown(value)}, does not fit in 64 bits")
     return value  # type: ignore[no-any-return]
 
 
@@ -224,7 +275,7 @@ def scalar(name: str, role: str, value: Any) -> complex:
             raise TypeError(f"{name}: {role} must be a number, not {type_name(value)}")
         value = primitives.as_operand(name, value)
     if type(value) is int and not -(1 << 63) <= value < 1 << 64:
-        raise OverflowError(f"{name}: {role}, {value}, does not fit in 64 bits")
+        raise OverflowError(f"{name}: {role}, {shown(value)}, does not fit in 64 bits")
     return value  # type: ignore[no-any-return]
 
 
@@ -289,7 +340,7 @@ def dtype_or(name: str, dtype: Any, default: DType) -> DType:
         dtype = {float: dtypes.float64, complex: dtypes.complex128}.get(dtype, promotion.PYTHON_DTYPES[dtype])
     if not isinstance(dtype, DType):
         foreign.refuse_pytorch(name, dtype)
-        raise TypeError(f"{name}: dtype must be a lazyt dtype such as lazyt.float32, not {dtype!r}")
+        raise TypeError(f"{name}: dtype must be a lazyt dtype such as lazyt.float32, not {shown(dtype)}")
     return dtype
 
 
@@ -326,7 +377,7 @@ def formatted(name: str, source: Layout, memory_format: MemoryFormat | None) -> 
     if memory_format is MemoryFormat.contiguous_format:
         return layout.contiguous(source.shape)
     if not isinstance(memory_format, MemoryFormat):
-        raise TypeError(f"{name}: memory_format must be a lazyt memory format, not {memory_format!r}")
+        raise TypeError(f"{name}: memory_format must be a lazyt memory format, not {shown(memory_format)}")
     rank = 4 if memory_format is MemoryFormat.channels_last else 5
     if len(source.shape) != rank:
         raise ShapeError(
@@ -335,10 +386,12 @@ def formatted(name: str, source: Layout, memory_format: MemoryFormat | None) -> 
     return layout.dense(source.shape, layout.channels_last(rank))
 
 
-def choice(name: str, role: str, value: object, *allowed: str | None) -> None:
+def choice(
+    name: str, role: str, value: object, *allowed: str | None, error: type[Exception] = LazytError
+) -> None:
     """Refuse a `value` that is none of the `allowed` words."""
     if not isinstance(value, str | None) or value not in allowed:
-        raise LazytError(f"{name}: {role} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+        raise error(f"{name}: {role} must be one of {', '.join(map(repr, allowed))}, not {shown(value)}")
 
 
 def known_keywords(name: str, given: Any, *allowed: str) -> None:

@@ -65,7 +65,9 @@ def diff(
         ):
             raise ShapeError(f"diff: {describe(input, piece)} differ outside dimension {dim}")
     result = cat(pieces, dim) if order and pieces[1:] else input
-    for _ in range(min(order, result.shape[dim])):
+    order = min(order, result.shape[dim])
+    arguments.at_most("diff", order, "differences", arguments.MAX_STEPS)
+    for _ in range(order):
         result = _steps(result, dim)
     return store("diff", out, primitives.copy(input) if result is input else result, *pieces)
 

@@ -70,10 +70,17 @@ class Options(TypedDict, total=False):
 def chosen_dtype(name: str, options: Options, default: DType, out: Tensor | None = None) -> DType:
     """Check `options`, and give the dtype that they or `out` ask for."""
     arguments.known_keywords(name, options, *Options.__annotations__)
-    if options.get("layout") not in (None, Arrangement.strided):
-        raise TypeError(f"{name}: layout must be lazyt.strided, not {options['layout']!r}")
+    if not isinstance(options.get("layout"), Arrangement | None):
+        raise TypeError(f"{name}: layout must be lazyt.strided, not {arguments.shown(options['layout'])}")
     implied = out.dtype if isinstance(out, TensorBase) else default
-    return arguments.dtype_or(name, options.get("dtype"), implied)
+    dtype = arguments.dtype_or(name, options.get("dtype"), implied)
+    if arguments.truth(name, "requires_grad", wanted := options.get("requires_grad", False)):
+        arguments.flag(name, "requires_grad", wanted)
+        if dtype.category < dtypes.Category.FLOAT:
+            raise DTypeError(
+                f"{name}: only floating-point and complex tensors can require grad, not {dtype.name}"
+            )
+    return dtype
 
 
 def as_leaf(result: Tensor, options: Options) -> Tensor:

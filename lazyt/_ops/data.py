@@ -18,7 +18,7 @@ from lazyt._ops.creation import Options, as_leaf, chosen_device, chosen_dtype
 from lazyt.ir import dtypes, layout
 from lazyt.ir.device import CPU, Device
 from lazyt.ir.dtypes import Category, DType
-from lazyt.ir.errors import DTypeError
+from lazyt.ir.errors import DTypeError, ShapeError
 from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
 
 def new_tensor(input: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
     """A copy of `data` in this tensor's dtype, on its device."""
-    options["dtype"] = options.get("dtype") or input.dtype
+    options["dtype"] = arguments.dtype_or("new_tensor", options.get("dtype"), input.dtype)
     options["device"] = chosen_device("new_tensor", options, input)
     return _leaf_copy("new_tensor", data, options)
 
@@ -54,6 +54,7 @@ def asarray(
 ) -> Tensor:
     """As `as_tensor`, where `copy` demands or forbids a copy. The bytes of a buffer are read as `dtype`."""
     if requires_grad is not None:
+        arguments.flag("asarray", "requires_grad", requires_grad)
         result = asarray(obj, dtype=dtype, device=device, copy=copy)
         return result.requires_grad_(requires_grad) if result.is_leaf or requires_grad else result.detach()
     wanted = chosen_dtype("asarray", Options(dtype=dtype), default_float())
@@ -61,7 +62,7 @@ def asarray(
     if not isinstance(obj, TensorBase | np.ndarray | np.generic):
         obj = _outside_memory(obj, wanted)
     if copy:
-        return _copy_of("asarray", obj, Options(dtype=dtype, device=device))
+        return copy_of("asarray", obj, Options(dtype=dtype, device=device))
     if isinstance(obj, np.ndarray) and _can_share(obj):
         obj, device = sharing.from_numpy(obj), arguments.device("asarray", device)
     result = shared_or_copied("asarray", obj, dtype, device)
@@ -95,7 +96,7 @@ def shared_or_copied(name: str, data: Any, dtype: DType | None, device: str | in
     if isinstance(data, TensorBase):
         dtype = chosen_dtype(name, options, data.dtype)
         return primitives.cast(primitives.moved(data, target), dtype)  # type: ignore[arg-type]
-    return _copy_of(name, data, options)
+    return copy_of(name, data, options)
 
 
 def _can_share(array: np.ndarray[Any, Any]) -> bool:
@@ -104,10 +105,10 @@ def _can_share(array: np.ndarray[Any, Any]) -> bool:
 
 
 def _leaf_copy(name: str, data: Any, options: Options) -> Tensor:
-    return as_leaf(_copy_of(name, data.detach() if isinstance(data, TensorBase) else data, options), options)  # type: ignore[attr-defined]
+    return as_leaf(copy_of(name, data.detach() if isinstance(data, TensorBase) else data, options), options)  # type: ignore[attr-defined]
 
 
-def _copy_of(name: str, data: Any, options: Options) -> Tensor:
+def copy_of(name: str, data: Any, options: Options) -> Tensor:
     device = chosen_device(name, options, data)
     if isinstance(data, TensorBase):
         dtype = chosen_dtype(name, options, data.dtype)
@@ -132,24 +133,32 @@ def _is_sequence(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
 
 
-def _flattened(name: str, data: Any) -> tuple[Shape, list[Any]]:
-    """The shape of nested sequences, and their innermost items in order."""
+def _first_lengths(name: str, data: Any) -> Shape:
+    """The shape that the first items imply. Small data may stand for a huge one, as a range does."""
     shape: list[int] = []
-    level = [data]
-    while level and _is_sequence(level[0]):
-        length = len(level[0])
-        for item in level:
-            if not _is_sequence(item):
-                raise TypeError(f"{name}: ragged data: dimension {len(shape)} mixes sequences and numbers")
-            if len(item) != length:
-                raise ValueError(
-                    f"{name}: ragged data: dimension {len(shape)} has lengths {length} and {len(item)}"
-                )
+    while _is_sequence(data):
         if len(shape) == MAX_RANK:
             raise ValueError(f"{name}: the data is nested deeper than the limit of {MAX_RANK} dimensions")
-        shape.append(length)
+        try:
+            shape.append(len(data))
+        except OverflowError:
+            raise ShapeError(f"{name}: the length of a sequence does not fit in 64 bits") from None
+        data = data[0] if shape[-1] else None
+    arguments.python_sized(name, shape)
+    return tuple(shape)
+
+
+def _flattened(name: str, data: Any) -> tuple[Shape, list[Any]]:
+    """The shape of nested sequences, and their innermost items in order."""
+    shape, level = _first_lengths(name, data), [data]
+    for dim, length in enumerate(shape):
+        for item in level:
+            if not _is_sequence(item):
+                raise TypeError(f"{name}: ragged data: dimension {dim} mixes sequences and numbers")
+            if len(item) != length:
+                raise ValueError(f"{name}: ragged data: dimension {dim} has lengths {length} and {len(item)}")
         level = list(chain.from_iterable(level))
-    return tuple(shape), level
+    return shape, level
 
 
 def _item(name: str, item: Any) -> tuple[Any, DType]:

@@ -16,6 +16,7 @@ from lazyt._ops.creation import Options, chosen_device, chosen_dtype
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.places import rearranged
 from lazyt._ops.repeating import owners
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
@@ -48,6 +49,7 @@ def diag_embed(
     return joining.assembled(name, result, [(views.diagonal(result, offset, *dims), input)])
 
 
+@explained
 def diagflat(input: Tensor, offset: SupportsIndex = 0) -> Tensor:
     """A matrix of zeros with all elements of `input` on a diagonal."""
     arguments.tensors("diagflat", input)

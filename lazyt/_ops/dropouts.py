@@ -8,6 +8,7 @@ from lazyt._ops.generators import Generator
 from lazyt._ops.nn import noise
 from lazyt._ops.nn.noise import rrelu_
 from lazyt._ops.random import probability
+from lazyt._ops.signatures import explained
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
@@ -34,6 +35,7 @@ def dropout_(input: Tensor, p: float, train: bool) -> Tensor:
     return noise.dropout(input, probability("dropout_", p), train, inplace=True)
 
 
+@explained
 def feature_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """`dropout` of whole channels, which are the second dimension."""
     return noise.dropout2d(input, probability("feature_dropout", p), train)

@@ -108,6 +108,7 @@ def einsum(*args: Any) -> Tensor:
     each operand, and one more may name the result's dimensions. Pairs are multiplied in a cheap order.
     """
     equation, operands = _equation_and_operands(args)
+    arguments.at_most("einsum", len(operands), "operands", arguments.MAX_FACTORS)
     layouts = [arguments.layout_of("einsum", each) for each in operands]
     plan = equations.plan(equation, tuple([each.shape for each in layouts]))
     arguments.same_device("einsum", *operands)

@@ -91,14 +91,15 @@ def _schedule(operands: list[Axes], kept: Axes, sizes: Shape, is_greedy: bool) -
         return prod([sizes[axis] for axis in axes])
 
     def product(pair: tuple[int, int]) -> Axes:
-        others = [axes for position, axes in enumerate(operands) if position not in pair]
-        return (operands[pair[0]] | operands[pair[1]]) & kept.union(*others)
+        left, right = operands[pair[0]], operands[pair[1]]
+        return frozenset([axis for axis in left | right if users[axis] > (axis in left) + (axis in right)])
 
     def growth(pair: tuple[int, int]) -> int:
         return volume(product(pair)) - volume(operands[pair[0]]) - volume(operands[pair[1]])
 
     cost, steps = 0, []
     while len(operands) > 1:
+        users = Counter(axis for axes in (kept, *operands) for axis in axes)
         pair = min(combinations(range(len(operands)), 2), key=growth) if is_greedy else (0, 1)
         joined, result = operands[pair[0]] | operands[pair[1]], product(pair)
         cost += volume(joined)

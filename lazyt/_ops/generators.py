@@ -17,6 +17,7 @@ import numpy as np
 from lazyt._core import evaluation, primitives, recording, writes
 from lazyt._ops import arguments
 from lazyt._ops.joining import stack
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes
 from lazyt.ir.device import CPU, Device
 from lazyt.ir.errors import LazytError, ShapeError
@@ -87,9 +88,11 @@ class Generator:
         try:
             number = int(seed)
         except (TypeError, ValueError, OverflowError) as error:
-            raise type(error)(f"manual_seed: the seed must be an integer, not {seed!r}") from None
+            raise type(error)(
+                f"manual_seed: the seed must be an integer, not {arguments.shown(seed)}"
+            ) from None
         if not -(1 << 63) <= number < 1 << 64:
-            raise ValueError(f"manual_seed: the seed, {number}, does not fit in 64 bits")
+            raise ValueError(f"manual_seed: the seed, {arguments.shown(number)}, does not fit in 64 bits")
         with evaluation.lock:
             writes.write("manual_seed", self._tensors().seed, _held(number))
             self._move_to(_key(number))
@@ -191,6 +194,7 @@ def get_rng_state() -> Tensor:
     return default_generator.get_state()
 
 
+@explained
 def set_rng_state(new_state: Tensor) -> None:
     """Let the random numbers go on from where `get_rng_state` was called."""
     default_generator.set_state(new_state)

@@ -201,6 +201,7 @@ def histogramdd(
     name, shape = "histogramdd", arguments.layout_of("histogramdd", input).shape
     if len(shape) < 2:
         raise ShapeError(f"{name}: expected at least 2 dimensions, but got {describe(input)}")
+    arguments.check_rank(name, shape[-1])
     each = bins if isinstance(bins, tuple | list) else [bins] * shape[-1]
     if len(each) != shape[-1]:
         raise ShapeError(f"{name}: expected bins for each of {shape[-1]} coordinates, but got {len(each)}")

@@ -81,6 +81,7 @@ def multi_dot(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor
         )
     if len(tensors) < 2:
         raise ShapeError(f"multi_dot: expected at least 2 tensors, but got {len(tensors)}")
+    arguments.at_most("multi_dot", len(tensors), "matrices", arguments.MAX_FACTORS)
     dtype = arguments.alike("multi_dot", *tensors)
     first, *middle, last = tensors
     chain: list[Tensor] = [

@@ -10,9 +10,8 @@ from lazyt._core import primitives, scans, writes
 from lazyt._core.counted import bounded
 from lazyt._core.primitives import Operand, cast, elementwise
 from lazyt._core.promotion import check_size
-from lazyt._core.tensor_base import MAX_RANK
 from lazyt._ops import arguments, forms, joining, views
-from lazyt._ops.arguments import describe, layout_of
+from lazyt._ops.arguments import check_rank, describe, layout_of
 from lazyt._ops.places import rearranged
 from lazyt._ops.ramps import positions_along
 from lazyt.ir import dtypes, layout, ops
@@ -182,11 +181,13 @@ def combinations(input: Tensor, r: SupportsIndex = 2, with_replacement: bool = F
     if len(shape) != 1 or r < 0:
         raise ShapeError(f"{name}: expected a vector and r of at least 0, but got {describe(input)} and {r}")
     repeats = arguments.flag(name, "with_replacement", with_replacement)
+    if r <= shape[0] or (repeats and shape[0]):  # there is a way, and counting them all could take hours
+        check_rank(name, r)
     count = comb(shape[0] + (r - 1) * repeats, r) if r else 0
     target = layout.contiguous((count, r) if r else (0,))
     if not count:
         return forms.derived_from(primitives.uninitialised(target, input.dtype, input.device), input)
-    grid = arguments.sizes(name, shape * min(r, MAX_RANK + 1))
+    grid = arguments.sizes(name, shape * r)
     marks = primitives.full(layout.contiguous(grid), literal(True), dtypes.bool, input.device)
     for left, right in pairwise([positions_along(dim, grid, input.device) for dim in range(r)]):
         marks = marks & elementwise(ops.LE if repeats else ops.LT, left, right)

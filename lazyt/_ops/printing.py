@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["set_printoptions"]
 
 _PREFIX = "tensor("
+_MOST_DIGITS = 1074  # after the point, of any float64
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,20 @@ def set_printoptions(
     global _options
     name = "set_printoptions"
     arguments.choice(name, "profile", profile, None, *_PROFILES)
-    changes: dict[str, Any] = {"sci_mode": None if sci_mode is None else bool(sci_mode)}
+    changes: dict[str, Any] = {
+        "sci_mode": None if sci_mode is None else arguments.truth(name, "sci_mode", sci_mode)
+    }
     for role, count in (("precision", precision), ("edgeitems", edgeitems)):
         if count is not None:
             changes[role] = arguments.integer(name, role, count)
-            if count < 0:
-                raise ValueError(f"{name}: {role} cannot be negative, but got {count}")
+            most = _MOST_DIGITS if role == "precision" else math.inf
+            if not 0 <= count <= most:
+                raise ValueError(f"{name}: {role} must be from 0 to {most}, but got {count}")
     for role, limit in (("threshold", threshold), ("linewidth", linewidth)):
         if limit is not None:
             changes[role] = arguments.number(name, role, limit)
+            if math.isnan(changes[role]):
+                raise ValueError(f"{name}: {role} cannot be NaN")
     _options = replace(_options if profile is None else _PROFILES[profile], **changes)
 
 
@@ -111,6 +117,7 @@ def _shown(input: Tensor, is_cut: list[bool], edge: int) -> Array:
             steps.append((size, stride))
     ends = Layout(tuple([size for size, _ in steps]), tuple([stride for _, stride in steps]), offset)
     kept = [2 * edge if cut else size for size, cut in zip(shape, is_cut, strict=True)]
+    arguments.python_sized("repr", kept if input.numel() else ())
     return sharing.peek(primitives.view(input, ends)).reshape(kept)
 
 

@@ -29,7 +29,8 @@ def set_default_dtype(d: DType, /) -> None:
     foreign.refuse_pytorch("set_default_dtype", d)
     if not (isinstance(d, DType) and d.is_floating_point):
         raise TypeError(
-            f"set_default_dtype: expected a floating-point dtype such as lazyt.float64, not {d!r}"
+            "set_default_dtype: expected a floating-point dtype such as lazyt.float64, "
+            f"not {arguments.shown(d)}"
         )
     promotion.set_default_float(d)
 

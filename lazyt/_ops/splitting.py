@@ -49,7 +49,8 @@ def _cut(name: str, input: Tensor, cuts: Ints, dim: SupportsIndex) -> tuple[Tens
     edges: Sequence[int]
     if isinstance(cuts, tuple | list):
         edges = (0, *integers(name, "an index", cuts), size)
-    elif 0 < (count := integer(name, "the number of sections", cuts)) <= size + views.MAX_EMPTY_PARTS:
+    elif (count := integer(name, "the number of sections", cuts)) > 0:
+        arguments.at_most(name, count, "parts", arguments.MAX_PARTS)
         edges = [k * (size // count) + min(k, size % count) for k in range(count + 1)]
     else:
         raise ShapeError(f"{name}: cannot cut {describe(input)} into {count} sections")
@@ -77,6 +78,7 @@ def tensor_split(
     if isinstance(cuts, TensorBase):
         if cuts.dtype is not dtypes.int64 or cuts.ndim > 1:
             raise ShapeError(f"tensor_split: expected an int64 number or vector, but got {describe(cuts)}")
+        arguments.at_most("tensor_split", cuts.numel() + 1, "parts", arguments.MAX_PARTS)
         cuts = cuts.tolist()  # type: ignore[attr-defined]
     return _cut("tensor_split", input, cuts, dim)
 

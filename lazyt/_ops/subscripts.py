@@ -66,7 +66,7 @@ def _entry(input: Tensor, entry: Any) -> Any:
     if isinstance(entry, bool):
         return entry
     if isinstance(entry, list | tuple | range | np.ndarray):
-        entry = data.tensor(entry, device=input.device)
+        entry = data.copy_of("index", entry, {"device": input.device})
         if entry.dtype.is_signed and (entry.dtype.category is Category.INTEGER or not entry.numel()):
             return cast(entry, dtypes.int64)
     if isinstance(entry, TensorBase):
@@ -89,7 +89,8 @@ def _sliced(entry: slice, size: int) -> range:
     try:
         taken = range(size)[entry]
     except TypeError:
-        raise TypeError(f"index: the parts of {entry} must be integers or None") from None
+        parts = arguments.shown((entry.start, entry.stop, entry.step))
+        raise TypeError(f"index: the parts of a slice must be integers or None, not {parts}") from None
     except ValueError:
         taken = range(0, 0, -1)
     if taken.step < 0:

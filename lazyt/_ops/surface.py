@@ -54,7 +54,9 @@ def promote_types(type1: DType, type2: DType) -> DType:
     """The smallest dtype that holds both."""
     if not (isinstance(type1, DType) and isinstance(type2, DType)):
         foreign.refuse_pytorch("promote_types", type2 if isinstance(type1, DType) else type1)
-        raise TypeError(f"promote_types: expected two lazyt dtypes, but got {type1!r} and {type2!r}")
+        raise TypeError(
+            f"promote_types: expected two lazyt dtypes, but got {arguments.shown((type1, type2))}"
+        )
     return dtypes.promote(type1, type2)
 
 
@@ -108,13 +110,13 @@ def to_index(input: Tensor) -> int:
 
 def tolist(input: Tensor) -> Any:
     """The elements as nested lists of Python numbers."""
+    arguments.python_sized("tolist", input._access.layout.shape)
     return sharing.peek(input).tolist()
 
 
 def numpy(input: Tensor, *, force: bool = False) -> np.ndarray[Any, Any]:
     """A NumPy array that shares the tensor's memory. With `force`, a tensor on a GPU gives a copy."""
-    if input.dtype is dtypes.bfloat16:
-        raise TypeError(f"numpy: NumPy has no bfloat16: call .float() on {describe(input)} first")
+    force = arguments.truth("numpy", "force", force)
     if tape.is_recording(input) and not force:
         raise LazytError(
             "numpy: Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy()."
@@ -139,6 +141,7 @@ def length(input: Tensor) -> int:
 def iterate(input: Tensor) -> Iterator[Tensor]:
     if not input.ndim:
         raise TypeError("iter: a 0-dim tensor has no dimension to iterate over")
+    arguments.python_sized("iter", input.shape[:1])
     return (views.select(input, 0, index) for index in range(len(input)))
 
 

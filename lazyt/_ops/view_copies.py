@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from lazyt._core import primitives, recording, writes
 from lazyt._ops import arguments, copies, forms, splitting, views
 from lazyt._ops.arguments import Ints, describe, integer
+from lazyt._ops.signatures import explained
 from lazyt.ir import layout
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import ShapeError
@@ -54,7 +55,7 @@ def _copying(stem: str, view: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"A contiguous copy of what `{stem}` would view."
-    return function
+    return explained(function)
 
 
 def _copying_each(stem: str, cut: Callable[..., Sequence[Tensor]]) -> Callable[..., Any]:
@@ -80,7 +81,7 @@ def _copying_each(stem: str, cut: Callable[..., Sequence[Tensor]]) -> Callable[.
     function.__doc__ = (
         f"A contiguous copy of each view that `{stem}` would give, or None if they go to `out`."
     )
-    return function
+    return explained(function)
 
 
 def _slice(
@@ -146,6 +147,7 @@ def _replaced(name: str, input: Tensor, src: Tensor, view: Callable[[Tensor], Te
     return forms.keep_failures(result, [src] if src.numel() else [])
 
 
+@explained
 def slice_scatter(
     input: Tensor,
     src: Tensor,
@@ -161,11 +163,13 @@ def slice_scatter(
     return forms.store_exactly("slice_scatter", out, result)
 
 
+@explained
 def select_scatter(input: Tensor, src: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
     """A copy of `input` with `src` at position `index` along `dim`."""
     return _replaced("select_scatter", input, src, lambda x: views.select(x, dim, index))
 
 
+@explained
 def diagonal_scatter(
     input: Tensor, src: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1
 ) -> Tensor:
@@ -173,6 +177,7 @@ def diagonal_scatter(
     return _replaced("diagonal_scatter", input, src, lambda x: views.diagonal(x, offset, dim1, dim2))
 
 
+@explained
 def as_strided_scatter(
     input: Tensor,
     src: Tensor,

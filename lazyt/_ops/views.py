@@ -11,7 +11,7 @@ from lazyt._core import primitives, recording
 from lazyt._core.promotion import check_size
 from lazyt._core.tensor_base import MAX_ELEMENTS
 from lazyt._ops import arguments
-from lazyt._ops.arguments import Ints, dimension, integer, integers, layout_of, varargs
+from lazyt._ops.arguments import MAX_PARTS, Ints, at_most, dimension, integer, integers, layout_of, varargs
 from lazyt.ir import layout
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import ShapeError
@@ -44,8 +44,6 @@ __all__ = [
     "unflatten",
     "unsqueeze",
 ]
-
-MAX_EMPTY_PARTS = 1 << 24  # a dimension that is too short still gives as many views as are asked for
 
 
 def _replaced(values: Shape, dim: int, *new: int) -> Shape:
@@ -340,6 +338,7 @@ def select(input: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
 def unbind(input: Tensor, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
     """A view of every position along `dim`."""
     dim, size = along("unbind", input, dim, IndexError)
+    at_most("unbind", size, "parts", MAX_PARTS)
     return tuple([select(input, dim, index) for index in range(size)])
 
 
@@ -349,6 +348,7 @@ def split(tensor: Tensor, split_size_or_sections: Ints, dim: SupportsIndex = 0) 
     if isinstance(split_size_or_sections, tuple | list):
         lengths = integers("split", "a length", split_size_or_sections)
     elif (each := integer("split", "the length", split_size_or_sections)) > 0:
+        at_most("split", -(-size // each), "parts", MAX_PARTS)
         lengths = tuple([min(each, size - start) for start in range(0, size or 1, each)])
     else:
         lengths = (each,)
@@ -372,9 +372,11 @@ def chunk(input: Tensor, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple
     """At most `chunks` views along `dim`, of one length but for the last."""
     dim, size = along("chunk", input, dim)
     chunks = integer("chunk", "chunks", chunks)
-    if chunks <= 0 or (not size and chunks > MAX_EMPTY_PARTS):
+    if chunks <= 0:
         raise ShapeError(f"chunk: cannot cut shape {tuple(input.shape)} into {chunks} chunks")
-    return split(input, -(-size // chunks) or [0] * chunks, dim)
+    length = -(-size // chunks)
+    at_most("chunk", -(-size // length) if size else chunks, "parts", MAX_PARTS)
+    return split(input, length or [0] * chunks, dim)
 
 
 def diagonal(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from functools import reduce
+from itertools import islice
 from typing import TYPE_CHECKING, SupportsIndex, Unpack
 
 from lazyt._core import primitives
@@ -14,6 +15,7 @@ from lazyt._ops import arguments
 from lazyt._ops.arguments import integer, number
 from lazyt._ops.creation import Options, as_leaf, chosen_device, chosen_dtype
 from lazyt._ops.forms import ONE
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout
 from lazyt.ir.errors import DTypeError, ShapeError
 from lazyt.ir.graph import literal
@@ -82,6 +84,7 @@ _HANN = _cosines("hann", 0.5, 0.5)
 _BLACKMAN = _cosines("blackman", 0.42, 0.5, 0.08)
 
 
+@explained
 def bartlett_window(
     window_length: SupportsIndex, periodic: bool = True, **options: Unpack[Options]
 ) -> Tensor:
@@ -89,6 +92,7 @@ def bartlett_window(
     return _window("bartlett_window", _triangle, window_length, not periodic, options)
 
 
+@explained
 def blackman_window(
     window_length: SupportsIndex, periodic: bool = True, **options: Unpack[Options]
 ) -> Tensor:
@@ -96,6 +100,7 @@ def blackman_window(
     return _window("blackman_window", _BLACKMAN, window_length, not periodic, options)
 
 
+@explained
 def hamming_window(
     window_length: SupportsIndex,
     periodic: bool = True,
@@ -109,11 +114,13 @@ def hamming_window(
     )
 
 
+@explained
 def hann_window(window_length: SupportsIndex, periodic: bool = True, **options: Unpack[Options]) -> Tensor:
     """One period of a cosine, raised to go from 0 to 1 and back."""
     return _window("hann_window", _HANN, window_length, not periodic, options)
 
 
+@explained
 def kaiser_window(
     window_length: SupportsIndex, periodic: bool = True, beta: float = 12.0, **options: Unpack[Options]
 ) -> Tensor:
@@ -121,21 +128,25 @@ def kaiser_window(
     return _window("kaiser_window", _bessel("kaiser_window", beta), window_length, not periodic, options)
 
 
+@explained
 def bartlett(M: SupportsIndex, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """`bartlett_window`, symmetric by default."""
     return _window("bartlett", _triangle, M, sym, options)
 
 
+@explained
 def blackman(M: SupportsIndex, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """`blackman_window`, symmetric by default."""
     return _window("blackman", _BLACKMAN, M, sym, options)
 
 
+@explained
 def cosine(M: SupportsIndex, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """Half a period of a cosine, whose zeros lie half a step outside the ends."""
     return _window("cosine", lambda x, half: (x * (math.pi / (2 * half + 1))).cos(), M, sym, options)
 
 
+@explained
 def exponential(
     M: SupportsIndex,
     *,
@@ -156,23 +167,28 @@ def exponential(
     return _window("exponential", curve, M, sym, options, has_peak=False)
 
 
+@explained
 def gaussian(M: SupportsIndex, *, std: float = 1.0, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """A bell curve with the standard deviation `std` and a peak of 1."""
     std = _positive("gaussian", "std", std)
     return _window("gaussian", lambda x, _: ((x / std).square() * literal(-0.5)).exp(), M, sym, options)
 
 
+@explained
 def general_cosine(
     M: SupportsIndex, *, a: Iterable[float], sym: bool = True, **options: Unpack[Options]
 ) -> Tensor:
     """A sum of cosines with 0, 1, 2, ... periods and the weights `a`, which all peak in the middle."""
     if not isinstance(a, Iterable):
         raise TypeError(f"general_cosine: a must be a list of numbers, not {arguments.type_name(a)}")
-    if not (weights := list(a)):
+    weights = list(islice(a, arguments.MAX_STEPS + 1))
+    arguments.at_most("general_cosine", len(weights), "coefficients", arguments.MAX_STEPS)
+    if not weights:
         raise ValueError("general_cosine: expected at least one coefficient")
     return _window("general_cosine", _cosines("general_cosine", *weights), M, sym, options)
 
 
+@explained
 def general_hamming(
     M: SupportsIndex, *, alpha: float = 0.54, sym: bool = True, **options: Unpack[Options]
 ) -> Tensor:
@@ -181,16 +197,19 @@ def general_hamming(
     return _window("general_hamming", _cosines("general_hamming", alpha, 1 - alpha), M, sym, options)
 
 
+@explained
 def hamming(M: SupportsIndex, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """`hamming_window`, symmetric by default."""
     return _window("hamming", _cosines("hamming", 0.54, 0.46), M, sym, options)
 
 
+@explained
 def hann(M: SupportsIndex, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """`hann_window`, symmetric by default."""
     return _window("hann", _HANN, M, sym, options)
 
 
+@explained
 def kaiser(M: SupportsIndex, *, beta: float = 12.0, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """`kaiser_window`, symmetric by default."""
     if number("kaiser", "beta", beta) < 0:
@@ -198,6 +217,7 @@ def kaiser(M: SupportsIndex, *, beta: float = 12.0, sym: bool = True, **options:
     return _window("kaiser", _bessel("kaiser", beta), M, sym, options)
 
 
+@explained
 def nuttall(M: SupportsIndex, *, sym: bool = True, **options: Unpack[Options]) -> Tensor:
     """Nuttall's sum of four cosines with the lowest side lobes."""
     return _window(

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import TYPE_CHECKING
 
 import lazyt
 from lazyt._missing import lacking
 from lazyt._ops import arguments
+from lazyt._ops.signatures import explained
 
 if TYPE_CHECKING:
     from lazyt import Generator, Tensor
@@ -32,17 +32,20 @@ __all__ = [
     "xavier_uniform_",
     "zeros_",
 ]
+__dir__ = __all__.copy  # not the imports
 
 _LINEAR = ["linear", "sigmoid", *(f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3))]
 _GAINS = dict.fromkeys(_LINEAR, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 
 
+@explained
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The factor on the weights' deviation that makes up for a nonlinearity. `param` is a leaky slope."""
     if nonlinearity == "leaky_relu":
         if isinstance(param, bool) or not isinstance(param, int | float | None):
             raise ValueError(f"calculate_gain: the negative slope must be a number, but got {param!r}")
-        return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+        slope = 0.01 if param is None else float(param)
+        return math.sqrt(2 / (1 + slope * slope))
     if nonlinearity not in _GAINS:
         raise ValueError(f"calculate_gain: expected one of {[*_GAINS, 'leaky_relu']}, not {nonlinearity!r}")
     return _GAINS[nonlinearity]
@@ -59,48 +62,55 @@ def _values(name: str, tensor: Tensor, least: int = 0, most: float = math.inf) -
 
 def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
     """How many inputs reach each output, and how many outputs each input. Programs call it by this name."""
-    outputs, inputs, *window = _values("fan in and fan out", tensor, 2).shape
+    outputs, inputs, *window = _values("fan_in_and_fan_out", tensor, 2).shape
     return inputs * math.prod(window), outputs * math.prod(window)
 
 
+@explained
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """Fill with `val`."""
     _values("constant_", tensor).fill_(val)
     return tensor
 
 
+@explained
 def zeros_(tensor: Tensor) -> Tensor:
     """Fill with zeros."""
     return constant_(tensor, 0)
 
 
+@explained
 def ones_(tensor: Tensor) -> Tensor:
     """Fill with ones."""
     return constant_(tensor, 1)
 
 
+@explained
 def eye_(tensor: Tensor) -> Tensor:
     """Make a matrix the identity."""
     _values("eye_", tensor, 2, 2).zero_().diagonal().fill_(1)
     return tensor
 
 
+@explained
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     """Make a convolution's weight pass on as many channels of each group as it can."""
     values = _values("dirac_", tensor, 3, 5)
-    if len(values) % groups:
+    if groups < 1 or len(values) % groups:
         raise ValueError(f"dirac_: {groups} groups do not divide {len(values)} output channels")
     centres = values.zero_()[(..., *[size // 2 for size in values.shape[2:]])]
     centres.unflatten(0, (groups, -1)).diagonal(0, 1, 2).fill_(1)
     return tensor
 
 
+@explained
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Draw evenly between `a` and `b`."""
     _values("uniform_", tensor).uniform_(a, b, generator=generator)
     return tensor
 
 
+@explained
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -109,6 +119,7 @@ def normal_(
     return tensor
 
 
+@explained
 def trunc_normal_(
     tensor: Tensor,
     mean: float = 0.0,
@@ -119,6 +130,8 @@ def trunc_normal_(
 ) -> Tensor:
     """Draw from the part of a normal distribution between `a` and `b`."""
     values = _values("trunc_normal_", tensor)
+    if not std:
+        raise ValueError("trunc_normal_: std must not be zero")
     # The distribution function is precise only in its lower tail, so an upper one is mirrored.
     scale = -std if a + b > 2 * mean else std
     low, high = sorted(math.erfc((mean - bound) / (scale * math.sqrt(2))) / 2 for bound in (a, b))
@@ -131,12 +144,14 @@ def _xavier_deviation(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / max(sum(_calculate_fan_in_and_fan_out(tensor)), 1))
 
 
+@explained
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Draw evenly, with a deviation of `gain * sqrt(2 / (fan_in + fan_out))`."""
     bound = math.sqrt(3) * _xavier_deviation(tensor, gain)
     return uniform_(tensor, -bound, bound, generator)
 
 
+@explained
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Draw normally, with a deviation of `gain * sqrt(2 / (fan_in + fan_out))`."""
     return normal_(tensor, 0.0, _xavier_deviation(tensor, gain), generator)
@@ -147,10 +162,11 @@ def _kaiming_deviation(name: str, tensor: Tensor, a: float, mode: str, nonlinear
     if mode.lower() not in fans:
         raise ValueError(f"{name}: mode must be 'fan_in' or 'fan_out', but got {mode!r}")
     if not tensor.numel():
-        warnings.warn(f"{name}: the tensor has no element to initialise", stacklevel=3)
+        arguments.warn(name, "the tensor has no element to initialise")
     return calculate_gain(nonlinearity, a) / math.sqrt(max(fans[mode.lower()], 1))
 
 
+@explained
 def kaiming_uniform_(
     tensor: Tensor,
     a: float = 0,
@@ -163,6 +179,7 @@ def kaiming_uniform_(
     return uniform_(tensor, -bound, bound, generator)
 
 
+@explained
 def kaiming_normal_(
     tensor: Tensor,
     a: float = 0,
@@ -176,6 +193,7 @@ def kaiming_normal_(
     )
 
 
+@explained
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Draw orthonormal rows, or columns if those are fewer, times `gain`. Later dimensions are flattened."""
     values = _values("orthogonal_", tensor, 2)
@@ -195,9 +213,13 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     return tensor
 
 
+@explained
 def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None) -> Tensor:
     """Draw a matrix normally, and zero a share `sparsity` of each column."""
-    values = _values("sparse_", tensor, 2, 2).normal_(0, std, generator=generator)
+    values = _values("sparse_", tensor, 2, 2)
+    if not math.isfinite(zeros := sparsity * len(values)):
+        raise ValueError(f"sparse_: sparsity must be finite, not {sparsity}")
+    values.normal_(0, std, generator=generator)
     order = lazyt.empty_like(values, dtype=lazyt.float64).uniform_(generator=generator).argsort(0)
-    values.masked_fill_(order < math.ceil(sparsity * len(values)), 0)
+    values.masked_fill_(order < min(math.ceil(zeros), len(values)), 0)
     return tensor

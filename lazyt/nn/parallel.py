@@ -24,6 +24,7 @@ else:
     __getattr__ = lacking(__name__)
 
 __all__ = ["DistributedDataParallel"]
+__dir__ = __all__.copy  # not the imports
 
 _NAME = "DistributedDataParallel"
 _numbers = itertools.count()

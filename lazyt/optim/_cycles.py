@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from lazyt.optim._scheduler import LRScheduler
+from lazyt._ops.signatures import typed
+from lazyt.optim._scheduler import LRScheduler, defined
 from lazyt.optim.optimizer import Optimizer
 
 
@@ -18,10 +19,14 @@ def _falling(progress: float) -> float:
 class CosineAnnealingLR(LRScheduler):
     """Lowers the rate to `eta_min` along a cosine in `T_max` epochs, after which it rises again."""
 
-    def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
+    @typed
+    def __init__(
+        self, optimizer: Optimizer, T_max: float, eta_min: float = 0.0, last_epoch: float = -1
+    ) -> None:
         self.T_max, self.eta_min = T_max, eta_min
         super().__init__(optimizer, last_epoch)
 
+    @defined
     def get_lr(self) -> list[float]:
         """Builds on the present rates, so that changes by others last."""
         if self._is_initial:
@@ -33,6 +38,7 @@ class CosineAnnealingLR(LRScheduler):
         change = height / _falling((self.last_epoch - 1) / self.T_max)
         return [floor + (rate - floor) * change for rate in self._rates()]
 
+    @defined
     def _get_closed_form_lr(self) -> list[float]:
         height = _falling(self.last_epoch / self.T_max)
         return [self.eta_min + (base - self.eta_min) * height for base in self.base_lrs]
@@ -41,8 +47,9 @@ class CosineAnnealingLR(LRScheduler):
 class CosineAnnealingWarmRestarts(LRScheduler):
     """Lowers the rate along a cosine in `T_0` epochs, then starts again, for `T_mult` times as long."""
 
+    @typed
     def __init__(
-        self, optimizer: Optimizer, T_0: int, T_mult: int = 1, eta_min: float = 0.0, last_epoch: int = -1
+        self, optimizer: Optimizer, T_0: int, T_mult: int = 1, eta_min: float = 0.0, last_epoch: float = -1
     ) -> None:
         if not all(isinstance(each, int) and each > 0 for each in (T_0, T_mult)):
             raise ValueError(
@@ -56,12 +63,15 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         height = _falling(self.T_cur / self.T_i)
         return [self.eta_min + (base - self.eta_min) * height for base in self.base_lrs]
 
+    @typed
     def step(self, epoch: float | None = None) -> None:
         """Go on to the next epoch, or jump to the given one, which may be a fraction."""
         if epoch is None:
             self.last_epoch, self.T_cur = self.last_epoch + 1, self.T_cur + 1
-        elif epoch < 0:
-            raise ValueError(f"CosineAnnealingWarmRestarts: the epoch cannot be negative, but is {epoch}")
+        elif not 0 <= epoch < math.inf:
+            raise ValueError(
+                f"CosineAnnealingWarmRestarts: the epoch must be finite and at least 0, not {epoch}"
+            )
         else:
             self.last_epoch, self.T_cur, self.T_i = math.floor(epoch), epoch, self.T_0
         if self.T_mult == 1:
@@ -77,6 +87,7 @@ class OneCycleLR(LRScheduler):
     Step it after each batch. It needs `total_steps`, or both `epochs` and `steps_per_epoch`.
     """
 
+    @typed
     def __init__(
         self,
         optimizer: Optimizer,
@@ -92,7 +103,7 @@ class OneCycleLR(LRScheduler):
         div_factor: float = 25.0,
         final_div_factor: float = 1e4,
         three_phase: bool = False,
-        last_epoch: int = -1,
+        last_epoch: float = -1,
     ) -> None:
         self._attach(optimizer)
         counts: list[Any] = [epochs, steps_per_epoch] if total_steps is None else [total_steps]
@@ -103,6 +114,8 @@ class OneCycleLR(LRScheduler):
             )
         if not 0 <= pct_start <= 1:
             raise ValueError(f"OneCycleLR: pct_start must lie in [0, 1], but is {pct_start}")
+        if not (div_factor and final_div_factor):
+            raise ValueError("OneCycleLR: div_factor and final_div_factor must not be zero")
         if anneal_strategy not in ("cos", "linear"):
             raise ValueError(
                 f"OneCycleLR: anneal_strategy must be 'cos' or 'linear', not {anneal_strategy!r}"

@@ -10,7 +10,9 @@ from lazyt._core.promotion import default_float
 from lazyt._core.realize import realize
 from lazyt._core.recording import thread, untraced
 from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import annotated
 from lazyt._ops.creation import full, full_like
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes
 from lazyt.ir.device import Device
 from lazyt.optim._groups import is_scheduled
@@ -49,11 +51,14 @@ class Elementwise(Optimizer, guards_itself=True):
         for option, value in defaults.items():
             if isinstance(value, TensorBase) and value.numel() != 1:
                 raise ValueError(f"{name}: a tensor as {option} must have one element, not {value.numel()}")
-            if not isinstance(value, tuple | None) and not value >= 0:
+            if annotated.suits(value, float) and not value >= 0:
                 raise ValueError(f"{name}: {option} must be at least 0, but is {value}")
         super().__init__(params, defaults)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        for option, default in self.defaults.items() if isinstance(param_group, dict) else ():
+            kind = tuple[float, float] if option == "betas" else bool if _is_flag(default) else float
+            annotated.require(type(self).__name__, option, param_group.get(option, default), kind)
         if isinstance(param_group, dict) and (self.defaults | param_group).get("differentiable"):
             raise NotImplementedError(f"{type(self).__name__}: differentiable=True is not supported")
         super().add_param_group(param_group)
@@ -65,6 +70,7 @@ class Elementwise(Optimizer, guards_itself=True):
     def _formula(self, options: Options) -> Formula:
         raise NotImplementedError
 
+    @explained
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. `closure` runs first, and its result is returned."""
         with tape.Recording(True):
@@ -131,6 +137,10 @@ class Elementwise(Optimizer, guards_itself=True):
         assert parameter.grad is not None
         held = State(parameter, self.state, writer)
         writer.store(parameter, formula(working(parameter), working(parameter.grad), held))
+
+
+def _is_flag(option: object) -> bool:
+    return isinstance(option, bool) or not annotated.suits(option, float)
 
 
 def _is_off(option: object) -> bool:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, SupportsFloat
 
+from lazyt._ops.signatures import typed
 from lazyt.optim._scheduler import LRScheduler
 from lazyt.optim.optimizer import Optimizer
 
@@ -15,15 +16,16 @@ class ReduceLROnPlateau(LRScheduler):
 
     _takes_metrics = True
 
+    @typed
     def __init__(
         self,
         optimizer: Optimizer,
         mode: Literal["min", "max"] = "min",
         factor: float = 0.1,
-        patience: int = 10,
+        patience: float = 10,
         threshold: float = 1e-4,
         threshold_mode: Literal["rel", "abs"] = "rel",
-        cooldown: int = 0,
+        cooldown: float = 0,
         min_lr: float | Sequence[float] = 0,
         eps: float = 1e-8,
     ) -> None:
@@ -40,14 +42,16 @@ class ReduceLROnPlateau(LRScheduler):
         self.min_lrs = self._for_each_group("min_lr", min_lr)
         self.default_min_lr = None if isinstance(min_lr, Sequence) else min_lr
         self.best = math.inf if mode == "min" else -math.inf
-        self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
+        self.last_epoch = self.num_bad_epochs = 0
+        self.cooldown_counter: float = 0
         self._last_lr = self._rates()
 
     @property
     def in_cooldown(self) -> bool:
         return self.cooldown_counter > 0
 
-    def step(self, metrics: SupportsFloat, epoch: int | None = None) -> None:
+    @typed
+    def step(self, metrics: SupportsFloat, epoch: float | None = None) -> None:
         """Take this epoch's metric. A tensor is read at the call."""
         value = float(metrics)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch

@@ -12,6 +12,8 @@ from lazyt._core import state
 from lazyt._core.foreign import type_name
 from lazyt._core.recording import is_tracing
 from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import annotated
+from lazyt._ops.signatures import typed
 from lazyt.optim._groups import schedule
 from lazyt.optim.optimizer import Optimizer
 
@@ -28,6 +30,23 @@ def _replayed(advance: Callable[..., Any]) -> Callable[..., Any]:
     return step
 
 
+def defined(rates: Callable[[Any], list[float]]) -> Callable[[Any], list[float]]:
+    """For a formula of lazyt's own, which some settings and epochs leave without a value."""
+
+    @functools.wraps(rates)
+    def checked(self: LRScheduler) -> list[float]:
+        try:
+            return rates(self)
+        except ArithmeticError as error:
+            cause = "a division by zero" if isinstance(error, ZeroDivisionError) else "an overflow"
+            numbers = {
+                key: each for key, each in vars(self).items() if type(each) in (int, float) and key[0] != "_"
+            }
+            raise ValueError(f"{type(self).__name__}: the settings {numbers} lead to {cause}") from None
+
+    return checked
+
+
 class LRScheduler:
     """Sets the learning rate of each of an optimiser's groups at every `step`. A subclass defines `get_lr`.
 
@@ -38,7 +57,7 @@ class LRScheduler:
     _takes_metrics = False
     _last_lr: list[float]
 
-    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+    def __init__(self, optimizer: Optimizer, last_epoch: float = -1) -> None:
         self._attach(optimizer)
         for number, group in enumerate(optimizer.param_groups):
             if last_epoch == -1:
@@ -68,7 +87,8 @@ class LRScheduler:
         return self._last_lr
 
     @_replayed
-    def step(self, epoch: int | None = None) -> None:
+    @typed
+    def step(self, epoch: float | None = None) -> None:
         """Go on to the next epoch, or jump to the given one."""
         self._step_count += 1
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
@@ -78,9 +98,17 @@ class LRScheduler:
         """Every attribute but the optimiser, whose own state has the present rates."""
         return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
+    @typed
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Go on from where `state_dict` was called."""
         vars(self).update(copy.deepcopy(state_dict))
+
+    def _paired(self, parts: list[Any], saved: dict[str, Any], key: str, kind: Any) -> list[tuple[Any, Any]]:
+        """Each of the `parts` with its entry in the list that was saved under `key`."""
+        entries = annotated.entry("load_state_dict", saved, key, list[kind])
+        if len(entries) != len(parts):
+            raise ValueError(f"load_state_dict: {key!r} has {len(entries)} entries, not {len(parts)}")
+        return list(zip(parts, entries, strict=True))
 
     def _attach(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
@@ -141,8 +169,9 @@ class _Combination(LRScheduler):
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"_schedulers": [each.state_dict() for each in self._schedulers]}
 
+    @typed
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        for each, saved in zip(self._schedulers, state_dict["_schedulers"], strict=True):
+        for each, saved in self._paired(self._schedulers, state_dict, "_schedulers", dict):
             each.load_state_dict(saved)
         super().load_state_dict({key: value for key, value in state_dict.items() if key != "_schedulers"})
 
@@ -154,12 +183,13 @@ class _Combination(LRScheduler):
 class SequentialLR(_Combination):
     """Follows each scheduler in turn. At each milestone, the next starts from its epoch 0."""
 
+    @typed
     def __init__(
         self,
         optimizer: Optimizer,
         schedulers: Sequence[LRScheduler],
-        milestones: Sequence[int],
-        last_epoch: int = -1,
+        milestones: Sequence[float],
+        last_epoch: float = -1,
     ) -> None:
         super().__init__(optimizer, schedulers)
         if len(milestones) != len(schedulers) - 1:
@@ -193,6 +223,7 @@ class SequentialLR(_Combination):
 class ChainedScheduler(_Combination):
     """Steps all the schedulers, one after another, at every step."""
 
+    @typed
     def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None) -> None:
         super().__init__(optimizer, schedulers)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lazyt._ops.forms import ONE
+from lazyt._ops.signatures import typed
 from lazyt.optim._elementwise import Elementwise, Formula, Options, descent
 from lazyt.optim._stores import State
 from lazyt.optim.optimizer import ParamsT
@@ -12,12 +13,16 @@ from lazyt.optim.optimizer import ParamsT
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["Adagrad"]
+__dir__ = __all__.copy  # not the imports
+
 
 class Adagrad(Elementwise):
     """Divides the gradient by the root of the sum of all its squares. `foreach` and `fused` are ignored."""
 
     _switches = ("weight_decay", "maximize")
 
+    @typed
     def __init__(
         self,
         params: ParamsT,

@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lazyt._ops.forms import ONE
+from lazyt._ops.signatures import typed
 from lazyt.optim._elementwise import Elementwise, Formula, Options, descent
 from lazyt.optim._stores import State
 from lazyt.optim.optimizer import ParamsT
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
+
+__all__ = ["Adam", "AdamW"]
+__dir__ = __all__.copy  # not the imports
 
 
 class Adam(Elementwise):
@@ -21,6 +25,7 @@ class Adam(Elementwise):
 
     _switches = ("weight_decay", "amsgrad", "maximize", "decoupled_weight_decay")
 
+    @typed
     def __init__(
         self,
         params: ParamsT,
@@ -85,6 +90,7 @@ class Adam(Elementwise):
 class AdamW(Adam):
     """Adam whose weight decay shrinks the parameters, and stays out of the averages."""
 
+    @typed
     def __init__(
         self,
         params: ParamsT,

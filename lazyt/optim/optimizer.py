@@ -16,6 +16,8 @@ from lazyt._core.realize import realize
 from lazyt._core.recording import is_tracing, read
 from lazyt._core.sites import user_frame
 from lazyt._core.tensor_base import TensorBase
+from lazyt._ops import annotated
+from lazyt._ops.signatures import explained, typed
 from lazyt.ir import dtypes
 from lazyt.optim._groups import Group, fingerprint
 
@@ -23,8 +25,9 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 __all__ = ["Optimizer", "ParamsT", "required"]
+__dir__ = __all__.copy  # not the imports
 
-ParamsT: TypeAlias = "Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]"
+ParamsT: TypeAlias = Iterable["Tensor"] | Iterable[dict[str, Any]] | Iterable[tuple[str, "Tensor"]]
 required = object()  # as a default: each group must give this option itself
 
 
@@ -44,6 +47,8 @@ class Optimizer:
         if isinstance(params, TensorBase):
             raise TypeError(f"{name}: params must be an iterable of tensors or dicts, not one tensor")
         turns.expect()
+        annotated.require(name, "params", params, Iterable)
+        annotated.require(name, "defaults", defaults, dict)
         self.defaults = defaults
         self.state: defaultdict[Any, Any] = defaultdict(dict)
         self.param_groups: list[dict[str, Any]] = []
@@ -62,6 +67,7 @@ class Optimizer:
         """Update the parameters. `closure` computes the gradients first, and its result is returned."""
         raise NotImplementedError(f"{type(self).__name__} does not define step")
 
+    @explained
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the parameters' gradients, or fill them with zeros."""
         state.guard(self._members)
@@ -78,7 +84,7 @@ class Optimizer:
             raise TypeError(f"{name}: a parameter group must be a dict, not {type_name(param_group)}")
         state.give_up("it adds a parameter group")
         group = param_group if isinstance(param_group, Group) else Group(param_group)
-        group.update(_listed(name, group["params"]))
+        group.update(_listed(name, annotated.entry(name, group, "params", TensorBase | Iterable)))
         for option, default in self.defaults.items():
             if default is required and option not in group:
                 raise ValueError(f"{name}: a parameter group lacks the required option {option!r}")
@@ -108,8 +114,13 @@ class Optimizer:
         }
         return {"state": held, "param_groups": groups}
 
+    @typed
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take a copy of what `state_dict` gave, on each parameter's device and in its dtype."""
+        name = "load_state_dict"
+        annotated.entry(name, state_dict, "state", dict)
+        for group in annotated.entry(name, state_dict, "param_groups", list[dict[str, Any]]):
+            annotated.entry(name, group, "params", list[int | str])
         saved = copy.deepcopy(state_dict["param_groups"])
         theirs, ours = ([len(group["params"]) for group in each] for each in (saved, self.param_groups))
         if theirs != ours:
@@ -134,11 +145,13 @@ class Optimizer:
             group.update(options)
         self.__setstate__({"state": held, "param_groups": self.param_groups})
 
+    @typed
     def register_step_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before each step. It may return other `(args, kwargs)`."""
         self._hooks = self._hooks or ({}, {})
         return RemovableHandle(self._hooks[0], hook)
 
+    @typed
     def register_step_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` after each step."""
         self._hooks = self._hooks or ({}, {})

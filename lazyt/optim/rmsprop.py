@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from lazyt._ops.signatures import typed
 from lazyt.optim._elementwise import Elementwise, Formula, Options, descent
 from lazyt.optim._stores import State
 from lazyt.optim.optimizer import ParamsT
 
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
+
+__all__ = ["RMSprop"]
+__dir__ = __all__.copy  # not the imports
 
 
 class RMSprop(Elementwise):
@@ -20,6 +24,7 @@ class RMSprop(Elementwise):
 
     _switches = ("momentum", "centered", "weight_decay", "maximize")
 
+    @typed
     def __init__(
         self,
         params: ParamsT,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from lazyt._ops.signatures import typed
 from lazyt.optim._elementwise import Elementwise, Formula, Options, descent
 from lazyt.optim._stores import State
 from lazyt.optim.optimizer import ParamsT
@@ -11,12 +12,16 @@ from lazyt.optim.optimizer import ParamsT
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+__all__ = ["SGD"]
+__dir__ = __all__.copy  # not the imports
+
 
 class SGD(Elementwise):
     """Gradient descent, with classical or Nesterov momentum. `foreach` and `fused` are ignored."""
 
     _switches = ("momentum", "dampening", "weight_decay", "nesterov", "maximize")
 
+    @typed
     def __init__(
         self,
         params: ParamsT,

@@ -227,7 +227,7 @@ def test_entries_of_other_formats_are_stale_and_can_be_pruned(line):
         lambda: cache.show("a", "graph"),
         lambda: cache.prune(max_size=-1),
         lambda: cache.prune(max_size=True),
-        lambda: cache.prune(older_than=30),
+        lambda: cache.prune(older_than="30"),
         lambda: cache.prune(older_than=timedelta(-1)),
     ],
 )

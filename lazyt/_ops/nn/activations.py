@@ -11,7 +11,7 @@ from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import Rule
 from lazyt._ops import activations, arguments, forms
 from lazyt._ops.activations import celu_, hardshrink, negative_part, prelu, relu_, selu_, threshold_
-from lazyt._ops.arguments import describe, layout_of, number
+from lazyt._ops.arguments import describe, layout_of, number, truth
 from lazyt._ops.forms import ONE, ZERO, composite, in_place
 from lazyt._ops.functions import erf, exp, expm1, log1p, sigmoid, tanh
 from lazyt._ops.logic import where
@@ -66,7 +66,11 @@ _NORMAL_PEAK = literal(1 / math.sqrt(math.tau))
 
 
 def _stored(name: str, input: Tensor, result: Tensor, inplace: bool) -> Tensor:
-    return forms.update(name, input, result) if inplace else result
+    return (
+        forms.update(name, input, result)
+        if inplace is not False and truth(name, "inplace", inplace)
+        else result
+    )
 
 
 def _activate(

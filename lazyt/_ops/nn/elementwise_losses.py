@@ -26,6 +26,7 @@ from lazyt._ops.nn.loss_forms import (
     reduction_of,
     widened,
 )
+from lazyt._ops.signatures import explained
 from lazyt._ops.statistics import guarded
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import LazytError, ShapeError
@@ -250,6 +251,7 @@ def multilabel_soft_margin_loss(
     return reduced(losses.sum(x.ndim - 1) / x.shape[-1], reduction, dtype)
 
 
+@explained
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -273,6 +275,7 @@ def kl_div(
     return reduced(total / x.shape[0] if per_sample and x.ndim else total, "none", dtype)
 
 
+@explained
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -314,6 +317,7 @@ def _variances(name: str, input: Tensor, var: Tensor | float) -> Tensor:
     return var
 
 
+@explained
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,

@@ -14,6 +14,7 @@ from lazyt._ops.folds import fold_of
 from lazyt._ops.forms import ONE, ZERO, contiguous_result, widen
 from lazyt._ops.gathers import IndexRangeError, slices_at
 from lazyt._ops.logic import where
+from lazyt._ops.signatures import explained
 from lazyt._ops.statistics import vector_norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -56,6 +57,7 @@ def _looked_up(
         return learning.of(places.read(), input, len(weight))
 
 
+@explained
 def embedding(
     input: Tensor,
     weight: Tensor,
@@ -128,6 +130,7 @@ def _pooled_from(
     return pooled[:bags], sizes[:bags]
 
 
+@explained
 def embedding_bag(
     input: Tensor,
     weight: Tensor,

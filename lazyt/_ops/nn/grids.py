@@ -132,11 +132,8 @@ def grid_sample(
     align_corners: bool | None = None,
 ) -> Tensor:
     """The values of a batch of images or volumes at the points in `grid`."""
-    for role, value, allowed in (("mode", mode, _MODES), ("padding_mode", padding_mode, _PADDINGS)):
-        if value not in allowed:
-            raise ValueError(
-                f"grid_sample: {role} must be one of {', '.join(map(repr, allowed))}, not {value!r}"
-            )
+    arguments.choice("grid_sample", "mode", mode, *_MODES, error=ValueError)
+    arguments.choice("grid_sample", "padding_mode", padding_mode, *_PADDINGS, error=ValueError)
     return _sampled("grid_sample", input, grid, mode, padding_mode, _alignment("grid_sample", align_corners))
 
 

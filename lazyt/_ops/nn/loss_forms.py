@@ -28,14 +28,16 @@ def reduction_of(
 ) -> str:
     """One of `REDUCTIONS`. The deprecated arguments, which default to true, override `reduction`."""
     if size_average is not None or reduce is not None:
-        reduces, averages = (each is None or each for each in (reduce, size_average))
+        reduces, averages = (
+            each is None or arguments.truth(name, "size_average or reduce", each)
+            for each in (reduce, size_average)
+        )
         reduction = "none" if not reduces else "mean" if averages else "sum"
         warn(name, f"size_average and reduce are deprecated: pass reduction={reduction!r}")
-    elif reduction == "elementwise_mean":
+    elif isinstance(reduction, str) and reduction == "elementwise_mean":
         reduction = "mean"
         warn(name, "'elementwise_mean' is deprecated: pass reduction='mean'")
-    if reduction not in REDUCTIONS:
-        raise ValueError(f"{name}: reduction must be 'none', 'mean' or 'sum', not {reduction!r}")
+    arguments.choice(name, "reduction", reduction, *REDUCTIONS, error=ValueError)
     return reduction
 
 

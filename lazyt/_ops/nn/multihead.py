@@ -18,6 +18,7 @@ from lazyt._ops.nn.padding import pad
 from lazyt._ops.normalization import softmax
 from lazyt._ops.products import linear, matrix_product
 from lazyt._ops.random import probability
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 from lazyt.ir.layout import Shape
@@ -132,6 +133,7 @@ def _weights(query: Tensor, key: Tensor, mask: Tensor | None, p: float) -> Tenso
     return dropout(softmax(scores if mask is None else scores + cast(mask, scores.dtype), -1), p)
 
 
+@explained
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,

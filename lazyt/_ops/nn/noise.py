@@ -12,6 +12,7 @@ from lazyt._ops.forms import ZERO, widen
 from lazyt._ops.generators import Generator, drawing
 from lazyt._ops.logic import where
 from lazyt._ops.random import probability
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 from lazyt.ir.layout import Shape
@@ -36,7 +37,7 @@ _SATURATION = 1.7580993408473766  # SELU tends to minus this
 
 def _delivered(name: str, input: Tensor, values: Tensor, inplace: bool) -> Tensor:
     result = forms.conform(values, layout.preserved(input._access.layout), input.dtype)
-    return forms.update(name, input, result) if inplace else result
+    return forms.update(name, input, result) if arguments.truth(name, "inplace", inplace) else result
 
 
 def _inverted(x: Tensor, kept: Tensor, p: float) -> Tensor:
@@ -126,6 +127,7 @@ def dropout_and_mask(input: Tensor, p: float, train: bool | None) -> tuple[Tenso
         return _delivered(name, input, _inverted(widen(input), kept, share), False), kept
 
 
+@explained
 def gumbel_softmax(
     logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
 ) -> Tensor:
@@ -162,7 +164,7 @@ def rrelu(
 ) -> Tensor:
     """`leaky_relu` with slopes that are uniform from `lower` to `upper` in training, and else their mean."""
     result = randomly_leaky("rrelu", input, lower, upper, training, None)
-    return forms.update("rrelu", input, result) if inplace else result
+    return forms.update("rrelu", input, result) if arguments.truth("rrelu", "inplace", inplace) else result
 
 
 def rrelu_(

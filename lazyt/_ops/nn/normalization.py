@@ -14,6 +14,7 @@ from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.folds import checked_fold
 from lazyt._ops.forms import store, widen
 from lazyt._ops.normalization import layer_norm, rms_norm
+from lazyt._ops.signatures import explained
 from lazyt._ops.statistics import vector_norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
@@ -59,6 +60,7 @@ def log_softmax(
     return normalization.log_softmax(input, _softmax_dim("log_softmax", input, dim, _stacklevel), dtype)
 
 
+@explained
 def softmin(
     input: Tensor, dim: SupportsIndex | None = None, _stacklevel: int = 3, dtype: DType | None = None
 ) -> Tensor:
@@ -86,6 +88,7 @@ def _check_spread(name: str, input: Tensor, count: int) -> None:
         raise ValueError(f"{name}: statistics need more than 1 value per channel, but got {describe(input)}")
 
 
+@explained
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -107,6 +110,7 @@ def batch_norm(
     )
 
 
+@explained
 def instance_norm(
     input: Tensor,
     running_mean: Tensor | None = None,

@@ -15,6 +15,7 @@ from lazyt._ops.forms import ZERO
 from lazyt._ops.joining import assembled
 from lazyt._ops.places import rearranged
 from lazyt._ops.ramps import clamped
+from lazyt._ops.signatures import explained
 from lazyt.ir import layout, ops
 from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.layout import Shape
@@ -108,6 +109,7 @@ def _from_itself(input: Tensor, pad: Sequence[SupportsIndex], mode: str) -> Tens
     return rearranged(source, positions, target)
 
 
+@explained
 def pad(
     input: Tensor, pad: Sequence[SupportsIndex], mode: str = "constant", value: float | None = None
 ) -> Tensor:

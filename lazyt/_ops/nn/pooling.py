@@ -94,7 +94,7 @@ def _max_pool(rank: int, input: Tensor, return_indices: bool, *window: Any) -> A
     pool = _sliding(name, input, rank, *window)
     if input.dtype is dtypes.bool:
         raise DTypeError(f"{name}: expected numbers, but got {describe(input)}")
-    if return_indices or rank > 1:
+    if arguments.truth(name, "return_indices", return_indices) or rank > 1:
         return pool.maxima(return_indices)
     return contiguous_result(pool.maxima(), arguments.floating(name, input))
 
@@ -152,7 +152,10 @@ def adaptive_means(name: str, rank: int, input: Tensor, output_size: OutputSize)
 
 
 def _adaptive_max_pool(rank: int, input: Tensor, output_size: OutputSize, return_indices: bool) -> Any:
-    return _adaptive(f"adaptive_max_pool{rank}d", input, rank, output_size).maxima(return_indices)
+    name = f"adaptive_max_pool{rank}d"
+    return _adaptive(name, input, rank, output_size).maxima(
+        arguments.truth(name, "return_indices", return_indices)
+    )
 
 
 def max_pool1d(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from lazyt._core import primitives
 from lazyt._core.primitives import cast
 from lazyt._core.promotion import check_size
+from lazyt._core.sites import user_frame
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe, layout_of
 from lazyt._ops.copies import suggested_layout
@@ -21,6 +22,7 @@ from lazyt._ops.nn.images import folded, masked, picked, spatial_sizes
 from lazyt._ops.nn.pooling import adaptive_means
 from lazyt._ops.places import followed_by
 from lazyt._ops.ramps import clamped
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout, Shape
@@ -155,6 +157,7 @@ def _new_sizes(name: str, old: Shape, size: Any, scale_factor: Any) -> tuple[Sha
     return tuple([int(length * factor) for length, factor in zip(old, factors, strict=True)]), factors
 
 
+@explained
 def interpolate(
     input: Tensor,
     size: Ints | None = None,
@@ -192,9 +195,10 @@ def interpolate(
 
 
 def _warn_of_old_name(name: str) -> None:
-    warnings.warn(f"{name} is deprecated: use nn.functional.interpolate", stacklevel=3)
+    warnings.warn(f"{name} is deprecated: use nn.functional.interpolate", stacklevel=user_frame()[1])
 
 
+@explained
 def upsample(
     input: Tensor,
     size: Ints | None = None,
@@ -207,12 +211,14 @@ def upsample(
     return interpolate(input, size, scale_factor, mode, align_corners)
 
 
+@explained
 def upsample_nearest(input: Tensor, size: Ints | None = None, scale_factor: Factors | None = None) -> Tensor:
     """A deprecated name for `interpolate` in mode "nearest"."""
     _warn_of_old_name("upsample_nearest")
     return interpolate(input, size, scale_factor)
 
 
+@explained
 def upsample_bilinear(input: Tensor, size: Ints | None = None, scale_factor: Factors | None = None) -> Tensor:
     """A deprecated name for `interpolate` in mode "bilinear", with aligned corners."""
     _warn_of_old_name("upsample_bilinear")

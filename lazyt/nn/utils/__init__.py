@@ -19,3 +19,4 @@ __all__ = [
     "rnn",
     "vector_to_parameters",
 ]
+__dir__ = __all__.copy  # not the imports

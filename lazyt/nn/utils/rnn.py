@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import lazyt
 from lazyt._missing import lacking
 from lazyt._ops import arguments
+from lazyt._ops.signatures import explained
 from lazyt.ir.errors import ShapeError
 from lazyt.nn import functional as F
 
@@ -17,8 +18,10 @@ else:
     __getattr__ = lacking(__name__)
 
 __all__ = ["pad_sequence", "unpad_sequence"]
+__dir__ = __all__.copy  # not the imports
 
 
+@explained
 def pad_sequence(
     sequences: Iterable[Tensor],
     batch_first: bool = False,
@@ -39,7 +42,11 @@ def pad_sequence(
     return lazyt.stack(padded, 0 if batch_first else 1).contiguous()
 
 
+@explained
 def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool = False) -> list[Tensor]:
     """The sequences of a batch that is padded on the right."""
     rows = padded_sequences.unbind(0 if batch_first else 1)
+    if lengths.shape != (len(rows),):
+        given = arguments.describe(padded_sequences, lengths)
+        raise ValueError(f"unpad_sequence: expected a length for each sequence, but got {given}")
     return [row[:length].clone() for row, length in zip(rows, lengths.tolist(), strict=True)]

@@ -11,6 +11,7 @@ import numpy as np
 from lazyt._core import primitives
 from lazyt._core.realize import realize
 from lazyt._ops.generators import Generator
+from lazyt._ops.signatures import typed
 from lazyt.ir.layout import Layout
 from lazyt.utils.data.collation import default_collate, default_convert
 from lazyt.utils.data.dataset import IterableDataset, Subset, TensorDataset, samples_at
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 __all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
+__dir__ = __all__.copy  # not the imports
 
 T_co = TypeVar("T_co", covariant=True)
 _FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last")
@@ -32,6 +34,7 @@ class DataLoader(Generic[T_co]):
     `worker_init_fn` is never called, and the other options for workers and for pinned memory do nothing.
     """
 
+    @typed
     def __init__(
         self,
         dataset: Any,

@@ -8,7 +8,11 @@ from itertools import cycle, islice
 from typing import Any, TypeVar
 
 from lazyt._ops.generators import Generator
+from lazyt._ops.signatures import typed
 from lazyt.utils.data.sampler import Sampler, permutation
+
+__all__ = ["DistributedSampler"]
+__dir__ = __all__.copy  # not the imports
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -20,9 +24,10 @@ class DistributedSampler(Sampler[T_co]):
     left out. The order depends on `seed` and the epoch, so call `set_epoch` before each.
     """
 
+    @typed
     def __init__(
         self,
-        dataset: Any,
+        dataset: Sized,
         num_replicas: int | None = None,
         rank: int | None = None,
         shuffle: bool = True,
@@ -33,9 +38,10 @@ class DistributedSampler(Sampler[T_co]):
             num_replicas = importlib.import_module("lazyt.distributed").get_world_size()
         if rank is None:
             rank = importlib.import_module("lazyt.distributed").get_rank()
-        if not 0 <= rank < num_replicas:
+        num_replicas, rank = int(num_replicas), int(rank)
+        if not 0 <= rank < num_replicas < 1 << 31:
             raise ValueError(f"DistributedSampler: rank {rank} is out of range for {num_replicas} replicas")
-        self.dataset: Sized = dataset
+        self.dataset = dataset
         self.num_replicas, self.rank = num_replicas, rank
         self.shuffle, self.seed, self.drop_last, self.epoch = shuffle, seed, drop_last, 0
         whole, rest = divmod(len(dataset), num_replicas)
@@ -51,6 +57,7 @@ class DistributedSampler(Sampler[T_co]):
     def __len__(self) -> int:
         return self.num_samples
 
+    @typed
     def set_epoch(self, epoch: int) -> None:
         """Choose the order of the next pass."""
         self.epoch = epoch

@@ -7,7 +7,19 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import lazyt
+from lazyt._ops.arguments import shown
 from lazyt._ops.generators import Generator
+from lazyt._ops.signatures import typed
+
+__all__ = [
+    "BatchSampler",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "SubsetRandomSampler",
+    "WeightedRandomSampler",
+]
+__dir__ = __all__.copy  # not the imports
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -22,6 +34,7 @@ class Sampler(Generic[T_co]):
 class SequentialSampler(Sampler[int]):
     """Every index, in order."""
 
+    @typed
     def __init__(self, data_source: Sized) -> None:
         self.data_source = data_source
 
@@ -35,6 +48,7 @@ class SequentialSampler(Sampler[int]):
 class RandomSampler(Sampler[int]):
     """`num_samples` indices in a new order each epoch. Without `replacement`, one shuffle follows another."""
 
+    @typed
     def __init__(
         self,
         data_source: Sized,
@@ -43,7 +57,7 @@ class RandomSampler(Sampler[int]):
         generator: Generator | None = None,
     ) -> None:
         if not isinstance(replacement, bool):
-            raise TypeError(f"RandomSampler: replacement must be a bool, not {replacement!r}")
+            raise TypeError(f"RandomSampler: replacement must be a bool, not {shown(replacement)}")
         self.data_source, self.replacement, self.generator = data_source, replacement, generator
         self._num_samples = num_samples
         _require_count("RandomSampler", "num_samples", self.num_samples)
@@ -54,6 +68,8 @@ class RandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         size, count = len(self.data_source), self.num_samples
+        if not size:
+            raise ValueError("RandomSampler: there are no samples to draw from")
         if self.replacement:
             for start in range(0, count, 1 << 16):  # a huge count stands for an endless stream
                 shape = (min(count - start, 1 << 16),)
@@ -69,7 +85,8 @@ class RandomSampler(Sampler[int]):
 class SubsetRandomSampler(Sampler[int]):
     """The given indices, in a new order each epoch."""
 
-    def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
+    @typed
+    def __init__(self, indices: Sequence[Any], generator: Generator | None = None) -> None:
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
@@ -82,6 +99,7 @@ class SubsetRandomSampler(Sampler[int]):
 class WeightedRandomSampler(Sampler[int]):
     """`num_samples` indices, each drawn in proportion to its weight."""
 
+    @typed
     def __init__(
         self, weights: Any, num_samples: int, replacement: bool = True, generator: Generator | None = None
     ) -> None:
@@ -105,6 +123,7 @@ class WeightedRandomSampler(Sampler[int]):
 class BatchSampler(Sampler[list[Any]]):
     """Another sampler's keys in lists of `batch_size`. The last may be shorter, unless it is dropped."""
 
+    @typed
     def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
         _require_count("BatchSampler", "batch_size", batch_size)
         _require_flag("BatchSampler", "drop_last", drop_last)
@@ -127,10 +146,10 @@ def permutation(size: int, generator: Generator | None) -> list[int]:
 
 
 def _require_count(name: str, argument: str, value: object) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or value <= 0:
-        raise ValueError(f"{name}: {argument} must be a positive integer, not {value!r}")
+    if not isinstance(value, int) or isinstance(value, bool) or not 0 < value < 1 << 63:
+        raise ValueError(f"{name}: {argument} must be a positive integer, not {shown(value)}")
 
 
 def _require_flag(name: str, argument: str, value: object) -> None:
     if not isinstance(value, bool):
-        raise ValueError(f"{name}: {argument} must be a bool, not {value!r}")
+        raise ValueError(f"{name}: {argument} must be a bool, not {shown(value)}")
