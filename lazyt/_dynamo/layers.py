@@ -121,7 +121,7 @@ def _trilinear(*arguments: Any) -> Tensor:
     return lazyt.einsum(*[each for pair in pairs for each in pair], labels[-1])
 
 
-def _pad(mode: str) -> Callable[..., Tensor]:
+def padding_by(mode: str) -> Callable[..., Tensor]:
     return lambda x, padding: functional.pad(x, padding, mode)
 
 
@@ -144,6 +144,6 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     "max_pool3d_with_indices": _max_pool(3),
     "native_group_norm": _group_norm,
     "native_layer_norm": _layer_norm,
-    **{f"reflection_pad{rank}d": _pad("reflect") for rank in (1, 2, 3)},
-    **{f"replication_pad{rank}d": _pad("replicate") for rank in (1, 2, 3)},
+    **{f"reflection_pad{rank}d": padding_by("reflect") for rank in (1, 2, 3)},
+    **{f"replication_pad{rank}d": padding_by("replicate") for rank in (1, 2, 3)},
 }
