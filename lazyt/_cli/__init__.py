@@ -8,8 +8,7 @@ import sys
 from collections.abc import Sequence
 
 import lazyt
-from lazyt import _demo
-from lazyt._cli import cache_commands, report, script
+from lazyt._cli import cache_commands, demo, report, script
 from lazyt._cli.terminal import Parser, complain
 
 
@@ -17,7 +16,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = Parser(prog="lazyt", description="A lazy, graph-compiled tensor engine.")
     parser.add_argument("--version", action="version", version=f"lazyt {lazyt.__version__}")
     commands = parser.add_commands()
-    commands("demo", _demo.run)
+    commands("demo", demo.run)
     commands("info", report.run)
     script.declare(commands("run", script.run))
     cache_commands.declare(commands("cache", "Inspect and manage the compile cache."))

@@ -4,10 +4,11 @@ control characters are shown as escapes."""
 from __future__ import annotations
 
 import argparse
-import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn, TextIO
+
+from lazyt._core.sites import printable
 
 
 class Parser(argparse.ArgumentParser):
@@ -32,12 +33,6 @@ class Parser(argparse.ArgumentParser):
         return declare
 
 
-def _escaped(text: str) -> str:
-    return re.sub(
-        r"[^ -~]", lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text
-    )
-
-
 def _write(stream: TextIO, line: str) -> None:
     encoding = stream.encoding or "utf-8"
     print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
@@ -46,18 +41,18 @@ def _write(stream: TextIO, line: str) -> None:
 def say(text: str) -> None:
     """Keeps line breaks and tabs."""
     for line in text.removesuffix("\n").split("\n"):
-        _write(sys.stdout, "\t".join(map(_escaped, line.split("\t"))))
+        _write(sys.stdout, "\t".join(map(printable, line.split("\t"))))
 
 
 def complain(line: str) -> None:
-    _write(sys.stderr, _escaped(line))
+    _write(sys.stderr, printable(line))
 
 
 def table(rows: Iterable[Sequence[str]], headers: Sequence[str] = (), right: Sequence[str] = ()) -> None:
     """Plain columns, the same in a pipe as on a terminal. `right` names those that hold quantities."""
     from tabulate import tabulate
 
-    cells = [[_escaped(cell) for cell in row] for row in rows]
+    cells = [[printable(cell) for cell in row] for row in rows]
     sides = ["right" if header in right else "left" for header in headers]
     # A key such as 123456789e01 must not be read as a number.
     say(tabulate(cells, headers, "plain", disable_numparse=True, colalign=sides or None))

@@ -34,8 +34,8 @@ def dump(*tensors: Subject, stage: str = "graph", target: str | None = None) -> 
     """The work that is pending for these tensors, or one jitted function's latest plan, at some stage.
 
     `stage` is "graph", "optimized", "kernels", "llvm", "asm", "ptx" or "dot". Code is for the tensors'
-    device, or for a `target`: "x86-64-v2", "avx2", "avx512", "aarch64", "sm_75", "sm_80" or "sm_90".
-    A notebook shows the text of "dot" as a picture, and its `save("graph.svg")` draws into a file.
+    device, or for a `target`: "x86-64", "x86-64-v2", "avx", "avx2", "avx512", "aarch64", "sm_75", "sm_80" or
+    "sm_90". A notebook shows the text of "dot" as a picture, and its `save("graph.svg")` draws into a file.
     """
     if stage not in STAGES:
         raise ValueError(f"dump: unknown stage {stage!r}: expected one of {', '.join(STAGES)}")

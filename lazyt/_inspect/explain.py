@@ -12,11 +12,10 @@ from lazyt._core.watching import Snapshot
 from lazyt._inspect import subjects
 from lazyt._inspect.analysis import analyse, lines_of, reason_for, source_lines, title
 from lazyt._inspect.subjects import Subject
-from lazyt._inspect.units import counted, scaled
+from lazyt._inspect.units import counted, scaled, short_key
 from lazyt.backends import cache
 from lazyt.ir.device import Device
 
-_KEY_DIGITS = 8
 _LISTED_READERS = 6
 
 
@@ -102,9 +101,7 @@ def _cache_note(standing: cache.Standing) -> str:
         return "loaded" if standing.state == "loaded" else "cached on disk"
     if standing.nearest is None:
         return "not cached"
-    return (
-        f"not cached. The nearest is {standing.nearest[:_KEY_DIGITS]}, which differs in {standing.difference}"
-    )
+    return f"not cached. The nearest is {short_key(standing.nearest)}, which differs in {standing.difference}"
 
 
 def _totals(kernels: list[ExplainedKernel]) -> str:
@@ -132,7 +129,7 @@ def _paragraphs(kernels: tuple[ExplainedKernel, ...]) -> Iterator[list[str]]:
             *[f"    {line}  {line.text}".rstrip() for line in kernel.lines],
             f"  {scaled(kernel.bytes, 'B')}, {scaled(kernel.flops, 'FLOP')}",
             f"  {fate}: {kernel.reason}",
-            f"  {kernel.key[:_KEY_DIGITS]}: {kernel.cache_note}",
+            f"  {short_key(kernel.key)}: {kernel.cache_note}",
             *[f"  runs again as {_numbers(tuple(others))}"] * bool(others),
         ]
 

@@ -10,7 +10,7 @@ from lazyt._core import switches, watching
 from lazyt._core.sites import brief
 from lazyt._core.watching import Snapshot, Watcher
 from lazyt._inspect.analysis import analyse, lines_of, program_of, source_lines
-from lazyt._inspect.units import duration
+from lazyt._inspect.units import duration, short_key
 from lazyt.backends.counters import Load
 from lazyt.ir import nests, pipeline, printer
 from lazyt.ir.device import CPU
@@ -18,6 +18,10 @@ from lazyt.ir.device import CPU
 
 def _say(text: str) -> None:
     print(f"lazyt: {text}", file=sys.stderr, flush=True)
+
+
+def _event(action: str, key: str, seconds: float) -> str:
+    return f"{action:8} {short_key(key)} {duration(seconds):>8}"
 
 
 class _Log(Watcher):
@@ -38,15 +42,14 @@ class _Log(Watcher):
     def loaded(self, load: Load) -> None:
         if not load.is_kernel:
             return
-        action = "loaded" if load.was_cached else "compiled"
-        _say(f"{action:8} {load.key[:8]} {duration(load.stop - load.start):>8}")
+        _say(_event("loaded" if load.was_cached else "compiled", load.key, load.stop - load.start))
 
     def ran(self, snapshot: Snapshot, start: float, durations: Sequence[float]) -> None:
         analysis = analyse(snapshot)
         lines = source_lines(snapshot, analysis.program)
         for facts, seconds in zip(analysis.kernels, durations, strict=True):
             where = brief(lines_of(facts.kernel, lines))
-            _say(f"ran      {facts.key[:8]} {duration(seconds):>8}  {snapshot.device} {facts.title}  {where}")
+            _say(f"{_event('ran', facts.key, seconds)}  {snapshot.device} {facts.title}  {where}")
 
 
 def start() -> None:

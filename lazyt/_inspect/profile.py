@@ -16,7 +16,7 @@ from lazyt._core import evaluation, watching
 from lazyt._core.sites import SourceLine, brief
 from lazyt._core.watching import Snapshot, Watcher
 from lazyt._inspect.analysis import analyse, lines_of, source_lines
-from lazyt._inspect.units import counted, duration, scaled
+from lazyt._inspect.units import counted, duration, scaled, short_key
 from lazyt.backends.counters import Load
 from lazyt.backends.memory import HighWater, usage
 from lazyt.ir.errors import LazytError
@@ -230,7 +230,7 @@ def _cells(row: ProfiledKernel, total: float) -> list[str]:
     ]
     return [
         _name(row.form, row.operations),
-        row.key[:8],
+        short_key(row.key),
         *_times(row.calls, row.seconds, total),
         *rates,
         brief(row.lines),

@@ -18,5 +18,10 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 0.0009995 else f"{seconds * 1e6:.3g} us"
 
 
+def short_key(key: str) -> str:
+    """Enough of a key for `lazyt cache show`."""
+    return key[:8]
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
