@@ -3,3 +3,4 @@
 from lazyt.backends import cuda, cudnn, mps
 
 __all__ = ["cuda", "cudnn", "mps"]
+__dir__ = __all__.copy  # not the modules of the back ends

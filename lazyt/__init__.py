@@ -4,7 +4,20 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from lazyt import _missing, autograd, backends, cuda, distributed, linalg, nn, optim, signal, special, utils
+from lazyt import (
+    _missing,
+    _platform,
+    autograd,
+    backends,
+    cuda,
+    distributed,
+    linalg,
+    nn,
+    optim,
+    signal,
+    special,
+    utils,
+)
 from lazyt._autograd.modes import *
 from lazyt._checkpoints import load, save
 from lazyt._core.dlpack import from_dlpack
@@ -120,9 +133,6 @@ else:
             return _importlib.import_module("lazyt.cache")
         raise _missing.missing(__name__, name)
 
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
-
 
 __version__ = "0.1.0"
 
@@ -153,7 +163,7 @@ LongTensor = _tensor_type("cpu", int64)
 ShortTensor = _tensor_type("cpu", int16)
 
 # Type checkers need this list for the names that are imported one by one. The rest come from each module's
-# own `__all__`. docs/operators.md shows them all, and a test keeps that page current.
+# own `__all__`. tests/public_names.txt pins them all.
 __all__ = [
     "DTypeError",
     "DeviceError",
@@ -226,3 +236,4 @@ __all__ = [
     "utils",
 ]
 __all__ += sorted(name for name in globals().keys() - {*__all__, "ir"} if name[0] != "_")
+__dir__ = __all__.copy  # with `cache`, and without `ir`

@@ -1,9 +1,7 @@
 """The small names that programs lean on, and the errors for names and objects that lazyt does not have."""
 
-import doctest
 import math
 import traceback
-from pathlib import Path
 
 import pytest
 import torch
@@ -12,12 +10,6 @@ import lazyt
 from engine import run_python
 
 F = lazyt.nn.functional
-
-
-def test_the_porting_page_gives_what_it_shows():
-    page = Path(__file__).parents[3] / "docs" / "porting.md"
-    failed, tried = doctest.testfile(str(page), False, optionflags=doctest.ELLIPSIS)
-    assert (failed, tried > 0) == (0, True)
 
 
 def test_constants():

@@ -4,9 +4,10 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
-PAGE = Path(__file__).parents[3] / "docs" / "debugging.md"
+from pages import IS_UPDATING, ROOT
+
+PAGE = ROOT / "docs" / "debugging.md"
 COMMAND = re.compile(r"(?<=```console\n)(\$ .*\n(?:> .*\n)*)((?s:.*?))(?=```)")
 
 
@@ -30,7 +31,7 @@ def test_the_output_is_current(tmp_path):
         )
         assert (done.returncode, done.stderr) == (0, "")
         outputs.append(done.stdout)
-    if os.environ.get("LAZYT_TEST_UPDATE"):
+    if IS_UPDATING:
         fresh = iter(outputs)
         PAGE.write_text(COMMAND.sub(lambda match: match[1] + next(fresh), text))
     shown = [output for _, output in COMMAND.findall(PAGE.read_text())]
