@@ -8,6 +8,7 @@ from lazyt._core.watching import Snapshot
 from lazyt._inspect import subjects
 from lazyt._inspect.analysis import program_of
 from lazyt._inspect.subjects import Subject
+from lazyt._ops import annotated
 from lazyt.backends import listings
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.ir import nests, pipeline, printer, verify
@@ -37,6 +38,8 @@ def dump(*tensors: Subject, stage: str = "graph", target: str | None = None) -> 
     device, or for a `target`: "x86-64", "x86-64-v2", "avx", "avx2", "avx512", "aarch64", "sm_75", "sm_80" or
     "sm_90". A notebook shows the text of "dot" as a picture, and its `save("graph.svg")` draws into a file.
     """
+    annotated.require("dump", "stage", stage, str)
+    annotated.require("dump", "target", target, str | None)
     if stage not in STAGES:
         raise ValueError(f"dump: unknown stage {stage!r}: expected one of {', '.join(STAGES)}")
     listings.choose_target(stage, target, CPU)  # a wrong name is refused even if nothing is pending
