@@ -72,7 +72,8 @@ def elements_at(name: str, input: Tensor, dim: SupportsIndex, index: Tensor) -> 
                 f"{name}: positions of shape {shape} do not fit in {describe(input)} outside dimension {dim}"
             )
         origins = Layout(shape, tuple([0 if d == dim else strides[d] for d in range(len(shape))]), offset)
-    return Places(name, input, origins, [Lookup(index, dim, sizes[dim], strides[dim])], error=IndexRangeError)
+    lookup = Lookup(index, dim, sizes[dim], strides[dim])
+    return Places(name, input, origins, [lookup], error=IndexRangeError, widens=True)
 
 
 def index_select(input: Tensor, dim: SupportsIndex, index: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from lazyt._core import primitives, writes
+from lazyt._core import evaluation, primitives, writes
 from lazyt._core.primitives import cast, elementwise
 from lazyt._core.promotion import check_size
 from lazyt._ops.arguments import describe
@@ -44,6 +44,7 @@ class Places(NamedTuple):
     trailing: int = 0  # how many dimensions follow those of the positions
     wraps: bool = False  # whether a negative position counts from the end
     error: type[Exception] = IndexError
+    widens: bool = False  # whether halves that meet are added or multiplied in float32, and rounded once
 
     def read(self, target: Layout | None = None) -> Tensor:
         """A copy of the elements, contiguous or laid out as the dense `target`."""
@@ -64,8 +65,22 @@ class Places(NamedTuple):
 
     def write_at(self, offsets: Tensor, values: Tensor, combine: Op | None) -> None:
         """As `write`, for several writes that share their `checked_offsets`."""
+        if self.widens and combine in (ops.ADD, ops.MUL) and self.input.dtype in dtypes.HALVES:
+            return self._write_widened(offsets, values, combine)
         origins = primitives.view(self.input, self.origins)
-        writes.put(self.name, origins, self._spread(offsets), values, combine)
+        return writes.put(self.name, origins, self._spread(offsets), values, combine)
+
+    def _write_widened(self, offsets: Tensor, values: Tensor, combine: Op | None) -> None:
+        """The float32 copy has the input's strides, so that the offsets hold for it too."""
+        whole = self.input._access.layout
+        low, high = whole.extent()
+        with evaluation.lock:
+            wide = cast(primitives.view(self.input, Layout((high - low + 1,), (1,), low)), dtypes.float32)
+            origins = primitives.view(wide, self.origins._replace(offset=self.origins.offset - low))
+            writes.put(self.name, origins, self._spread(offsets), values, combine)
+            writes.write(
+                self.name, self.input, primitives.view(wide, whole._replace(offset=whole.offset - low))
+            )
 
     def _spread(self, offsets: Tensor) -> Tensor:
         spread = followed_by(offsets._access.layout, self.trailing).broadcast(self.origins.shape)

@@ -192,3 +192,12 @@ def test_under_jit_a_0_dim_index_leaves_the_count_of_a_mask_pending():
         jitted(x, lazyt.tensor(i), lazyt.tensor(marks))
         double(expected, i, marks)
     same(x, expected)
+
+
+@pytest.mark.parametrize("dtype", [lazyt.float16, lazyt.bfloat16])
+def test_halves_that_meet_in_a_scatter_are_added_in_float32(dtype):
+    index, ones = lazyt.zeros(3072, dtype=lazyt.int64), lazyt.ones(3072, dtype=dtype)
+    base = lazyt.zeros(5, dtype=dtype)
+    assert base[:2].scatter_reduce(0, index, ones, "sum").tolist() == [3072, 0]
+    base[1::2].scatter_add_(0, index, ones)
+    assert base.tolist() == [0, 3072, 0, 0, 0]
