@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from lazyt.ir import ops
 from lazyt.ir.dtypes import DType
-from lazyt.ir.fusion import Group, Term, Use
+from lazyt.ir.groups import Group, Term, Use
 from lazyt.ir.loops import Walk
 from lazyt.ir.program import Value
 from lazyt.ir.schema import Instruction

@@ -19,9 +19,8 @@ def _iterations(kernel: Kernel, loops: Iterable[int]) -> int:
 def bytes_moved(kernel: Kernel) -> int:
     """Each element that it reads or writes counts once. A mask's selection counts as its bound."""
     schema, loops = kernel.schema, kernel.schema.loops()
-    indices = [index for index, instruction in enumerate(schema.body) if instruction.has_argument]
     moved: Counter[tuple[Value, bool]] = Counter()
-    for index, (value, dtype, _, _) in zip(indices, kernel.arguments, strict=True):
+    for index, (value, dtype, _, _) in kernel.arguments_by_index().items():
         op = schema.body[index].op
         if op.kind is not Kind.SOURCE:
             nbytes = _iterations(kernel, loops[index]) * dtype.itemsize

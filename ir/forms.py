@@ -11,10 +11,19 @@ from math import prod
 
 from lazyt.ir import ops
 from lazyt.ir.bodies import Body
-from lazyt.ir.fusion import WORTH_TRANSPOSING, Group
+from lazyt.ir.groups import Group
 from lazyt.ir.layout import Shape
 from lazyt.ir.loops import Nest
-from lazyt.ir.schema import MAX_BANDED_BYTES, MAX_STAGED, NARROW_LOOP, Form, Schema, Stride, fit_in_bands
+from lazyt.ir.schema import (
+    MAX_BANDED_BYTES,
+    MAX_STAGED,
+    NARROW_LOOP,
+    WORTH_TRANSPOSING,
+    Form,
+    Schema,
+    Stride,
+    fit_in_bands,
+)
 from lazyt.ir.symbolic import least
 
 MANY_ROWS = 1024
@@ -47,7 +56,7 @@ def arrange(group: Group, body: Body) -> tuple[Form, list[list[int]], list[int]]
         return Form.SORT, [outer], folded
     if group.driver in ops.PUTS:
         return Form.SCATTER, [outer], folded
-    if group.driver in (ops.EXPAND, ops.COMPACT):
+    if group.driver in ops.MASK_SCANS:
         return Form.ROW_SCAN, [outer], folded
     if not folded:
         return Form.MAP, [_with_transposed_last(body, outer)], []
@@ -152,7 +161,7 @@ def refine(schema: Schema, sizes: Shape, strides: Mapping[int, Shape]) -> Schema
         and _all_hold(prod(outer) - VERY_MANY_ROWS, outer[-1] - BATCH, BATCHED_ROW - length)
     ):
         form = Form.ROW_BATCHES
-    elif schema.find(ops.EXPAND) or schema.find(ops.COMPACT):
+    elif any(map(schema.find, ops.MASK_SCANS)):
         return schema._replace(is_banded=_is_banded(schema, sizes))
     return schema._replace(form=form, is_cut=_has_few_long_rows(form, outer, length))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lazyt.ir import forms, layout, ops
 from lazyt.ir.bodies import Body
 from lazyt.ir.dtypes import DType
-from lazyt.ir.fusion import Group
+from lazyt.ir.groups import Group
 from lazyt.ir.layout import Shape
 from lazyt.ir.program import Value
 from lazyt.ir.schema import Form, Schema, Stride, Tiles
@@ -32,6 +32,10 @@ class Kernel(NamedTuple):
     values: tuple[Value, ...]
     refusals: dict[Value, str]
     copied_for: Value | None
+
+    def arguments_by_index(self) -> dict[int, Argument]:
+        indices = [index for index, each in enumerate(self.schema.body) if each.has_argument]
+        return dict(zip(indices, self.arguments, strict=True))
 
 
 def lower(group: Group, reused: Collection[Value] = ()) -> Kernel:

@@ -9,7 +9,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from lazyt.ir import ops
-from lazyt.ir.fusion import Group, Store, Use, may_store_over
+from lazyt.ir.groups import Group, Store, Use, may_store_over
 from lazyt.ir.loops import Nest
 from lazyt.ir.lower import Kernel, lower
 from lazyt.ir.ops import Kind

@@ -47,8 +47,7 @@ class _Nest:
     def __init__(self, kernel: Kernel, numbers: Sequence[object]) -> None:
         self._schema, self._sizes, self._loops = kernel.schema, kernel.sizes, kernel.schema.loops()
         self._counters = counters_of(kernel.schema)
-        indices = [index for index, each in enumerate(kernel.schema.body) if each.has_argument]
-        self._arguments = dict(zip(indices, kernel.arguments, strict=True))
+        self._arguments = kernel.arguments_by_index()
         self._kernel, self._numbers = kernel, numbers
         self._lines: list[str] = []
         self._known: set[int] = set()

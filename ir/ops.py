@@ -203,6 +203,7 @@ LOAD = Op("load", Kind.ACCESS, 0)
 STORE = Op("store", Kind.ACCESS, 1)
 
 READS_MEMORY = (GATHER, EXPAND)  # their first operand must be stored
+MASK_SCANS = (EXPAND, COMPACT)
 STORES = (STORE, *PUTS, COMPACT, SORT)  # as instructions of a kernel
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from lazyt.ir.fusion import Group, fuse
+from lazyt.ir.fusion import fuse
+from lazyt.ir.groups import Group
 from lazyt.ir.memory import Schedule, plan_memory
 from lazyt.ir.program import Program
 from lazyt.ir.simplify import simplify
@@ -20,7 +21,7 @@ def rewritten(program: Program) -> Program:
 def stages(program: Program, is_for_cpu: bool = True) -> tuple[Program, list[Group], Schedule]:
     """What each pass gives. The memory planner lowers each group once it has placed its values."""
     simplified = rewritten(program)
-    groups = fuse(simplified, has_bands=is_for_cpu)
+    groups = fuse(simplified, is_for_cpu)
     return simplified, groups, plan_memory(program, groups)
 
 

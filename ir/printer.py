@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from lazyt.ir import layout, ops
-from lazyt.ir.fusion import Group
+from lazyt.ir.groups import Group
 from lazyt.ir.memory import Block, Schedule
 from lazyt.ir.ops import Kind
 from lazyt.ir.program import Edge, Program, Role, Value

@@ -55,6 +55,7 @@ class Instruction(NamedTuple):
 MAX_STAGED = 32  # the operands for which a tiled or narrow map has room
 NARROW_LOOP = 16  # the most iterations in the last loop of a narrow map
 MAX_HEAD_SIZE = 1024  # the features and the outputs that an attention kernel has room for
+WORTH_TRANSPOSING = 1 << 11  # elements
 MIN_BAND = 16  # rows
 MAX_BAND_WIDTH = 4096
 MAX_BANDED_BYTES = 32  # that a banded scan can stage for each element

@@ -62,7 +62,7 @@ def _verify_operation(value: Value) -> None:
         ops.WHERE: [dtypes.bool, working, working],
         ops.GATHER: [working, dtypes.int64],
         ops.WRITE: [working, working],
-        **dict.fromkeys([ops.EXPAND, ops.COMPACT], (working, dtypes.bool)),
+        **dict.fromkeys(ops.MASK_SCANS, (working, dtypes.bool)),
         **dict.fromkeys(ops.PUTS, (working, working, dtypes.int64, dtypes.bool)),
     }
     _require(given == list(movers.get(op, [working] * op.arity)), value, f"{op} gets the right dtypes")
@@ -77,15 +77,15 @@ def verify_schedule(program: Program, schedule: Schedule) -> None:
     flow = networkx.DiGraph()
     writers: dict[Value, int] = {}
     holds: dict[Block, Value] = {}
-    for step, (schema, sizes, arguments, *_) in enumerate(schedule.kernels):
+    for step, kernel in enumerate(schedule.kernels):
         flow.add_node(step)
-        instructions = [instruction for instruction in schema.body if instruction.has_argument]
-        for instruction, (value, dtype, offset, strides) in zip(instructions, arguments, strict=True):
+        for index, (value, dtype, offset, strides) in kernel.arguments_by_index().items():
+            instruction = kernel.schema.body[index]
             if instruction.op in (ops.SCALAR, ops.IOTA):
                 continue
             subject, block = f"kernel {step}, {value}", schedule.blocks[value]
             _require(
-                _is_within(Layout(sizes, strides, offset), dtype.itemsize, value),
+                _is_within(Layout(kernel.sizes, strides, offset), dtype.itemsize, value),
                 subject,
                 "it stays in bounds",
             )

@@ -7,7 +7,7 @@ import torch
 import lazyt
 from engine import counting, kernels, normal
 from lazyt._core import evaluation, recording
-from lazyt.ir import fusion
+from lazyt.ir import fusion, refusals
 from lazyt.ir.program import from_graph
 from lazyt.ir.simplify import simplify
 
@@ -163,7 +163,7 @@ def test_a_long_chain_is_cut_into_kernels_that_repeat():
         x = 7 - x
     with counting() as grown:
         assert x.tolist() == [6, 5]
-    assert 3001 / fusion.MAX_COST <= grown.kernels_launched <= 30
+    assert 3001 / refusals.MAX_COST <= grown.kernels_launched <= 30
     assert grown.kernels_compiled <= 3
 
 
