@@ -31,7 +31,7 @@ def recurrence() -> Iterator[int]:
 def writes() -> Iterator[int]:
     history, position = lazyt.zeros(100, 64), lazyt.zeros(64)
     for step in count(1):
-        position += lazyt.randn(64)
+        position.mul_(0.5).add_(step)
         history[step % 100] = position
         yield step
 
@@ -76,7 +76,7 @@ def measure(job: Job, length: int) -> list[str]:
 
 JOBS: dict[str, tuple[Job, int]] = {
     "steps of a recurrence": (recurrence, STEPS),
-    "steps of random draws and writes": (writes, STEPS),
+    "steps of writes to a ring of rows": (writes, STEPS),
     "steps of a running total of new batches": (running_total, STEPS),
     "distinct kernels": (new_kernels, KERNELS),
 }
