@@ -47,14 +47,14 @@ def verified_plans(monkeypatch):
     from lazyt._core import plans
     from lazyt.backends.cpu.program import Cpu
     from lazyt.ir import pipeline, program, verify
-    from lazyt.ir.simplify import simplify
 
     make_plan = plans.make_plan
 
     def checked(specs, wiring, roles, tape, backend):
         values = program.from_graph(specs, wiring, roles)
-        verify.verify_program(values)
-        verify.verify_program(simplify(values))
+        verify.verify_program(stage := values)
+        for rewrite in pipeline.REWRITES:
+            verify.verify_program(stage := rewrite(stage))
         verify.verify_schedule(values, pipeline.schedule(values, isinstance(backend, Cpu)))
         return make_plan(specs, wiring, roles, tape, backend)
 

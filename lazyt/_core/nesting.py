@@ -13,13 +13,14 @@ from lazyt._core.tensor_base import Size, TensorBase
 
 # None for a tensor, (type, children, keys) for a container, and (type, value) for anything else.
 Outline = tuple[Any, ...] | None
+MAX_NESTING = 64  # containers
 
 
 def _is_container(kind: type) -> bool:
     return kind in (tuple, list, dict, Size) or (issubclass(kind, tuple) and hasattr(kind, "_make"))
 
 
-def take_apart(nested: Any, tensors: list[Any]) -> Outline:
+def take_apart(nested: Any, tensors: list[Any], room: int = MAX_NESTING + 2) -> Outline:
     """Append the tensors to `tensors`, and return the rest. Outlines are equal if the rest is."""
     kind = type(nested)
     if isinstance(nested, TensorBase):
@@ -30,14 +31,16 @@ def take_apart(nested: Any, tensors: list[Any]) -> Outline:
             return Bounded, (None, None), parts.axis
         tensors.append(nested)
         return None
+    if not room and (kind is slice or _is_container(kind)):  # the call's own tuples take two levels
+        raise ValueError(f"jit: an argument or result is nested deeper than the limit of {MAX_NESTING}")
     if kind is dict:
-        return kind, tuple([take_apart(item, tensors) for item in nested.values()]), tuple(nested)
+        return kind, tuple([take_apart(item, tensors, room - 1) for item in nested.values()]), tuple(nested)
     if _is_container(kind):
-        return kind, tuple([take_apart(item, tensors) for item in nested]), None
+        return kind, tuple([take_apart(item, tensors, room - 1) for item in nested]), None
     if kind is slice:
         return (
             kind,
-            tuple([take_apart(item, tensors) for item in (nested.start, nested.stop, nested.step)]),
+            tuple([take_apart(item, tensors, room - 1) for item in (nested.start, nested.stop, nested.step)]),
             None,
         )
     return kind, _Float(nested) if isinstance(nested, float | complex | np.inexact) else nested

@@ -42,6 +42,7 @@ def as_operand(name: str, operand: Any) -> Operand:
     if isinstance(operand, (TensorBase, Literal)) or type(operand) in promotion.PYTHON_DTYPES:
         return operand  # type: ignore[no-any-return]
     if isinstance(operand, np.ndarray):
+        dtype_of_array(operand, name)
         return from_array(operand, CPU)
     if isinstance(operand, np.bool_):
         return bool(operand)
@@ -279,10 +280,10 @@ def uninitialised(target: Layout, dtype: DType, device: Device) -> Tensor:
     return record(Node(spec(ops.EMPTY, dtype, (target.size,)), device=device), result, ())
 
 
-def dtype_of_array(array: np.ndarray[Any, Any]) -> DType:
+def dtype_of_array(array: np.ndarray[Any, Any], name: str = "from_numpy") -> DType:
     dtype = dtypes.BY_NAME.get(array.dtype.name)
     if dtype is None:
-        raise TypeError(f"lazyt has no dtype for NumPy's {array.dtype}: convert the array with astype first")
+        raise TypeError(f"{name}: lazyt has no dtype for NumPy's {array.dtype}: convert it with astype first")
     return dtype
 
 

@@ -82,7 +82,11 @@ def _accepted(name: str, rule: Op | Rule, common: DType, operands: tuple[Signatu
 
 
 def _result_layout(name: str, operands: tuple[Signature, ...], targets: list[DType]) -> Layout:
-    shape = layout.broadcast_shapes(name, *[o.layout.shape for o in operands if isinstance(o, Access)])
+    tensors = [each for each in operands if isinstance(each, Access)]
+    try:
+        shape = layout.broadcast_shapes(name, *[each.layout.shape for each in tensors])
+    except ShapeError as error:
+        raise ShapeError(f"{error} (dtypes {' and '.join(each.dtype.name for each in tensors)})") from None
     check_size(name, shape)
     counted = []
     for operand, target in zip(operands, targets, strict=True):

@@ -11,6 +11,7 @@ import numpy as np
 
 from lazyt._core import evaluation, primitives, transfers
 from lazyt._core.foreign import type_name
+from lazyt._core.promotion import check_size
 from lazyt._core.recording import new_tensor
 from lazyt._core.tensor_base import Storage, TensorBase
 from lazyt.backends.cpu.memory import as_array
@@ -134,6 +135,7 @@ def borrowed(ndarray: Array, dtype: DType) -> Tensor:
     if not ndarray.size:
         return primitives.uninitialised(layout.contiguous(ndarray.shape), dtype, CPU)
     view = layout.Layout(ndarray.shape, tuple([stride // dtype.itemsize for stride in ndarray.strides]))
+    check_size("from_numpy", view.shape)
     lender = _Lender(ndarray)
     memory = Memory(ndarray.ctypes.data, lender, ndarray.flags.writeable)
     shape = view.shape if view.is_contiguous() else (view.extent()[1] + 1,)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from math import prod
 from typing import Any, SupportsIndex, overload
 
+from lazyt._core import foreign
 from lazyt._core.steps import Step
 from lazyt.ir import ops
 from lazyt.ir.device import Device
@@ -167,7 +167,7 @@ class TensorBase:
         return self.dtype.is_complex
 
     def _dimension(self, name: str, dim: SupportsIndex) -> int:
-        if not -self.ndim <= (dim := operator.index(dim)) < self.ndim:
+        if not -self.ndim <= (dim := foreign.index(name, "dim", dim)) < self.ndim:
             raise IndexError(f"{name}: dimension {dim} is out of range for shape {tuple(self.shape)}")
         return dim
 

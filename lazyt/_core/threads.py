@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 from typing import SupportsIndex
 
-from lazyt._core import evaluation
+from lazyt._core import evaluation, foreign
 from lazyt.backends.cpu import runtime
 from lazyt.backends.cpu.cores import MAX_THREADS
 
@@ -17,7 +16,7 @@ def get_num_threads() -> int:
 
 def set_num_threads(count: SupportsIndex, /) -> None:
     """Use `count` threads from now on. Results have the same bits for any number."""
-    if not 1 <= (count := operator.index(count)) <= MAX_THREADS:
+    if not 1 <= (count := foreign.index("set_num_threads", "the count", count)) <= MAX_THREADS:
         raise ValueError(f"set_num_threads: expected 1 to {MAX_THREADS} threads, but got {count}")
     with evaluation.lock:
         runtime.threads.count = count

@@ -12,7 +12,6 @@ from lazyt._core.tape import taped
 from lazyt._core.tensor_base import TensorBase
 from lazyt.backends.counters import counters
 from lazyt.backends.devices import backends
-from lazyt.backends.memory import Buffer
 from lazyt.ir import layout, ops
 from lazyt.ir.device import CPU, Device
 from lazyt.ir.errors import LazytError
@@ -81,8 +80,4 @@ def _upload(x: Tensor, stored: Spec, start: int, device: Device) -> Node:
         if thread.trace is not None and not is_constant:
             return thread.trace.upload(source, stored, device)
         evaluation.compute([source])
-        node = evaluation.uploaded(source, stored, device, start)
-        if not isinstance(source.data, Buffer):  # another library's may be pinned, and so be read later
-            counters.host_syncs += 1
-            backends[device].synchronize()
-    return node
+        return evaluation.uploaded(source, stored, device, start)

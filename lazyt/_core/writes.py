@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import reprlib
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -39,8 +40,8 @@ _policy = _Policy()
 @contextmanager
 def overlap(mode: Literal["copy", "error"]) -> Iterator[None]:
     """With "copy", writes in this thread read every input first instead of refusing one that overlaps."""
-    if mode not in ("copy", "error"):
-        raise ValueError(f"overlap: the mode must be 'copy' or 'error', not {mode!r}")
+    if not isinstance(mode, str) or mode not in ("copy", "error"):
+        raise ValueError(f"overlap: the mode must be 'copy' or 'error', not {reprlib.repr(mode)}")
     previous, _policy.copies = _policy.copies, mode == "copy"
     try:
         yield
