@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import reprlib
 from dataclasses import dataclass
+from numbers import Integral
 
 from lazyt.ir.errors import DeviceError
 
@@ -19,10 +21,12 @@ class Device:
         if isinstance(type, int) and not isinstance(type, bool):
             type = f"cuda:{type}"
         if not isinstance(type, str | Device):
-            raise TypeError(f"device: expected a string such as 'cpu', but got {type!r}")
+            raise TypeError(f"device: expected a string such as 'cpu', but got {reprlib.repr(type)}")
         match = re.fullmatch(r"(cpu|cuda)(?::([0-9]{1,9}))?", str(type))
         if match is None:
             raise DeviceError(f"device: unknown device {type!r}: expected 'cpu', 'cuda' or 'cuda:N'")
+        if not isinstance(index, Integral | None):
+            raise TypeError(f"device: the index must be an integer, not {index.__class__.__name__}")
         if index is not None and (match[2] or index < 0):
             raise DeviceError(f"device: {type!r} cannot take the index {index}")
         object.__setattr__(self, "type", match[1])

@@ -93,6 +93,11 @@ def _seed(name: str, output: Tensor, gradient: Tensor | None) -> Tensor:
     return gradient
 
 
+def _check_flags(name: str, **flags: object) -> None:
+    for role, value in flags.items():
+        arguments.truth(name, role, value)
+
+
 def backward(
     tensors: Tensors,
     grad_tensors: Gradients = None,
@@ -102,6 +107,7 @@ def backward(
     inputs: Tensors | None = None,
 ) -> None:
     """Add the gradients of `tensors` to the `.grad` of every leaf behind them, or only of `inputs`."""
+    _check_flags("backward", retain_graph=retain_graph, create_graph=create_graph)
     seeds = _seeds("backward", "tensors", tensors, grad_tensors)
     targets = (
         None if inputs is None else set(_steps("backward", "inputs", _listed("backward", "inputs", inputs)))
@@ -125,6 +131,13 @@ def grad(
     materialize_grads: bool = False,
 ) -> tuple[Tensor, ...]:
     """The gradients of `outputs` with respect to `inputs`. No `.grad` changes."""
+    _check_flags("grad", retain_graph=retain_graph, create_graph=create_graph, only_inputs=only_inputs)
+    _check_flags(
+        "grad",
+        allow_unused=allow_unused,
+        is_grads_batched=is_grads_batched,
+        materialize_grads=materialize_grads,
+    )
     if is_grads_batched or not only_inputs:
         raise NotImplementedError("grad: is_grads_batched=True and only_inputs=False are not supported")
     if materialize_grads and allow_unused is False:
