@@ -108,9 +108,7 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
 def _separate_elements(input: Tensor) -> None:
     """A gradient is addressed by places in memory, so each element of a leaf needs its own."""
     places = input._access.layout
-    if places.size and (
-        shares.may_repeat(places) or any(n > 1 and not s for n, s in zip(*places[:2], strict=True))
-    ):
+    if places.size and shares.may_share(places):
         _become(input, primitives.copy(tape.alias(input), layout.contiguous(places.shape)))
 
 

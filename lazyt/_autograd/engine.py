@@ -113,8 +113,7 @@ class _Pass:
     def _pass_through(self, step: View, arrived: list[Share]) -> None:
         places, is_indirect = step.access.layout, step in self._indirect
         if step.hooks or step.keeps_grad or step in (self._targets or ()):
-            repeats = any(size > 1 and not stride for size, stride in zip(*places[:2], strict=True))
-            if is_indirect and (repeats or shares.may_repeat(places)):
+            if is_indirect and shares.may_share(places):
                 raise NotImplementedError(
                     "backward: the gradient of a view whose elements share memory is not supported, unless "
                     "it is only used elementwise. Ask for that of a .clone() of it."

@@ -38,6 +38,12 @@ def may_repeat(places: Layout) -> bool:
     return _parallel_dims(places) != [d for d in places.memory_order() if _moves(places, d)]
 
 
+def may_share(places: Layout) -> bool:
+    """Whether two elements may meet in any way."""
+    is_expanded = any(size > 1 and not stride for size, stride in zip(*places[:2], strict=True))
+    return is_expanded or may_repeat(places)
+
+
 def _moves(places: Layout, d: int) -> bool:
     return places.shape[d] > 1 and places.strides[d] != 0
 
@@ -145,14 +151,16 @@ def _scattered(shares: Sequence[Share], room: int) -> Tensor:
     dtype, device = shares[0].values.dtype, shares[0].values.device
     room = max(room, *[max(share.room, _reach(share.places, dtype)) for share in shares])
     flat = layout.contiguous((room // dtype.itemsize,))
-    are_apart = len(shares) <= MAX_COMPARED and all(share.offsets is None for share in shares)
+    is_indexed = any(share.offsets is not None for share in shares)
+    are_apart = len(shares) <= MAX_COMPARED and not is_indexed
     are_apart = are_apart and all(
         overlap.intersect(a.places, b.places) is False for a, b in itertools.combinations(shares, 2)
     )
     if are_apart and sum(share.places.size for share in shares) == flat.size:
         memory = primitives.uninitialised(flat, dtype, device)
     else:
-        memory = primitives.full(flat, ZERO, dtype, device)
+        # Any number of elements may meet at an index, and a half would soon stop growing.
+        memory = primitives.full(flat, ZERO, dtypes.widened(dtype) if is_indexed else dtype, device)
     for places, values, offsets, _ in shares:
         region = view(memory, places)
         if offsets is not None:
@@ -161,7 +169,7 @@ def _scattered(shares: Sequence[Share], room: int) -> Tensor:
             writes.write("backward", region, values, keeps_old=False)
         else:
             writes.write("backward", region, region + values)
-    return memory
+    return primitives.cast(memory, dtype)
 
 
 def in_memory(values: Tensor, whole: Access, room: int) -> Tensor:

@@ -111,3 +111,10 @@ def test_what_has_no_derivative_says_so():
         lazyt.igamma(x, x.detach()).sum().backward()
     with pytest.raises(NotImplementedError, match="create_graph does not support an indexed product"):
         x.scatter_reduce(0, lazyt.tensor([0]), x, "prod").sum().backward(create_graph=True)
+
+
+@pytest.mark.parametrize("dtype", [lazyt.float16, lazyt.bfloat16])
+def test_the_gradients_of_halves_that_meet_at_an_index_are_added_in_float32(dtype):
+    x = lazyt.zeros(2, dtype=dtype, requires_grad=True)
+    x.gather(0, lazyt.zeros(3072, dtype=lazyt.int64)).sum().backward()
+    assert (x.grad.dtype, x.grad.tolist()) == (dtype, [3072, 0])
