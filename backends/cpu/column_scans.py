@@ -24,7 +24,7 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
 def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
     height, width, *_ = frame.parameters
-    (*line_loops, axis), folded = range(schema.outer_rank), range(schema.outer_rank, schema.rank)
+    (*line_loops, axis), folded = schema.outer, schema.folded
     block, left, right = frame.tile(frame.task, width, frame.sizes[axis])
     strip, scan, stores = Strip(frame, left, right), scan_of(schema), schema.find(ops.STORE)
     carries = strip.array(scan, scan.dtype)

@@ -44,7 +44,7 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
 def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
     height, width, length, chunks, _ = frame.parameters
-    *line_loops, axis = range(schema.outer_rank)
+    *line_loops, axis = schema.outer
     rest, chunk, start, stop = stages.take_chunk(frame, length, chunks)
     block, left, right = frame.tile(rest, width, frame.sizes[axis])
     strip = Strip(frame, left, right)
@@ -85,7 +85,7 @@ def _pass(
     strip: Strip, line: Point, stage: Stage, start: Value, stop: Value, totals: dict[Fold, Array]
 ) -> None:
     frame, emit = strip.frame, strip.emit
-    folded = range(frame.schema.outer_rank, frame.schema.rank)
+    folded = frame.schema.folded
     line = strip.set_aside_row_values(line.supplying(stage.supplied()), stage).hoist(stage.values)
 
     # Elements for each load and store of an accumulator. Each is a stream too, and large inputs need many.

@@ -39,7 +39,7 @@ class Tiling(NamedTuple):
 def cost(schema: Schema) -> int:
     """Of one innermost iteration."""
     loops = schema.loops()
-    inner = frozenset(range(schema.outer_rank, schema.rank)) or {schema.rank - 1}
+    inner = frozenset(schema.folded) or {schema.rank - 1}
     return max(
         2, sum(each.op.cost for each, moving in zip(schema.body, loops, strict=True) if moving & inner)
     )

@@ -35,13 +35,13 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
 def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
     height, length, chunks, *_ = frame.parameters
-    outer, fold = range(schema.outer_rank), _carry(schema)
+    outer, fold = schema.outer, _carry(schema)
     block, chunk, start, stop = take_chunk(frame, length, chunks)
 
     with emit.loop(*frame.span(block, height, frame.volume(outer))) as row, emit.block() as leave:
         point = frame.origin.at(frame.unravel(row, outer))
         carry = Variable(fold.identity(emit, fold.dtype))
-        end = Variable(frame.volume(range(schema.outer_rank, schema.rank)))
+        end = Variable(frame.volume(schema.folded))
         if _is_exact(fold):
             with emit.when(chunks > 1):
                 shares = frame.workspace.at(U8, row * chunks * TOTAL_BYTES)

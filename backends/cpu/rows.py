@@ -51,7 +51,7 @@ def tile_rows(schema: Schema, sizes: Shape, totals: int, passes: int) -> Tiling:
 def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
     height, length, chunks, *_ = frame.parameters
-    outer = range(schema.outer_rank)
+    outer = schema.outer
     block, chunk, start, stop = stages.take_chunk(frame, length, chunks)
 
     with emit.loop(*frame.span(block, height, frame.volume(outer))) as row, emit.block() as leave:
@@ -87,7 +87,7 @@ def blocks(
 ) -> Iterator[tuple[Point, Value, Value]]:
     """Walk in order from `start` to `stop` through the folded loops, a stretch of the last at a time."""
     emit = frame.emit
-    *lines, axis = range(frame.schema.outer_rank, frame.schema.rank)
+    *lines, axis = frame.schema.folded
     row = row.at({}).hoist(targets)
     position = Variable(start)
     with emit.forever() as leave:
@@ -145,7 +145,8 @@ def _block(frame: Frame, row: Point, stage: Stage, span: Span) -> dict[Fold, Val
         if stage.folds or stage.restores:
             sweep.run(line, run.first, run.last, visit, interleave)
         else:
-            write_run(frame, sweep, line, (run.first, run.last), frame.parameters[3], visit)
+            _, _, _, is_large, _ = frame.parameters
+            write_run(frame, sweep, line, (run.first, run.last), is_large, visit)
     results = {fold: _fold_lanes(fold, [each.get() for each in vectors[fold]]) for fold in stage.folds}
     return results | {fold: fold.combine(results[fold], tail.get()) for fold, tail in tails.items()}
 

@@ -32,7 +32,7 @@ def tile(schema: Schema, sizes: Shape, target: CpuTarget, threads: int) -> Tilin
 def generate(frame: Frame) -> None:
     emit, schema = frame.emit, frame.schema
     height, width, *_ = frame.parameters
-    outer, folded = list(range(schema.outer_rank)), list(range(schema.outer_rank, schema.rank))
+    outer, folded = list(schema.outer), list(schema.folded)
     if _has_columns(schema):
         axis = outer.pop()
         block, left, right = frame.tile(frame.task, width, frame.sizes[axis])

@@ -99,7 +99,7 @@ def _choose_stash(schema: Schema, planned: list[Stage]) -> tuple[int, Stash] | N
 
 def take_chunk(frame: Frame, length: Value, chunks: Value) -> tuple[Value, Value, Value, Value]:
     """The rest of the task's number, its chunk, and where that starts and stops in the folded loops."""
-    folded = frame.volume(range(frame.schema.outer_rank, frame.schema.rank))
+    folded = frame.volume(frame.schema.folded)
     if frame.schema.is_cut or frame.schema.form is Form.ROW_SCAN:
         rest, chunk = frame.divide(frame.task, chunks)
         return rest, chunk, *frame.span(chunk, length, folded)

@@ -90,7 +90,7 @@ class Strip:
 
     def set_aside_row_values(self, line: Point, stage: Stage) -> Point:
         """Compute once what a pass needs for each row, and return a point that fetches it."""
-        body, folded = line.schema.body, set(range(line.schema.outer_rank, line.schema.rank))
+        body, folded = line.schema.body, set(line.schema.folded)
         readers = [index for index in line.behind(stage.values) if line.loops[index] & folded]
         read = {
             *stage.values,

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
-from lazyt.backends import interrupts
 from lazyt.backends.emit import Features
 from lazyt.ir.errors import DeviceError
 
@@ -71,7 +70,6 @@ NAMED = {
 
 
 @cache
-@interrupts.deferred()
 def detected() -> CpuTarget:
     """The CPU that this process runs on."""
     triple = llvm.get_process_triple()
