@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
+from lazyt._ops import arguments
 from lazyt.ir.device import Device
 
 if TYPE_CHECKING:
@@ -34,9 +35,11 @@ def save(
 
     _refuse_pickling(
         "save",
-        pickle_module=pickle_module is not None and pickle_module.__name__ != "pickle",
-        pickle_protocol=pickle_protocol != 2,
-        _use_new_zipfile_serialization=not _use_new_zipfile_serialization,
+        pickle_module=pickle_module is not None and getattr(pickle_module, "__name__", None) != "pickle",
+        pickle_protocol=arguments.integer("save", "pickle_protocol", pickle_protocol) != 2,
+        _use_new_zipfile_serialization=not arguments.truth(
+            "save", "_use_new_zipfile_serialization", _use_new_zipfile_serialization
+        ),
     )
     _require_file("save", f, "write")
     files.write(f, *contents.pack(obj))
@@ -59,7 +62,7 @@ def load(
 
     _refuse_pickling("load", pickle_module=pickle_module is not None, **dict.fromkeys(pickle_load_args, True))
     _require_file("load", f, "read")
-    if mmap and not isinstance(f, str | os.PathLike):
+    if arguments.truth("load", "mmap", mmap) and not isinstance(f, str | os.PathLike):
         raise ValueError(f"load: mmap needs a path, but got {type(f).__name__}")
     place = storages.placement(map_location)
     with files.opened(f, bool(mmap)) as reader:

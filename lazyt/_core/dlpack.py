@@ -109,6 +109,9 @@ def from_dlpack(
     `copy=True` always copies and `copy=False` never does. By default only what cannot be shared is copied.
     An array on a GPU needs a `device`, and is copied through the host.
     """
+    if not isinstance(copy, int | np.bool_ | None):
+        raise TypeError(f"from_dlpack: copy must be a bool or None, not {type(copy).__name__}")
+    copy = None if copy is None else bool(copy)
     if isinstance(ext_tensor, TensorBase):
         source = primitives.view(ext_tensor, ext_tensor._access.layout)  # type: ignore[arg-type]
     else:
