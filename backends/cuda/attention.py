@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from lazyt.backends import scalar
 from lazyt.backends.cuda import intrinsics, packs
-from lazyt.backends.cuda.frame import Frame, Sweep
-from lazyt.backends.cuda.packs import Pack
+from lazyt.backends.cuda.frame import Frame
+from lazyt.backends.cuda.packs import Pack, Sweep
 from lazyt.backends.cuda.target import GpuTarget
 from lazyt.backends.cuda.tiling import ACCESS_BYTES, MAX_EARLY_LOADS, Design, Tiling, Work, unrolling
 from lazyt.backends.emit import BOOL, Value, Variable

@@ -73,7 +73,6 @@ class Gpu:
         self._device = checked(cuda.cuDeviceGet, index)
         self.name = c_string(checked(cuda.cuDeviceGetName, 256, self._device))
         self.capability = self._ask("COMPUTE_CAPABILITY_MAJOR"), self._ask("COMPUTE_CAPABILITY_MINOR")
-        self.multiprocessors = self._ask("MULTIPROCESSOR_COUNT")
         self.total_bytes: int = checked(cuda.cuDeviceTotalMem, self._device)
 
     def _ask(self, name: str) -> int:

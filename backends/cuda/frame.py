@@ -1,8 +1,8 @@
-"""What all GPU kernels share: their parameters, index arithmetic, and the loop that threads share out."""
+"""What all GPU kernels share: their parameters and index arithmetic."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from math import prod
 from typing import NamedTuple
@@ -147,29 +147,3 @@ class Frame:
     def in_phase(self, number: int, is_cut: bool) -> AbstractContextManager[None]:
         """Code for one launch of a kernel that is cut into several, or for the only one."""
         return self.emit.when(self.phase.eq(number)) if is_cut else nullcontext()
-
-
-class Sweep(NamedTuple):
-    """A loop that `members` threads share: neighbours take neighbouring packs, so their accesses coalesce."""
-
-    take: Callable[[Value, int, Value | None], Pack]  # from a position, a count and a mask
-    member: Value
-    members: Value | int
-    pack: int
-    unroll: int
-    has_tail: bool = False  # the iterations need not be a multiple of `pack`
-
-    def run(self, start: Value, stop: Value, targets: Sequence[int], visit: Callable[[Pack], None]) -> None:
-        """`visit` gets each pack with the loads for `targets` under way."""
-        whole = stop & -self.pack if self.has_tail else stop
-        step = self.members * self.pack
-        with start.emit.loop(start + self.member * self.pack, whole, step * self.unroll) as position:
-            later = [position + step * n for n in range(1, self.unroll)]
-            packs = [self.take(position, self.pack, None)]
-            packs += [self.take(each, self.pack, each < whole) for each in later]
-            for pack in packs:
-                pack.load(targets)
-            for pack in packs:
-                visit(pack)
-        if self.has_tail and self.pack > 1:
-            self._replace(pack=1, unroll=1).run(whole, stop, targets, visit)

@@ -155,3 +155,29 @@ class Pack(NamedTuple):
             else:
                 for element, value in zip(self.elements, values, strict=True):
                     element.write(index, value)
+
+
+class Sweep(NamedTuple):
+    """A loop that `members` threads share: neighbours take neighbouring packs, so their accesses coalesce."""
+
+    take: Callable[[Value, int, Value | None], Pack]  # from a position, a count and a mask
+    member: Value
+    members: Value | int
+    pack: int
+    unroll: int
+    has_tail: bool = False  # the iterations need not be a multiple of `pack`
+
+    def run(self, start: Value, stop: Value, targets: Sequence[int], visit: Callable[[Pack], None]) -> None:
+        """`visit` gets each pack with the loads for `targets` under way."""
+        whole = stop & -self.pack if self.has_tail else stop
+        step = self.members * self.pack
+        with start.emit.loop(start + self.member * self.pack, whole, step * self.unroll) as position:
+            later = [position + step * n for n in range(1, self.unroll)]
+            packs = [self.take(position, self.pack, None)]
+            packs += [self.take(each, self.pack, each < whole) for each in later]
+            for pack in packs:
+                pack.load(targets)
+            for pack in packs:
+                visit(pack)
+        if self.has_tail and self.pack > 1:
+            self._replace(pack=1, unroll=1).run(whole, stop, targets, visit)

@@ -16,8 +16,8 @@ from typing import ClassVar, NamedTuple
 
 from lazyt.backends import scalar
 from lazyt.backends.cuda import intrinsics, packs
-from lazyt.backends.cuda.frame import Frame, Sweep
-from lazyt.backends.cuda.packs import Element, Pack
+from lazyt.backends.cuda.frame import Frame
+from lazyt.backends.cuda.packs import Element, Pack, Sweep
 from lazyt.backends.cuda.tiling import ACCESS_BYTES, CHUNKING, Design, unrolling
 from lazyt.backends.emit import Value, Variable
 from lazyt.ir import ops

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from lazyt.backends.cuda import intrinsics, packs
-from lazyt.backends.cuda.frame import Frame, Sweep
+from lazyt.backends.cuda.frame import Frame
 from lazyt.backends.cuda.intrinsics import WARP
-from lazyt.backends.cuda.packs import Element, Pack
+from lazyt.backends.cuda.packs import Element, Pack, Sweep
 from lazyt.backends.cuda.target import GpuTarget
 from lazyt.backends.cuda.teams import Team
 from lazyt.backends.cuda.tiling import (

@@ -122,7 +122,6 @@ def test_a_context_describes_its_gpu(gpu):
     assert gpu.index == 0
     assert gpu.name == gpu.name.strip("\0 ") != ""
     assert gpu.capability >= (7, 5)
-    assert gpu.multiprocessors >= 1
     assert gpu.total_bytes >= 1 << 30
 
 

@@ -68,7 +68,6 @@ def cuDeviceGetAttribute(stand_in, value: IntOut, attribute: c_int, device: c_in
     value[0] = {
         "COMPUTE_CAPABILITY_MAJOR": stand_in.capability[0],
         "COMPUTE_CAPABILITY_MINOR": stand_in.capability[1],
-        "MULTIPROCESSOR_COUNT": stand_in.multiprocessors,
         "MEMORY_POOLS_SUPPORTED": stand_in.has_memory_pools,
     }[CUdevice_attribute(attribute).name.removeprefix("CU_DEVICE_ATTRIBUTE_")]
 

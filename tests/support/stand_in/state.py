@@ -67,7 +67,6 @@ class StandIn:
 
     device_count: int = 2
     capability: tuple[int, int] = (8, 0)
-    multiprocessors: int = 2  # so that grid-stride loops turn at small sizes
     total_bytes: int = 4 << 30
     overhead_bytes: int = 0  # that must be free for a module or a graph to load
     has_memory_pools: bool = True
