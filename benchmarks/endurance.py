@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 from pathlib import Path
-from time import perf_counter
 
 from tabulate import tabulate
 
@@ -63,15 +62,14 @@ def new_kernels() -> Iterator[int]:
 
 
 def measure(job: Job, length: int) -> list[str]:
-    start, progress, peaks, maps = perf_counter(), job(), [], []
+    progress, peaks, maps = job(), [], []
     for sample in range(1, SAMPLES + 1):
         while next(progress) < length * sample // SAMPLES:
             pass
         peaks.append(resident_peak() // 10**6)
         maps.append(Path("/proc/self/maps").read_bytes().count(b"\n"))
     quarters = [slice(n * SAMPLES // 4, (n + 1) * SAMPLES // 4) for n in range(4)]
-    figures = [" / ".join(f"{max(row[each]):,}" for each in quarters) for row in (peaks, maps)]
-    return [*figures, f"{perf_counter() - start:.0f}"]
+    return [" / ".join(f"{max(row[each]):,}" for each in quarters) for row in (peaks, maps)]
 
 
 JOBS: dict[str, tuple[Job, int]] = {
@@ -87,7 +85,7 @@ def main() -> None:
     for name, (job, length) in JOBS.items():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             table.append([f"{length:,} {name}", *process.submit(measure, job, length).result()])
-    headers = ["Job", "Peak MB, by quarter", "Most maps, by quarter", "Seconds"]
+    headers = ["Job", "Peak MB, by quarter", "Most maps, by quarter"]
     print(tabulate(table, headers, tablefmt="github"), end="\n\n")
     print(describe_cpu(lazyt.get_num_threads()))
 

@@ -4,15 +4,13 @@ Zeros from NumPy take no memory until they are written, so most of these need li
 whole result need 5 GB, and run with LAZYT_TEST_SAMPLES=all.
 """
 
-import os
-
 import numpy as np
 import pytest
 
 import lazyt
 from engine import normal, same
+from samples_gpu import TAKES_EVERY_SAMPLE
 
-IS_EXHAUSTIVE = os.environ.get("LAZYT_TEST_SAMPLES") == "all"
 ROWS, COLUMNS = 2**16 + 2, 2**15 + 3
 SIZE = ROWS * COLUMNS
 MARKS = {5: 3, 2**31 + 7: 9, SIZE - 1: 4}
@@ -108,7 +106,7 @@ STORED = [
 ]
 
 
-@pytest.mark.parametrize("case", STORED if IS_EXHAUSTIVE else STORED[:1])
+@pytest.mark.parametrize("case", STORED if TAKES_EVERY_SAMPLE else STORED[:1])
 def test_whole_results(x, case):
     result, expected = case(x)
     assert result.tolist() == expected

@@ -1,7 +1,6 @@
 """Wherever Ctrl-C lands, each tensor keeps a right value and the engine goes on."""
 
 import itertools
-import os
 import signal
 import threading
 
@@ -13,8 +12,8 @@ from engine import counting, normal, same
 from interrupting import interrupted
 from lazyt._core import plans
 from lazyt.backends.cpu import kernels
+from samples_gpu import TAKES_EVERY_SAMPLE
 
-IS_EXHAUSTIVE = os.environ.get("LAZYT_TEST_SAMPLES") == "all"
 A = np.round(normal(40, 64) * 3)
 THIRD_ROW = np.float32(np.arange(40) == 3)[:, None]
 
@@ -89,7 +88,7 @@ def test_at_points_all_through_planning_and_compiling(monkeypatch, tmp_path):
         return x.realize, lambda: same(x, A + THIRD_ROW)
 
     with counting() as grown:
-        interrupt_everywhere(from_nothing, 3000 if IS_EXHAUSTIVE else 30)
+        interrupt_everywhere(from_nothing, 3000 if TAKES_EVERY_SAMPLE else 30)
     assert grown.kernels_compiled > 30
 
 

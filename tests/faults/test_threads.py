@@ -1,6 +1,5 @@
 """Python threads build and realize at once, on pending tensors that they share."""
 
-import os
 import sys
 import threading
 import time
@@ -13,8 +12,8 @@ import lazyt
 from engine import normal, same
 from lazyt._core import primitives
 from lazyt.backends.cpu.runtime import Runtime
+from samples_gpu import TAKES_EVERY_SAMPLE
 
-IS_EXHAUSTIVE = os.environ.get("LAZYT_TEST_SAMPLES") == "all"
 THREADS = 8
 A = np.round(normal(64, 64) * 3)
 
@@ -58,7 +57,7 @@ STEPS = [
 def test_threads_build_on_pending_tensors_that_others_are_computing(all_threads):
     a, b = (A + 1) % 5, A @ A % 3
     expected = [(reference or step)(a, b) for step, reference in STEPS]
-    for turn in range(400 if IS_EXHAUSTIVE else 25):
+    for turn in range(400 if TAKES_EVERY_SAMPLE else 25):
         # Nothing else holds the inputs, so whoever computes x first overwrites its buffer.
         x, y = (lazyt.tensor(A) + 1) % 5, lazyt.tensor(A) @ lazyt.tensor(A) % 3
         start = threading.Barrier(THREADS)
@@ -77,7 +76,7 @@ def test_threads_build_on_pending_tensors_that_others_are_computing(all_threads)
 
 def test_threads_share_a_selection_whose_count_one_of_them_reads(all_threads):
     x, expected = lazyt.tensor(A), A[A > 0]
-    for _ in range(400 if IS_EXHAUSTIVE else 25):
+    for _ in range(400 if TAKES_EVERY_SAMPLE else 25):
         chosen, start = x[x > 0], threading.Barrier(THREADS)
 
         def work(number, chosen=chosen, start=start):
