@@ -61,8 +61,15 @@ def verified_plans(monkeypatch):
     monkeypatch.setattr(plans, "make_plan", checked)
 
 
+@pytest.fixture(scope="session")
+def unassembled():
+    backlog = assembler.Backlog(os.environ["LAZYT_TEST_CLAIMS"])
+    yield backlog
+    backlog.assemble()
+
+
 @pytest.fixture
-def gpu(monkeypatch):
+def gpu(monkeypatch, request, unassembled):
     """For a test that uses "cuda". Gives the stand-in driver, or None on real hardware.
 
     Without hardware, ptxas must take each of the test's kernels without a spill.
@@ -74,7 +81,7 @@ def gpu(monkeypatch):
     with contextlib.suppress(lazyt.LazytError, IndexError):
         lazyt.cuda.synchronize()  # and so would a data error that is still owed
     if fake is not None:
-        assembler.check_everywhere(works, choose, os.environ["LAZYT_TEST_CLAIMS"])
+        unassembled.add(works, choose, request.node.nodeid)
 
 
 @pytest.fixture

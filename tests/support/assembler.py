@@ -20,6 +20,7 @@ from samples_gpu import IS_EXHAUSTIVE
 
 # A block's, on the poorest GPU that gets each target's code: capabilities 7.5, 8.6 and 12.0.
 SHARED_KILOBYTES = {"sm_75": 64, "sm_80": 99, "sm_90": 99}
+BATCH = 32  # kernels
 
 
 @cache
@@ -65,24 +66,44 @@ def spilling(report):
     return [int(number) for number, stack, spilled in found if int(stack) or int(spilled)]
 
 
-def check_everywhere(works, choose, claims):
-    """Assemble these kernels. A file in `claims` marks one that some process has taken.
+class Backlog:
+    """Kernels that wait for ptxas, which takes longer to start than to assemble a small one.
 
-    Each gets one target by its hash. The first of a design gets all, as each does with LAZYT_TEST_GPU=all.
+    A file in the folder `claims` marks a kernel that some process has taken.
     """
-    for number, target in enumerate(NAMED.values()):
-        signatures = []
-        for work in works:
-            (signature, tiling), turn = choose(work, target), zlib.crc32(schema_text(work.schema).encode())
-            assert tiling.shared_bytes <= SHARED_KILOBYTES[target.name] << 10, signature.design
-            is_first = _claim(claims, f"{signature.design}{signature.is_wide}", target)
-            is_due = IS_EXHAUSTIVE or is_first or turn % len(NAMED) == number
-            if is_due and _claim(claims, kernels.description(signature), target):
-                signatures.append(signature)
-        if signatures:
-            texts = [_ptx(each, target) for each in signatures]
-            spilled = [kernels.description(signatures[n]) for n in spilling(assemble(texts, target.name))]
-            assert not spilled, f"{target.name} spills registers in " + "\n".join(spilled)
+
+    def __init__(self, claims):
+        self._claims, self._waiting = claims, {target: [] for target in NAMED.values()}
+
+    def add(self, works, choose, test):
+        """Each gets one target by its hash. The first of a design gets all, as with LAZYT_TEST_GPU=all."""
+        for number, (target, waiting) in enumerate(self._waiting.items()):
+            for work in works:
+                (signature, tiling), turn = (
+                    choose(work, target),
+                    zlib.crc32(schema_text(work.schema).encode()),
+                )
+                assert tiling.shared_bytes <= SHARED_KILOBYTES[target.name] << 10, signature.design
+                description = kernels.description(signature)
+                is_first = _claim(self._claims, f"{signature.design}{signature.is_wide}", target)
+                is_due = IS_EXHAUSTIVE or is_first or turn % len(NAMED) == number
+                if is_due and _claim(self._claims, description, target):
+                    waiting.append((test, description, _ptx(signature, target)))
+        self.assemble(at_least=BATCH)
+
+    def assemble(self, at_least=1):
+        """A failure may come from an earlier test, and so names it."""
+        for target, waiting in self._waiting.items():
+            if len(waiting) >= at_least:
+                tests, descriptions, texts = zip(*waiting, strict=True)
+                waiting.clear()
+                try:
+                    report = assemble(texts, target.name)
+                except AssertionError as error:
+                    error.add_note("\n".join(f"{n}.ptx is from {test}" for n, test in enumerate(tests)))
+                    raise
+                spilled = [f"{tests[n]}: {descriptions[n]}" for n in spilling(report)]
+                assert not spilled, f"{target.name} spills registers in " + "\n".join(spilled)
 
 
 def _ptx(signature, target):

@@ -8,6 +8,7 @@ import assembler
 import lazyt
 import stand_in
 from engine import normal
+from lazyt.backends.cuda import kernels
 from lazyt.nn.functional import gelu, layer_norm
 
 TARGETS = ["sm_75", "sm_80", "sm_90"]
@@ -43,6 +44,16 @@ def test_counters_have_32_bits_until_a_loop_reaches_further():
         return re.search(r"(i\d+) %size0", text)[1]
 
     assert (counters(1 << 15), counters(1 << 16)) == ("i32", "i64")
+
+
+def test_a_spill_is_reported_with_the_test_that_made_its_kernel(monkeypatch, tmp_path):
+    works, choose, backlog = [], kernels.choose, assembler.Backlog(tmp_path)
+    monkeypatch.setattr(kernels, "choose", lambda work, target: works.append(work) or choose(work, target))
+    text = lazyt.dump(data(64, 4096).softmax(1), stage="ptx", target="sm_75")
+    monkeypatch.setattr(assembler, "_ptx", lambda *_: text.replace(".minnctapersm 1", ".maxnreg 24"))
+    backlog.add(works, choose, "the culprit")
+    with pytest.raises(AssertionError, match="sm_75 spills registers in the culprit: ResidentRows"):
+        backlog.assemble()
 
 
 def test_a_kernel_that_no_grid_holds_is_refused():
