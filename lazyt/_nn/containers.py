@@ -128,7 +128,7 @@ class Sequential(_Modules):
 
     @explained
     def __mul__(self, count: int) -> Sequential:
-        if operator.index(count) <= 0:
+        if (count := operator.index(count)) <= 0:
             raise ValueError(f"Sequential: can be repeated only a positive number of times, not {count}")
         arguments.at_most("Sequential", len(self) * count, "layers", arguments.MAX_STEPS)
         return Sequential(*list(self) * count)
@@ -197,6 +197,7 @@ class _Dict(_Container[Item]):
         for key in list(self):
             del self[key]
 
+    @explained
     def update(self, items: Mapping[str, Item] | Iterable[tuple[str, Item]]) -> None:
         """Add or replace items, from a mapping or from pairs."""
         try:
@@ -273,6 +274,7 @@ class ParameterDict(_OfParameters, _Dict[Any]):
     def _type_of(self, tensor: Tensor) -> str:
         return tensor.type()
 
+    @explained
     def update(self, items: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> None:
         """Add or replace items. As in PyTorch, those of a plain dict come in the order of their keys."""
         super().update(sorted(items.items()) if items.__class__ is dict else items)

@@ -186,6 +186,7 @@ class Module(Stateful):
         """Cast the floating-point tensors to bfloat16."""
         return self._cast_floating_members(dtypes.bfloat16)
 
+    @explained
     def type(self, dst_type: DType | str) -> Self:
         """Cast every tensor, the integers too."""
         return self._apply(lambda tensor: tensor.type(dst_type))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from lazyt._core import tape
 from lazyt._nn.layer import Layer, Place, Sizes, Unary, blank, settings, spread
 from lazyt._nn.parameter import Parameter
-from lazyt._ops import arguments, creation
+from lazyt._ops import annotated, arguments, creation
 from lazyt._ops.signatures import typed
 from lazyt._tensor import Tensor
 from lazyt.ir import dtypes
@@ -149,7 +149,7 @@ class _NormBase(_Affine):
     @typed
     def __init__(
         self,
-        num_features: int,
+        num_features: Any,  # without parameters and statistics it is never used
         eps: float = 1e-5,
         momentum: float | None = 0.1,
         affine: bool = True,
@@ -159,6 +159,7 @@ class _NormBase(_Affine):
         *,
         bias: bool = True,
     ) -> None:
+        annotated.require(self._get_name(), "num_features", num_features, int | None)
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         for name, shape, kind in (
@@ -230,7 +231,7 @@ class _InstanceNorm(_NormBase):
     @typed
     def __init__(
         self,
-        num_features: int,
+        num_features: int | None,
         eps: float = 1e-5,
         momentum: float | None = 0.1,
         affine: bool = False,

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 
 from lazyt._core.recording import thread
 from lazyt._ops import arguments, creation
+from lazyt._ops.signatures import explained
 from lazyt._tensor import Tensor
 
 Kind = TypeVar("Kind", bound=Tensor)
@@ -51,8 +52,8 @@ class Parameter(_Marked):
 
     __module__ = "lazyt.nn.parameter"
 
+    @explained
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
-        arguments.flag(cls.__name__, "requires_grad", requires_grad)
         return _rebuilt(cls, data, requires_grad)  # type: ignore[arg-type]
 
     def __repr__(self) -> str:

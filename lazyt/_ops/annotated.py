@@ -8,6 +8,7 @@ from math import prod
 from types import NoneType, UnionType
 from typing import Any, Literal, SupportsFloat, SupportsIndex, Union, get_args, get_origin
 
+from lazyt._core.tensor_base import TensorBase
 from lazyt._ops.arguments import shown
 from lazyt.ir.dtypes import DType
 
@@ -71,7 +72,8 @@ def suits(value: Any, annotation: Any) -> bool:
         if not _is_container(value, kind):
             return False
         # An iterator would be used up, and a data set may compute its items.
-        items = islice(value, MAX_ITEMS) if parts and isinstance(value, Collection) else ()
+        first: Any = value[:MAX_ITEMS] if isinstance(value, TensorBase) else value  # type: ignore[index]
+        items = islice(first, MAX_ITEMS) if parts and isinstance(first, Collection) else ()
         return all(any(suits(item, part) for part in parts if part is not ...) for item in items)
     kind = _CLASSES.get(kind, kind)
     return kind is Any or not isinstance(kind, type | UnionType) or isinstance(value, kind)

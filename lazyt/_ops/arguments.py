@@ -73,7 +73,7 @@ def type_name(value: object) -> str:
 class _Brief(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
-        self.maxlevel, self.maxstring, self.maxother = 2, 80, 80
+        self.maxlevel, self.maxtuple, self.maxstring, self.maxother = 2, 12, 80, 80
 
     def repr1(self, value: Any, level: int) -> str:
         if isinstance(value, int) and value.bit_length() > 128:
@@ -221,6 +221,13 @@ def flag(name: str, role: str, value: object) -> bool:
     return bool(value)
 
 
+def switch(name: str, role: str, value: object) -> bool:
+    """A `flag` that may be None or a number too. The truth of a string or a dtype would be an accident."""
+    if not isinstance(value, int | float | np.number | np.bool_ | TensorBase | None):
+        raise TypeError(f"{name}: {role} must be a bool, not {type_name(value)}")
+    return truth(name, role, value)
+
+
 def truth(name: str, role: str, value: Any) -> bool:
     """A `flag` where PyTorch goes by the truth of any value. Only an array or a tensor may have none."""
     if type(value) is not bool and math.prod(getattr(value, "shape", ())) != 1:
@@ -254,6 +261,7 @@ def sizes(name: str, *values: Any) -> Shape:
     """The shape of a new tensor, given size by size or as one sequence."""
     shape = integers(name, "a size", *values)
     if shape and min(shape) < 0:
+        check_rank(name, len(shape))
         raise ShapeError(f"{name}: shape {shape} has a negative size")
     promotion.check_size(name, shape)
     return shape
@@ -328,7 +336,7 @@ def dimensions(name: str, dims: Any, shape: Shape) -> Shape:
     given = dims if isinstance(dims, tuple | list) else (dims,)
     found = tuple([dimension(name, dim, shape) for dim in given])
     if len(set(found)) != len(found):
-        raise ShapeError(f"{name}: the dimensions {tuple(given)} of shape {shape} repeat")
+        raise ShapeError(f"{name}: the dimensions {shown(tuple(given))} of shape {shape} repeat")
     return found if shape else ()
 
 

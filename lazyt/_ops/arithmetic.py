@@ -114,7 +114,7 @@ def div(
         return apply("div", ops.DIV, input, other, out=out)
     arguments.choice("div", "rounding_mode", rounding_mode, None, "trunc", "floor")
     formula = _floored_quotient if rounding_mode == "floor" else _truncated_quotient
-    other = as_operand("div", other)
+    input, other = as_operand("div", input), as_operand("div", other)
     has_divisors = isinstance(other, TensorBase) and arguments.bound_of("div", other).size > 1
     if rounding_mode == "trunc" and has_divisors and primitives.result_type(input, other) in dtypes.HALVES:
         # Here PyTorch rounds the quotient to a half before it truncates.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lazyt._core import evaluation, primitives, tape, writes
 from lazyt._core.primitives import cast
 from lazyt._ops import arguments
-from lazyt._ops.arguments import describe, layout_of
+from lazyt._ops.arguments import describe, layout_of, switch
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.folds import fold_of
 from lazyt._ops.forms import conform, contiguous_result, widen
@@ -122,7 +122,10 @@ def batch_norm(
     if layout_of("batch_norm", input).shape == (0,):  # the one vector that PyTorch takes
         arguments.floating("batch_norm", input)
         return input.clone()
-    running, measures = _Running(running_mean, running_var, momentum), bool(training)
+    running, measures = (
+        _Running(running_mean, running_var, momentum),
+        switch("batch_norm", "training", training),
+    )
     result, _, _ = _by_channel("batch_norm", input, weight, bias, running, measures, eps, over_batch=True)
     return conform(result, suggested_layout(result._access.layout.shape, input), input.dtype)
 
@@ -139,11 +142,10 @@ def native_batch_norm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`batch_norm`, with each channel's mean and inverse deviation, which are empty outside `training`."""
     name, running = "native_batch_norm", _Running(running_mean, running_var, momentum)
+    training = switch(name, "training", training)
     if not layout_of(name, input).size and training:
         raise ShapeError(f"{name}: training needs an element, but got {describe(input)}")
-    result, mean, scale = _by_channel(
-        name, input, weight, bias, running, bool(training), eps, over_batch=True
-    )
+    result, mean, scale = _by_channel(name, input, weight, bias, running, training, eps, over_batch=True)
     result = conform(result, suggested_layout(result._access.layout.shape, input), input.dtype)
     if not training:
         return result, mean.new_empty(0), scale.new_empty(0)
@@ -162,7 +164,8 @@ def instance_norm(
     cudnn_enabled: bool,
 ) -> Tensor:
     """As `batch_norm`, but each sample of the batch has statistics of its own."""
-    running, measures = _Running(running_mean, running_var, momentum), bool(use_input_stats)
+    running = _Running(running_mean, running_var, momentum)
+    measures = switch("instance_norm", "use_input_stats", use_input_stats)
     result, _, _ = _by_channel("instance_norm", input, weight, bias, running, measures, eps, over_batch=False)
     return contiguous_result(result, input.dtype)
 

@@ -10,6 +10,7 @@ from lazyt._core.promotion import default_float
 from lazyt._ops import arguments
 from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.forms import ONE, ZERO
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -52,6 +53,7 @@ def _scatter(x: Tensor) -> Tensor:
     return centred @ centred.t()
 
 
+@explained
 def cov(
     input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
 ) -> Tensor:
@@ -79,6 +81,7 @@ def cov(
     return cast(centred @ (centred * weights).t() / freedom, dtype).squeeze()
 
 
+@explained
 def corrcoef(input: Tensor) -> Tensor:
     """The matrix of Pearson's correlation coefficients of the rows."""
     x, dtype = _observations("corrcoef", input)

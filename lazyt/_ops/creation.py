@@ -164,6 +164,7 @@ def _strided(name: str, size: Ints, stride: Ints, like: DType | Tensor, options:
     if len(target.shape) != len(target.strides) or not all(0 <= s <= MAX_ELEMENTS for s in target.strides):
         raise ShapeError(f"{name}: shape {target.shape} cannot have the strides {target.strides}")
     storage = layout.contiguous((target.extent()[1] + 1 if target.size else 0,))
+    chosen_dtype(name, options, like if isinstance(like, DType) else like.dtype)
     memory = _filled(name, storage, ZERO, like, options | {"requires_grad": False})
     return as_leaf(primitives.view(memory, target), options)
 
@@ -288,7 +289,8 @@ def arange(
     if dtype is dtypes.int64 and not is_whole:  # PyTorch truncates the arguments before it counts
         if not 1 <= abs(gap) < math.inf:
             raise ValueError(f"{asked} make no range of int64: the step must be a nonzero integer")
-        first, last, gap, is_whole = int(first), int(last), int(gap), True
+        first, last, gap = (number("arange", "an end or step", int(each)) for each in (first, last, gap))
+        is_whole = True
     count = -((first - last) // gap) if is_whole else (last - first) / gap
     if count > MAX_ELEMENTS:
         raise ShapeError(f"{asked} make more than the limit of 2**56 elements")

@@ -61,7 +61,7 @@ def asarray(
     foreign.refuse_pytorch("asarray", obj)
     if not isinstance(obj, TensorBase | np.ndarray | np.generic):
         obj = _outside_memory(obj, wanted)
-    if copy:
+    if arguments.switch("asarray", "copy", copy):
         return copy_of("asarray", obj, Options(dtype=dtype, device=device))
     if isinstance(obj, np.ndarray) and _can_share(obj):
         obj, device = sharing.from_numpy(obj), arguments.device("asarray", device)

@@ -137,6 +137,7 @@ def _triangle_indices(
     return joining.stack([cast(owner + top, dtype), cast(column, dtype)])
 
 
+@explained
 def tril_indices(
     row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, **options: Unpack[Options]
 ) -> Tensor:
@@ -144,6 +145,7 @@ def tril_indices(
     return _triangle_indices("tril_indices", row, col, offset, options)
 
 
+@explained
 def triu_indices(
     row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, **options: Unpack[Options]
 ) -> Tensor:

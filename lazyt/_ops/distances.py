@@ -12,6 +12,7 @@ from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.folds import checked_fold, fold_of
 from lazyt._ops.forms import ONE, ZERO, contiguous_result, store_exactly, widen
 from lazyt._ops.products import matrix_product
+from lazyt._ops.signatures import explained
 from lazyt._ops.statistics import root, vector_norm
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -66,12 +67,15 @@ def _euclidean_by_product(x1: Tensor, x2: Tensor) -> Tensor:
     return root(elementwise(ops.MAXIMUM, squares, ZERO))
 
 
+@explained
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = _IF_MANY) -> Tensor:
     """The `p`-norm distance between each row of `x1` and each row of `x2`, for batches of matrices too."""
     arguments.alike("cdist", x1, x2)
     dtype, p = arguments.floating("cdist", x1), metric_order("cdist", p)
     if not isinstance(compute_mode, str) or compute_mode not in _COMPUTE_MODES:
-        raise ValueError(f"cdist: compute_mode must be one of {_COMPUTE_MODES}, not {compute_mode!r}")
+        raise ValueError(
+            f"cdist: compute_mode must be one of {_COMPUTE_MODES}, not {arguments.shown(compute_mode)}"
+        )
     if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
         raise ShapeError(f"cdist: expected matrices with equally long rows, but got {describe(x1, x2)}")
     layout.broadcast_shapes("cdist", x1.shape[:-2], x2.shape[:-2])

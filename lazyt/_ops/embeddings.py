@@ -47,7 +47,8 @@ class Learning(NamedTuple):
     is_sparse: bool
 
     def check(self, name: str, weight: Tensor) -> None:
-        if self.is_sparse and tape.is_recording(weight):
+        arguments.switch(name, "scale_grad_by_freq", self.by_frequency)
+        if arguments.switch(name, "sparse", self.is_sparse) and tape.is_recording(weight):
             raise NotImplementedError(f"{name}: there are no sparse gradients: pass sparse=False")
 
     def of(self, vectors: Tensor, indices: Tensor, rows: int) -> Tensor:

@@ -8,6 +8,7 @@ from lazyt._core import evaluation, writes
 from lazyt._core.primitives import cast
 from lazyt._ops import arguments, forms, gathers, joining, views
 from lazyt._ops.arguments import Ints, describe, integers, layout_of
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, ShapeError
 
@@ -81,6 +82,7 @@ def take_along_dim(
     return forms.store_exactly(name, out, places._replace(wraps=True).read(), input)
 
 
+@explained
 def unravel_index(indices: Tensor, shape: Ints) -> tuple[Tensor, ...]:
     """For each dimension of `shape`, the coordinates of the flat positions `indices`, which wrap around."""
     name = "unravel_index"
@@ -88,6 +90,7 @@ def unravel_index(indices: Tensor, shape: Ints) -> tuple[Tensor, ...]:
     if indices.dtype.category is not dtypes.Category.INTEGER:
         raise TypeError(f"{name}: positions must be integers, but got {describe(indices)}")
     sizes = integers(name, "a size", shape)
+    arguments.check_rank(name, len(sizes))
     if min(sizes, default=0) < 0:
         raise ValueError(f"{name}: shape {sizes} has a negative size")
     if not sizes:

@@ -212,11 +212,15 @@ def in_place(
 def operator(
     function: Callable[[Tensor, Any], Tensor], name: str = "", op: Op | None = None
 ) -> Callable[[Tensor, Any], Tensor]:
-    """`function` as an operator, which leaves an operand of a foreign type its turn. On floats it is `op`."""
+    """`function` as an operator, which leaves an operand of a foreign type its turn.
+
+    An `op` goes round `function`, which would try the plain path again. But `sub` must refuse bools.
+    """
 
     def method(self: Tensor, other: Any) -> Tensor:
         if isinstance(other, _OPERAND_TYPES):
-            return function(self, other)
+            operands: tuple[Any, ...] = self, other
+            return map_over(op.name, op, operands) if op and op is not ops.SUB else function(self, other)
         foreign.refuse_pytorch(name or function.__name__, other)  # or `==` would quietly be False
         return NotImplemented  # type: ignore[no-any-return]
 

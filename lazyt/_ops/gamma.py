@@ -13,6 +13,7 @@ from lazyt._ops import arguments, forms
 from lazyt._ops.forms import ONE, apply_to_tensors, composite
 from lazyt._ops.functions import apply_to_floats, refuse_halves, sin
 from lazyt._ops.logic import where
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import LazytError
 from lazyt.ir.graph import literal
@@ -68,6 +69,7 @@ def polygamma_method(input: Tensor, n: SupportsIndex) -> Tensor:
 polygamma_method.__name__ = "polygamma"
 
 
+@explained
 def mvlgamma(input: Tensor, p: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of the multivariate gamma function of dimension `p`."""
     arguments.real_valued("mvlgamma", input)

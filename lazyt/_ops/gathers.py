@@ -89,7 +89,7 @@ def gather(
     input: Tensor, dim: SupportsIndex, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None
 ) -> Tensor:
     """`input` read at the place of each element of `index`, but at that position along `dim`."""
-    if sparse_grad:
+    if sparse_grad is not False and arguments.switch("gather", "sparse_grad", sparse_grad):
         raise NotImplementedError("gather: sparse_grad=True is not supported")
     return forms.store_exactly("gather", out, elements_at("gather", input, dim, index).read(), input)
 

@@ -16,6 +16,7 @@ from lazyt._ops.forms import ONE, ZERO, store_pair
 from lazyt._ops.joining import stack
 from lazyt._ops.logic import where
 from lazyt._ops.searching import search
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.dtypes import Category, DType
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -49,6 +50,7 @@ def _tally(name: str, bins: Tensor, count: int, weights: Tensor | None, dtype: D
     return primitives.copy(forms.keep_failures(totals, [bins, addends])[:count], dtype=dtype)
 
 
+@explained
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: SupportsIndex = 0) -> Tensor:
     """How often each of 0, 1, ... occurs, or the sum of its `weights`. The call reads the greatest."""
     name, least_count = "bincount", arguments.integer("bincount", "minlength", minlength)
@@ -100,6 +102,7 @@ def _scale(low: Tensor, high: Tensor) -> Tensor:
     return where(high - low > 2.0**64, low.new_full((), 2.0**-64), 1)
 
 
+@explained
 def histc(
     input: Tensor, bins: SupportsIndex = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None
 ) -> Tensor:
@@ -150,7 +153,7 @@ def _joint(
     if limits is not None and not isinstance(limits, tuple | list):
         raise TypeError(f"{name}: range must be a tuple of numbers, not {arguments.type_name(limits)}")
     if limits is not None and len(limits) != 2 * len(bins):
-        raise ShapeError(f"{name}: range must have {2 * len(bins)} numbers, but got {limits}")
+        raise ShapeError(f"{name}: range must have {2 * len(bins)} numbers, but got {len(limits)}")
     if weight is not None:
         arguments.alike(name, points, weight)
         if weight.numel() != len(points):
@@ -175,6 +178,7 @@ def _joint(
     return JointHistogram(primitives.copy(hist, dtype=dtype), tuple(edges))
 
 
+@explained
 def histogram(
     input: Tensor,
     bins: SupportsIndex | Tensor = 100,
@@ -190,6 +194,7 @@ def histogram(
     return Histogram(*store_pair("histogram", out, hist, primitives.copy(edges), input, may_replace=True))
 
 
+@explained
 def histogramdd(
     input: Tensor,
     bins: SupportsIndex | Sequence[SupportsIndex] | Sequence[Tensor],

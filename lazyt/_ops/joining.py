@@ -60,7 +60,7 @@ def _joined(name: str, tensors: Sequence[Tensor], pieces: Sequence[Tensor], dim:
         if not shape:
             raise ShapeError(f"{name}: a 0-dim tensor has no dimension to join along: use stack")
         if len(shape) != len(first) or shape[:dim] != first[:dim] or shape[dim + 1 :] != first[dim + 1 :]:
-            raise ShapeError(f"{name}: shapes {first} and {shape} differ outside dimension {dim}")
+            raise ShapeError(f"{name}: {describe(pieces[0], piece)} differ outside dimension {dim}")
     lengths = [piece._access.layout.shape[dim] for piece in pieces]
     shape = (*first[:dim], sum(lengths), *first[dim + 1 :])
     check_size(name, shape)

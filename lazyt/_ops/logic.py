@@ -180,6 +180,7 @@ def allclose(
 def _closeness(name: str, input: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bool) -> Tensor:
     arguments.same_dtype(name, input, other)
     rtol, atol = arguments.number(name, "rtol", rtol), arguments.number(name, "atol", atol)
+    equal_nan = arguments.switch(name, "equal_nan", equal_nan)
     if not (rtol >= 0 and atol >= 0):
         raise LazytError(f"{name}: the tolerances must not be negative, but are rtol={rtol} and atol={atol}")
 

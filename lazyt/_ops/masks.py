@@ -14,6 +14,7 @@ from lazyt._ops import arguments, forms, joining, views
 from lazyt._ops.arguments import check_rank, describe, layout_of
 from lazyt._ops.places import rearranged
 from lazyt._ops.ramps import positions_along
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.graph import literal
@@ -174,6 +175,7 @@ def nonzero_static(
     return forms.store_exactly(name, out, result, input)
 
 
+@explained
 def combinations(input: Tensor, r: SupportsIndex = 2, with_replacement: bool = False) -> Tensor:
     """A row for each way to choose `r` elements of a vector, in the order of `itertools.combinations`."""
     name = "combinations"

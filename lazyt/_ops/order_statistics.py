@@ -17,6 +17,7 @@ from lazyt._ops.folds import Aliases, dim_argument
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.logic import where
 from lazyt._ops.reductions import ValuesAndIndices
+from lazyt._ops.signatures import explained
 from lazyt._ops.sorting import (
     first_in_order,
     keys_of,
@@ -221,6 +222,7 @@ def _quantile(
     return primitives.copy(values)
 
 
+@explained
 def quantile(
     input: Tensor,
     q: Tensor | float,
@@ -236,6 +238,7 @@ def quantile(
     return forms.store_exactly("quantile", out, result, input, q)
 
 
+@explained
 def nanquantile(
     input: Tensor,
     q: Tensor | float,

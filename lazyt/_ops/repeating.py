@@ -13,6 +13,7 @@ from lazyt._ops.arguments import Ints, describe, integer, integers, layout_of, v
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.places import rearranged
 from lazyt._ops.ramps import clamped
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.layout import Layout
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["fliplr", "flipud", "repeat_interleave", "roll", "rot90", "tile"]
 
 
+@explained
 def tile(input: Tensor, *counts: Ints, dims: Ints | None = None) -> Tensor:
     """As `Tensor.repeat`, but missing leading counts are 1."""
     times = arguments.sizes("tile", *varargs("tile", "dims", counts, dims))
@@ -120,6 +122,7 @@ def _repeated_positions(
     return positions, lambda result: primitives.checked(result, failed, error, least, total)
 
 
+@explained
 def repeat_interleave(
     input: Tensor | None = None,
     repeats: Tensor | SupportsIndex | None = None,

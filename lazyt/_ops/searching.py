@@ -11,6 +11,7 @@ from lazyt._ops import arguments, forms
 from lazyt._ops.arguments import describe, flag
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.logic import where
+from lazyt._ops.signatures import explained
 from lazyt._ops.sorting import keys_of, order_of, taken
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -119,6 +120,7 @@ def bucketize(
     return forms.store_exactly(name, out, found, boundaries, input)
 
 
+@explained
 def isin(
     elements: Tensor | float,
     test_elements: Tensor | float,

@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import re
+import sys
 from collections.abc import Callable
 from itertools import chain, repeat
 from traceback import walk_tb
@@ -46,7 +47,13 @@ def typed(function: F) -> F:
 def _name(function: Callable[..., Any], args: tuple[Any, ...]) -> str:
     """The user writes a class's name, or an operator, for what has such a name."""
     is_implied = function.__name__.startswith("__") or function.__name__ == "forward"
-    return type(args[0]).__name__ if is_implied else function.__name__
+    return _owner(args) if is_implied else function.__name__
+
+
+def _owner(args: tuple[Any, ...]) -> str:
+    """The name of a method's class."""
+    first = next(iter(args), None)
+    return (first if isinstance(first, type) else type(first)).__name__
 
 
 @functools.cache
@@ -65,6 +72,11 @@ def _check_types(function: Callable[..., Any], args: tuple[Any, ...], kwargs: di
             annotated.require(_name(function, args), role, value, hints[role])
 
 
+def _is_users(module: str) -> bool:
+    package = module.partition(".")[0]
+    return package != "lazyt" and package not in sys.stdlib_module_names
+
+
 def _explain(
     error: Exception, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> None:
@@ -76,9 +88,9 @@ def _explain(
     named = (
         re.fullmatch(r"(\w+): (.*?)(?: \(in \w+\))?", message, re.DOTALL) if type(message) is str else None
     )
-    if isinstance(error, InternalError) or (named and named[1] == name):
+    if isinstance(error, InternalError) or (named and named[1] in (name, _owner(args))):
         return
     _check_types(function, args, kwargs)
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
-    if named and all(each.partition(".")[0] == "lazyt" for each in modules):  # not from a user's callback
+    if named and not any(map(_is_users, modules)):
         error.args = (f"{name}: {named[2]} (in {named[1]})",)

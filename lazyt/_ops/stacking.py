@@ -86,7 +86,7 @@ def _grids(name: str, vectors: Sequence[Tensor]) -> list[Tensor]:
     arguments.same_dtype(name, *vectors)
     if any(each.ndim > 1 for each in vectors):
         raise ShapeError(f"{name}: expected vectors or 0-dim tensors, but got {describe(*vectors)}")
-    shape = [each.numel() for each in vectors]
+    shape = arguments.sizes(name, [each.numel() for each in vectors])
     lines = [
         views.view(each, [size if d == k else 1 for d, size in enumerate(shape)])
         for k, each in enumerate(vectors)

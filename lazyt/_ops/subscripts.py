@@ -22,6 +22,7 @@ from lazyt.ir.layout import Layout, Shape
 if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
+MAX_ENTRIES = 256  # None and bools take no dimension, so the rank does not bound them
 _BASIC = frozenset({int, slice, type(None), type(...)})
 
 
@@ -108,6 +109,8 @@ def _width(entry: Any) -> int:
 def parse(input: Tensor, index: Any) -> Subscript:
     """Apply the basic parts of `index` to a tensor's layout, and check the shapes of its masks."""
     entries = index if isinstance(index, tuple) else (index,)
+    if len(entries) > MAX_ENTRIES:
+        raise IndexError(f"index: {len(entries)} indices are more than the limit of {MAX_ENTRIES}")
     parsed = [each if type(each) in _BASIC else _entry(input, each) for each in entries]
     return parse_entries("index", input, parsed)
 

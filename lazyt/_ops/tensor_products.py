@@ -14,6 +14,7 @@ from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.forms import ONE, ZERO, contiguous_result, store, store_exactly, widen
 from lazyt._ops.products import matrix_product
 from lazyt._ops.ramps import ramp
+from lazyt._ops.signatures import explained
 from lazyt.ir import layout, ops
 from lazyt.ir.errors import ShapeError
 from lazyt.ir.layout import Layout, Shape
@@ -57,6 +58,7 @@ def _paired_dimensions(a: Tensor, b: Tensor, dims: Any) -> tuple[Shape, Shape]:
     return first, second
 
 
+@explained
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) -> Tensor:
     """The sum of products over `a`'s last and `b`'s first `dims` dimensions, or over two lists of them."""
     arguments.tensors("tensordot", a, b)

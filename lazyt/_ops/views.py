@@ -7,14 +7,26 @@ from functools import lru_cache
 from math import prod
 from typing import TYPE_CHECKING, SupportsIndex
 
-from lazyt._core import primitives, recording
+from lazyt._core import primitives, promotion, recording
 from lazyt._core.promotion import check_size
 from lazyt._core.tensor_base import MAX_ELEMENTS
 from lazyt._ops import arguments
-from lazyt._ops.arguments import MAX_PARTS, Ints, at_most, dimension, integer, integers, layout_of, varargs
+from lazyt._ops.arguments import (
+    MAX_PARTS,
+    Ints,
+    at_most,
+    describe,
+    dimension,
+    integer,
+    integers,
+    layout_of,
+    shown,
+    varargs,
+)
 from lazyt.ir import layout
 from lazyt.ir.dtypes import DType
 from lazyt.ir.errors import ShapeError
+from lazyt.ir.graph import Access
 from lazyt.ir.layout import Layout, Shape
 
 if TYPE_CHECKING:
@@ -50,8 +62,9 @@ def _replaced(values: Shape, dim: int, *new: int) -> Shape:
     return (*values[:dim], *new, *values[dim + 1 :])
 
 
-def _inferred(name: str, old: Shape, new: Shape) -> Shape:
+def _inferred(name: str, old: Shape, new: Shape, dtype: DType) -> Shape:
     """`new` with its -1 worked out, if it holds as many elements as `old`."""
+    arguments.check_rank(name, len(new))
     count = prod(old)
     if new.count(-1) > 1 or min(new, default=0) < -1:
         raise ShapeError(f"{name}: shape {new} is invalid: one size may be -1, and no other negative")
@@ -59,20 +72,20 @@ def _inferred(name: str, old: Shape, new: Shape) -> Shape:
         new = _replaced(new, new.index(-1), count // known)
     if -1 in new or prod(new) != count:
         reason = "leaves the size -1 open" if -1 in new and not count else f"cannot hold {count} elements"
-        raise ShapeError(f"{name}: shape {new} is invalid for a tensor of shape {old}: it {reason}")
+        raise ShapeError(f"{name}: shape {new} is invalid for {dtype.name} {old}: it {reason}")
     check_size(name, new)
     return new
 
 
 @lru_cache(maxsize=1 << 12)
-def _reshaped(name: str, source: Layout, shape: Shape) -> tuple[Shape, Layout | None]:
-    shape = _inferred(name, source.shape, shape)
-    return shape, source.reshape(shape)
+def _reshaped(name: str, source: Access, shape: Shape) -> tuple[Shape, Layout | None]:
+    shape = _inferred(name, source.layout.shape, shape, source.dtype)
+    return shape, source.layout.reshape(shape)
 
 
 def _reshape(name: str, input: Tensor, shape: Shape) -> Tensor:
     source = layout_of(name, input)
-    shape, target = _reshaped(name, source, shape)
+    shape, target = _reshaped(name, input._access, shape)
     if target is None:
         return primitives.view(
             primitives.copy(input, layout.contiguous(source.shape)), layout.contiguous(shape)
@@ -101,11 +114,10 @@ def view(input: Tensor, *shape: Ints | DType, size: Ints | None = None, dtype: D
 
 
 def _view(name: str, input: Tensor, shape: Shape) -> Tensor:
-    source = input._access.layout
-    new, target = _reshaped(name, source, shape)
+    new, target = _reshaped(name, input._access, shape)
     if target is None:
         raise ShapeError(
-            f"{name}: shape {source.shape} with strides {source.strides} has no view as {new}: use reshape"
+            f"{name}: {describe(input)} with strides {input.stride()} has no view as {new}: use reshape"
         )
     return primitives.view(input, target)
 
@@ -117,7 +129,7 @@ def _reinterpret(input: Tensor, dtype: DType) -> Tensor:
         return primitives.view(input, source, dtype)
     if not shape or strides[-1] != 1 or any(n * old % new for n in (shape[-1], offset, *strides[:-1])):
         raise ShapeError(
-            f"view: {arguments.describe(input)} with strides {strides} and offset {offset} has no view as "
+            f"view: {describe(input)} with strides {strides} and offset {offset} has no view as "
             f"{dtype.name}: its last dimension must be contiguous, and hold whole, aligned elements"
         )
     recording.pin_offsets()  # the check of alignment holds for this offset only
@@ -137,7 +149,7 @@ def flatten(input: Tensor, start_dim: SupportsIndex = 0, end_dim: SupportsIndex 
     shape = layout_of("flatten", input).shape
     first, last = dimension("flatten", start_dim, shape), dimension("flatten", end_dim, shape)
     if first > last:
-        raise ShapeError(f"flatten: start_dim {first} comes after end_dim {last} in shape {shape}")
+        raise ShapeError(f"flatten: start_dim {first} comes after end_dim {last} in {describe(input)}")
     if shape and first == last:
         return input
     return _reshape("flatten", input, (*shape[:first], prod(shape[first : last + 1]), *shape[last + 1 :]))
@@ -154,8 +166,9 @@ def unflatten(input: Tensor, dim: SupportsIndex, sizes: Sequence[SupportsIndex])
     shape = layout_of("unflatten", input).shape
     dim, parts = dimension("unflatten", dim, shape), integers("unflatten", "a size", sizes)
     if not shape or not parts:
-        raise ShapeError(f"unflatten: cannot split a dimension of shape {shape} into sizes {parts}")
-    return _reshape("unflatten", input, _replaced(shape, dim, *_inferred("unflatten", (shape[dim],), parts)))
+        raise ShapeError(f"unflatten: cannot split a dimension of {describe(input)} into sizes {parts}")
+    parts = _inferred("unflatten", (shape[dim],), parts, input.dtype)
+    return _reshape("unflatten", input, _replaced(shape, dim, *parts))
 
 
 def squeeze(input: Tensor, *dims: Ints, dim: Ints | None = None) -> Tensor:
@@ -184,7 +197,9 @@ def permute(input: Tensor, *order: Ints, dims: Ints | None = None) -> Tensor:
     source = layout_of("permute", input)
     given = integers("permute", "a dimension", *varargs("permute", "dims", order, dims))
     if len(given) != len(source.shape):
-        raise ShapeError(f"permute: the order {given} does not name every dimension of shape {source.shape}")
+        raise ShapeError(
+            f"permute: the order {shown(given)} does not name each dimension of {describe(input)}"
+        )
     return primitives.view(input, source.permute(arguments.dimensions("permute", given, source.shape)))
 
 
@@ -216,7 +231,7 @@ def swapaxes(input: Tensor, axis0: SupportsIndex, axis1: SupportsIndex) -> Tenso
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix, as a view. A vector or a 0-dim tensor stays as it is."""
     if len(layout_of("t", input).shape) > 2:
-        raise ShapeError(f"t: expected at most 2 dimensions, but got {arguments.describe(input)}")
+        raise ShapeError(f"t: expected at most 2 dimensions, but got {describe(input)}")
     return transpose(input, 0, -1)
 
 
@@ -226,7 +241,7 @@ def reverse_dimensions(input: Tensor) -> Tensor:
 
 def transpose_matrices(input: Tensor, name: str = "mT") -> Tensor:
     if len(layout_of(name, input).shape) == 1:
-        raise ShapeError(f"{name}: expected a matrix or a batch of them, but got {arguments.describe(input)}")
+        raise ShapeError(f"{name}: expected a matrix or a batch of them, but got {describe(input)}")
     return transpose(input, -2, -1) if input.ndim else input
 
 
@@ -251,17 +266,19 @@ moveaxis = movedim
 
 
 @lru_cache(maxsize=1 << 12)
-def _expanded(name: str, source: Layout, sizes: Shape) -> Layout:
+def _expanded(name: str, access: Access, sizes: Shape) -> Layout:
+    arguments.check_rank(name, len(sizes))
+    source, given = access.layout, promotion.describe(access)
     added = len(sizes) - len(source.shape)
     if added < 0:
-        raise ShapeError(f"{name}: shape {source.shape} has more dimensions than the target {sizes}")
+        raise ShapeError(f"{name}: {given} has more dimensions than the target {sizes}")
     shape, strides = [1] * added + list(source.shape), [0] * added + list(source.strides)
     for d in reversed(range(len(sizes))):
         if sizes[d] >= 0 and shape[d] == 1 != sizes[d]:
             shape[d], strides[d] = sizes[d], 0
         elif sizes[d] != shape[d] and (sizes[d] != -1 or d < added):
             raise ShapeError(
-                f"{name}: shape {source.shape} does not expand to {sizes}: "
+                f"{name}: {given} does not expand to {sizes}: "
                 f"dimension {d - len(sizes)} cannot go from size {shape[d]} to {sizes[d]}"
             )
         elif d < added and source.shape:
@@ -271,7 +288,8 @@ def _expanded(name: str, source: Layout, sizes: Shape) -> Layout:
 
 
 def _expand(name: str, input: Tensor, *sizes: Ints) -> Tensor:
-    return primitives.view(input, _expanded(name, layout_of(name, input), integers(name, "a size", *sizes)))
+    arguments.tensors(name, input)
+    return primitives.view(input, _expanded(name, input._access, integers(name, "a size", *sizes)))
 
 
 def expand(input: Tensor, *sizes: Ints, size: Ints | None = None) -> Tensor:
@@ -316,7 +334,7 @@ def narrow(input: Tensor, dim: SupportsIndex, start: SupportsIndex, length: Supp
     if not 0 <= first <= size or not 0 <= length <= size - first:
         error = ShapeError if 0 <= first <= size or length < 0 else IndexError
         raise error(
-            f"narrow: start {start} and length {length} do not fit dimension {dim} of {tuple(input.shape)}"
+            f"narrow: start {start} and length {length} do not fit dimension {dim} of {describe(input)}"
         )
     return part(input, dim, first, length)
 
@@ -354,7 +372,7 @@ def split(tensor: Tensor, split_size_or_sections: Ints, dim: SupportsIndex = 0) 
         lengths = (each,)
     if sum(lengths) != size or min(lengths, default=0) < 0:
         raise ShapeError(
-            f"split: the lengths {lengths} do not make up dimension {dim} of {tuple(tensor.shape)}"
+            f"split: the lengths {shown(lengths)} do not make up dimension {dim} of {describe(tensor)}"
         )
     parts, start = [], 0
     for length in lengths:
@@ -373,7 +391,7 @@ def chunk(input: Tensor, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple
     dim, size = along("chunk", input, dim)
     chunks = integer("chunk", "chunks", chunks)
     if chunks <= 0:
-        raise ShapeError(f"chunk: cannot cut shape {tuple(input.shape)} into {chunks} chunks")
+        raise ShapeError(f"chunk: cannot cut {describe(input)} into {chunks} chunks")
     length = -(-size // chunks)
     at_most("chunk", -(-size // length) if size else chunks, "parts", MAX_PARTS)
     return split(input, length or [0] * chunks, dim)
@@ -407,7 +425,7 @@ def unfold(input: Tensor, dimension: SupportsIndex, size: SupportsIndex, step: S
     length, stride = (shape[dim], strides[dim]) if shape else (1, 1)
     if not 0 <= size <= length or step <= 0:
         raise ShapeError(
-            f"unfold: windows of size {size} and step {step} do not fit dimension {dim} of {shape}"
+            f"unfold: windows of size {size} and step {step} do not fit dimension {dim} of {describe(input)}"
         )
     if shape:
         shape = _replaced(shape, dim, (length - size) // step + 1)

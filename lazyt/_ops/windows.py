@@ -30,14 +30,15 @@ _Curve = Callable[["Tensor", float], "Tensor"]
 
 
 def _window(
-    name: str, curve: _Curve, length: SupportsIndex, sym: bool, options: Options, has_peak: bool = True
+    name: str, curve: _Curve, length: SupportsIndex, form: bool, options: Options, has_peak: bool = True
 ) -> Tensor:
     """A periodic window is a symmetric one that is one longer, without its end.
 
-    If it `has_peak`, a window of one element is 1.
+    `form` is the argument that chooses between them. If it `has_peak`, a window of one element is 1.
     """
     # The functions that end in _window are PyTorch's older family, which takes halves and has other errors.
     is_older = name.endswith("_window")
+    sym = not arguments.switch(name, "periodic", form) if is_older else arguments.truth(name, "sym", form)
     dtype, count = chosen_dtype(name, options, default_float()), integer(name, "the length", length)
     if not dtype.is_floating_point or (dtype in dtypes.HALVES and not is_older):
         raise (DTypeError if is_older else ValueError)(f"{name}: not defined for {dtype.name}")
@@ -89,7 +90,7 @@ def bartlett_window(
     window_length: SupportsIndex, periodic: bool = True, **options: Unpack[Options]
 ) -> Tensor:
     """A triangle that rises from 0 to 1 and falls again."""
-    return _window("bartlett_window", _triangle, window_length, not periodic, options)
+    return _window("bartlett_window", _triangle, window_length, periodic, options)
 
 
 @explained
@@ -97,7 +98,7 @@ def blackman_window(
     window_length: SupportsIndex, periodic: bool = True, **options: Unpack[Options]
 ) -> Tensor:
     """A sum of cosines with the weights 0.42, 0.5 and 0.08."""
-    return _window("blackman_window", _BLACKMAN, window_length, not periodic, options)
+    return _window("blackman_window", _BLACKMAN, window_length, periodic, options)
 
 
 @explained
@@ -110,14 +111,14 @@ def hamming_window(
 ) -> Tensor:
     """`alpha` less `beta` times one period of a cosine."""
     return _window(
-        "hamming_window", _cosines("hamming_window", alpha, beta), window_length, not periodic, options
+        "hamming_window", _cosines("hamming_window", alpha, beta), window_length, periodic, options
     )
 
 
 @explained
 def hann_window(window_length: SupportsIndex, periodic: bool = True, **options: Unpack[Options]) -> Tensor:
     """One period of a cosine, raised to go from 0 to 1 and back."""
-    return _window("hann_window", _HANN, window_length, not periodic, options)
+    return _window("hann_window", _HANN, window_length, periodic, options)
 
 
 @explained
@@ -125,7 +126,7 @@ def kaiser_window(
     window_length: SupportsIndex, periodic: bool = True, beta: float = 12.0, **options: Unpack[Options]
 ) -> Tensor:
     """The Bessel function I0 of a half ellipse of height `beta`, scaled to a peak of 1."""
-    return _window("kaiser_window", _bessel("kaiser_window", beta), window_length, not periodic, options)
+    return _window("kaiser_window", _bessel("kaiser_window", beta), window_length, periodic, options)
 
 
 @explained

@@ -101,6 +101,9 @@ class LRScheduler:
     @typed
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Go on from where `state_dict` was called."""
+        for key, value in state_dict.items():
+            if type(vars(self).get(key)) in (int, float):
+                annotated.require("load_state_dict", key, value, float | None)
         vars(self).update(copy.deepcopy(state_dict))
 
     def _paired(self, parts: list[Any], saved: dict[str, Any], key: str, kind: Any) -> list[tuple[Any, Any]]:
@@ -144,6 +147,7 @@ class LRScheduler:
     def _for_each_group(self, name: str, value: Any) -> list[Any]:
         count = len(self.optimizer.param_groups)
         if not isinstance(value, list | tuple):
+            annotated.require(type(self).__name__, name, value, float | Callable)
             return [value] * count
         if len(value) != count:
             raise ValueError(f"{type(self).__name__}: {name} has {len(value)} values for {count} groups")

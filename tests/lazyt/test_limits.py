@@ -21,6 +21,11 @@ PAST_A_LIMIT = {
     "ones(2)[loop]": RANK,
     "default_collate([nested(65)])": RANK,
     "default_convert(loop)": RANK,
+    "ones(1).view([2**62] * 100_000)": RANK,
+    "meshgrid([ones(1)] * 65)": RANK,
+    "unravel_index(tensor(1), [1] * 100_000)": RANK,
+    "ones(2)[(True,) * 257]": "limit of 256",
+    "convolution(ones([1] * 11), ones([1] * 11), None, 2, 0, 1, True, 0, 1)": "limit of 8",
     "ones(2**56 + 1)": ELEMENTS,
     "ones(0, 2**40, 2**40)": ELEMENTS,
     "arange(2**62)": ELEMENTS,
@@ -84,7 +89,7 @@ messages = {}
 for call in CALLS:
     try:
         messages[call] = type(eval(call)).__name__
-    except (ShapeError, ValueError, OverflowError) as error:
+    except (ShapeError, ValueError, IndexError, OverflowError) as error:
         messages[call] = str(error)
 print(json.dumps(messages))
 """

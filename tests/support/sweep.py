@@ -43,6 +43,18 @@ AS_IN_PYTORCH = (
 OPTIONS = ("dtype", "device", "layout", "requires_grad")
 
 
+# Faults by the rules below that are none: a pattern for "call | mistake | verdict", and the reason.
+EXCUSED = {
+    r"(2\*\*|huge).*(out of memory|Unable to allocate)": "the call needs the values, and says so",
+    r"^(bincount|nn.functional.one_hot) .*2\*\*40.*it hangs": "it reads all the values to size its result",
+    r"^nn\..*\| a (deep list|generator) \| .* at (layer|copy).py": "a layer keeps any value as a flag",
+    r"^data\.\w+\(.*\| a (dict|set|generator) \|.*(dataset|sampler).py": "it lacks a key or a length",
+    r"Error\(s\) in loading state_dict": "programs look for PyTorch's words",
+    r"^cache\..*(no key in|(sort|status|stage|max_size|older_than): expected)": "it names the argument",
+    r"^(load|from_dlpack)\(.*(: device|DLPack only supports)": "it names the argument",
+}
+
+
 class Fault(Exception):
     pass
 
@@ -203,8 +215,9 @@ def work(cases, position, sender, computed_share):
         if call is not last or verdict != "refused":  # a refusal changes nothing
             last, built = call, call.build()
         signal.setitimer(signal.ITIMER_PROF, SECONDS_CAP)  # whose signal ends native loops too
+        share = computed_share * (10 if "2**" in mistake else 1)  # where an address could overflow
         try:
-            verdict = judge(call, built, path, mistake, random.Random(number).random() < computed_share)
+            verdict = judge(call, built, path, mistake, random.Random(number).random() < share)
         except Fault as fault:
             verdict = f"fault: {fault}"
         if peak_bytes() - peak > MOST_GROWTH:
@@ -238,7 +251,9 @@ def verdicts(cases, computed_share):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of all cases, to run")
-    parser.add_argument("--computed", type=float, default=0.1, help="the share of results to realize")
+    parser.add_argument(
+        "--computed", type=float, default=0.1, help="the share of results to realize; of huge ones, tenfold"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a regular expression that chooses the calls")
     options = parser.parse_args()
@@ -252,6 +267,10 @@ def main():
         cases = [case for call in chosen for case in cases_of(call, seen) if chance.random() < options.share]
         gc.freeze()
         for (call, path, mistake), verdict in verdicts(cases, options.computed):
+            if verdict.startswith("fault") and re.search(
+                "|".join(EXCUSED), f"{call.name} | {mistake} | {verdict}"
+            ):
+                verdict = "excused"
             counts[verdict.split(":")[0]] += 1
             if verdict.startswith("fault"):
                 print(f"{call.name[:100]} | {list(path)} = {mistake} | {verdict!r}", flush=True)

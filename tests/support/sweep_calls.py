@@ -30,6 +30,7 @@ set_rng_state(get_rng_state())
 """
 TENSORS = """
 Tensor(2, 3); Tensor([1.0, 2.0]); LongTensor([1, 2]); x(2).new(2, 3); x(2).resize_(2, 3)
+unsafe_split(x(2), 1); unsafe_chunk(x(2), 1)
 x(2).resize_as_(x(3)); x(2).size(0); x(2).stride(0); x(2).numpy(); x(2).cuda()
 finfo(float32); iinfo(int32); device("cpu")
 device("cuda", 0); from_numpy(np.ones(2)); from_dlpack(np.ones(2))
@@ -62,7 +63,7 @@ NN = """
 nn.Parameter(x(2)); nn.Buffer(x(2)); nn.ModuleList([net()]); nn.ModuleDict({"a": net()})
 nn.ParameterList([w(2)]) -> repr(_); nn.ParameterDict({"a": w(2)}) -> repr(_)
 nn.RNNBase("GRU", 2, 2) -> _(x(1, 2)); nn.RNNCellBase(2, 2, True, 1)
-nn.Transformer.generate_square_subsequent_mask(2)
+nn.Transformer.generate_square_subsequent_mask(2); nn.AlphaDropout() -> _(x(2))
 net().train(); net().requires_grad_(); net().zero_grad(); net().apply(id); net().to(float32); net().cuda()
 net().type(float32); net().to_empty(device="cpu"); net().compile(); net().register_forward_hook(print)
 net().register_forward_pre_hook(print); net().register_full_backward_hook(print)
@@ -98,7 +99,7 @@ lr.StepLR(sgd(), 2).step(); lr.ReduceLROnPlateau(sgd()).step(1.0)
 lr.CosineAnnealingWarmRestarts(sgd(), 2, 2).step(); (a := lr.StepLR(sgd(), 2)).load_state_dict(a.state_dict())
 (a := lr.LambdaLR(sgd(), abs)).load_state_dict(a.state_dict())
 (a := lr.ChainedScheduler([lr.StepLR(sgd(), 2)])).load_state_dict(a.state_dict())
-lr.ReduceLROnPlateau(sgd(), patience=0) -> [_.step(1.0) for each in range(3)]
+lr.LRScheduler(sgd()); lr.ReduceLROnPlateau(sgd(), patience=0) -> [_.step(1.0) for each in range(3)]
 """
 SCHEDULERS = """
 lr.StepLR(sgd(), 2); lr.MultiStepLR(sgd(), [1, 2]); lr.ExponentialLR(sgd(), 0.5); lr.ConstantLR(sgd(), 0.5, 2)

@@ -16,6 +16,7 @@ from lazyt._ops.forms import ONE, ZERO, composite, in_place
 from lazyt._ops.functions import erf, exp, expm1, log1p, sigmoid, tanh
 from lazyt._ops.logic import where
 from lazyt._ops.products import linear
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 from lazyt.ir.graph import literal
@@ -237,6 +238,7 @@ def logsigmoid(input: Tensor) -> Tensor:
     return forms.contiguous_result(composite("logsigmoid", forms.FLOATS, log_of_sigmoid, input), input.dtype)
 
 
+@explained
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """`input` moved towards 0 by `lambd`, but not past it."""
     width, dtype = number("softshrink", "lambd", lambd), arguments.floating("softshrink", input)
@@ -256,6 +258,7 @@ def tanhshrink(input: Tensor) -> Tensor:
     return composite("tanhshrink", forms.TO_FLOAT, lambda x: x - tanh(x), input)
 
 
+@explained
 def softsign(input: Tensor) -> Tensor:
     """`input / (1 + abs(input))`."""
     arguments.real_valued("softsign", input)

@@ -16,6 +16,7 @@ from lazyt._ops.nn.noise import dropout
 from lazyt._ops.products import matrix_product
 from lazyt._ops.ramps import ramp
 from lazyt._ops.random import probability
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, ShapeError
 from lazyt.ir.graph import literal
@@ -152,6 +153,7 @@ def _target(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, shap
     return layout.preserved(query._access.layout) if is_fused else layout.contiguous(shape)
 
 
+@explained
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

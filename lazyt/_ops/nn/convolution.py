@@ -12,6 +12,7 @@ from lazyt._ops.copies import suggested_layout
 from lazyt._ops.forms import conform
 from lazyt._ops.nn.filtering import Geometry, correlate, spread
 from lazyt._ops.nn.windows import at_least
+from lazyt._ops.signatures import explained
 from lazyt.ir import layout
 from lazyt.ir.errors import LazytError, ShapeError
 from lazyt.ir.layout import Shape
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from lazyt._tensor import Tensor
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
+
+MAX_SPATIAL_RANK = 8  # a transposed convolution may have two pieces in each
 
 
 def _widths(name: str, padding: Any, spans: Shape, strides: Shape) -> tuple[Shape, Shape]:
@@ -82,6 +85,11 @@ def _geometry(
     return Geometry(tuple(results), strides, before, dilations, groups)
 
 
+def _given(name: str, output_padding: Ints) -> Shape:
+    """None would make the convolution a plain one."""
+    return arguments.integers(name, "output_padding", output_padding)
+
+
 def _convolve(
     name: str,
     rank: int,
@@ -124,6 +132,7 @@ def _convolve(
     return conform(result if bias is None else result + bias.view(channels, *[1] * rank), target, dtype)
 
 
+@explained
 def convolution(
     input: Tensor,
     weight: Tensor,
@@ -139,10 +148,12 @@ def convolution(
     name, rank = "convolution", len(layout_of("convolution", weight).shape) - 2
     if rank < 1 or len(layout_of(name, input).shape) != rank + 2:
         raise ShapeError(f"{name}: expected equal ranks of 3 or more, but got {describe(input, weight)}")
-    extra = output_padding if arguments.flag(name, "transposed", transposed) else None
+    arguments.at_most(name, rank, "spatial dimensions", MAX_SPATIAL_RANK)
+    extra = _given(name, output_padding) if arguments.flag(name, "transposed", transposed) else None
     return _convolve(name, rank, (input, weight, bias), (stride, padding, dilation), extra, groups)
 
 
+@explained
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -156,6 +167,7 @@ def conv1d(
     return _convolve("conv1d", 1, (input, weight, bias), (stride, padding, dilation), None, groups)
 
 
+@explained
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -169,6 +181,7 @@ def conv2d(
     return _convolve("conv2d", 2, (input, weight, bias), (stride, padding, dilation), None, groups)
 
 
+@explained
 def conv3d(
     input: Tensor,
     weight: Tensor,
@@ -182,6 +195,7 @@ def conv3d(
     return _convolve("conv3d", 3, (input, weight, bias), (stride, padding, dilation), None, groups)
 
 
+@explained
 def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -193,10 +207,11 @@ def conv_transpose1d(
     dilation: Ints = 1,
 ) -> Tensor:
     """The transpose of `conv1d`: each element adds a weighted window to the result."""
-    steps = stride, padding, dilation
-    return _convolve("conv_transpose1d", 1, (input, weight, bias), steps, output_padding, groups)
+    steps, extra = (stride, padding, dilation), _given("conv_transpose1d", output_padding)
+    return _convolve("conv_transpose1d", 1, (input, weight, bias), steps, extra, groups)
 
 
+@explained
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -208,10 +223,11 @@ def conv_transpose2d(
     dilation: Ints = 1,
 ) -> Tensor:
     """The transpose of `conv2d`: each element adds a weighted window to the result."""
-    steps = stride, padding, dilation
-    return _convolve("conv_transpose2d", 2, (input, weight, bias), steps, output_padding, groups)
+    steps, extra = (stride, padding, dilation), _given("conv_transpose2d", output_padding)
+    return _convolve("conv_transpose2d", 2, (input, weight, bias), steps, extra, groups)
 
 
+@explained
 def conv_transpose3d(
     input: Tensor,
     weight: Tensor,
@@ -223,5 +239,5 @@ def conv_transpose3d(
     dilation: Ints = 1,
 ) -> Tensor:
     """The transpose of `conv3d`: each element adds a weighted window to the result."""
-    steps = stride, padding, dilation
-    return _convolve("conv_transpose3d", 3, (input, weight, bias), steps, output_padding, groups)
+    steps, extra = (stride, padding, dilation), _given("conv_transpose3d", output_padding)
+    return _convolve("conv_transpose3d", 3, (input, weight, bias), steps, extra, groups)

@@ -251,7 +251,6 @@ def multilabel_soft_margin_loss(
     return reduced(losses.sum(x.ndim - 1) / x.shape[-1], reduction, dtype)
 
 
-@explained
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -270,12 +269,12 @@ def kl_div(
         warn(name, "'mean' also divides by the size of the support: 'batchmean' gives the divergence")
     dtype = promoted(input, target)
     x, y = widened(dtype, input, target)
+    log_target = arguments.switch(name, "log_target", log_target)
     losses = y.exp() * (y - x) if log_target else y * where(y == ZERO, ONE, y).log() - y * x
     total = reduced(losses, reduction, losses.dtype)
     return reduced(total / x.shape[0] if per_sample and x.ndim else total, "none", dtype)
 
 
-@explained
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -290,6 +289,7 @@ def poisson_nll_loss(
     name = "poisson_nll_loss"
     reduction, eps = reduction_of(name, reduction, size_average, reduce), number(name, "eps", eps)
     common_shape(name, input, target)
+    log_input, full = arguments.switch(name, "log_input", log_input), arguments.switch(name, "full", full)
     if (promoted(input, target) if log_input else input.dtype) is dtypes.bool:
         arguments.not_bool(name, input, target)
     dtype = promoted_to_float(input, target)

@@ -25,6 +25,7 @@ from lazyt._ops.nn.loss_forms import (
     reduction_of,
     widened,
 )
+from lazyt._ops.signatures import explained
 from lazyt._ops.statistics import vector_norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
@@ -97,6 +98,7 @@ def margin_ranking_loss(
     return reduced(_hinge(-sign * (first - second) + float(margin)), reduction, dtype)
 
 
+@explained
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -135,6 +137,7 @@ def _rows_of_scores(name: str, input: Tensor, target: Tensor, *others: Tensor) -
     return input if input.ndim == 2 else input.reshape(1, -1)
 
 
+@explained
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -204,7 +207,7 @@ def _triplets(
     if (margin := number(name, "margin", margin)) <= 0:
         raise ValueError(f"{name}: margin must be positive, not {margin}")
     near, far = distance(anchor, positive), distance(anchor, negative)
-    if swap:
+    if arguments.switch(name, "swap", swap):
         far = elementwise(ops.MINIMUM, far, distance(positive, negative))
     return _hinge(near + margin - far)
 
@@ -238,6 +241,7 @@ def triplet_margin_loss(
     return reduced(losses, reduction, promoted_to_float(anchor, positive, negative))
 
 
+@explained
 def triplet_margin_with_distance_loss(
     anchor: Tensor,
     positive: Tensor,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from lazyt._core import primitives
@@ -150,8 +151,8 @@ def randomly_leaky(
 ) -> Tensor:
     dtype, x = arguments.floating(name, input), widen(input)
     low, high = number(name, "lower", lower), number(name, "upper", upper)
-    if not low <= high:
-        raise LazytError(f"{name}: lower, {low}, must not exceed upper, {high}")
+    if not -math.inf < low <= high < math.inf:
+        raise LazytError(f"{name}: lower, {low}, must not exceed upper, {high}, and both must be finite")
     if not flag(name, "training", training):
         return forms.contiguous_result(where(x > ZERO, x, x * ((low + high) / 2)), dtype)
     with drawing(name, generator, x._access.layout.shape, x.device) as words:

@@ -129,6 +129,7 @@ def instance_norm(
     )
 
 
+@explained
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -147,6 +148,7 @@ def group_norm(
     return channel_norms.group_norm(input, num_groups, weight, bias, eps)
 
 
+@explained
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 0.0001, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:

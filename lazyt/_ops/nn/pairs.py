@@ -12,6 +12,7 @@ from lazyt._ops.arguments import describe, layout_of
 from lazyt._ops.folds import checked_fold
 from lazyt._ops.forms import ONE, contiguous_result, widen
 from lazyt._ops.products import matrix_product
+from lazyt._ops.signatures import explained
 from lazyt._ops.statistics import guarded, vector_norm
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.device import Device
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = ["bilinear", "cosine_similarity", "pairwise_distance", "pdist"]
 
 
+@explained
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: SupportsIndex = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between the vectors along `dim`. A length counts as at least `eps`."""
     name = "cosine_similarity"

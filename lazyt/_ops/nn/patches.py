@@ -17,6 +17,7 @@ from lazyt._ops.nn.pools import checked_slides, slid
 from lazyt._ops.nn.windows import per_dimension, windows
 from lazyt._ops.places import Lookup, Places
 from lazyt._ops.ramps import ramp
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 from lazyt.ir.layout import Layout, Shape
@@ -37,6 +38,7 @@ def _by_tap(patches: Tensor) -> Tensor:
     return patches.movedim((-2, -1), (-4, -3))
 
 
+@explained
 def unfold(
     input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Tensor:
@@ -51,6 +53,7 @@ def unfold(
     return primitives.copy(packed.view(*batch, channels * height * width, rows * columns))
 
 
+@explained
 def fold(
     input: Tensor,
     output_size: Ints,

@@ -14,6 +14,7 @@ from lazyt._ops.forms import contiguous_result, widen
 from lazyt._ops.nn.images import result_layout, spatial_sizes
 from lazyt._ops.nn.pools import AdaptivePool, Pool, Slide, SlidingPool, checked_slides
 from lazyt._ops.nn.windows import per_dimension
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 
@@ -75,7 +76,9 @@ def _adaptive(name: str, input: Tensor, rank: int, output_size: OutputSize) -> P
     arguments.floating(name, input)
     given = output_size if isinstance(output_size, tuple | list) else (output_size,) * rank
     if len(given) != rank:
-        raise ShapeError(f"{name}: output_size must be one integer or {rank} of them, but is {output_size}")
+        raise ShapeError(
+            f"{name}: output_size must be one integer or {rank} of them, not {arguments.shown(output_size)}"
+        )
     counts = arguments.sizes(
         name, [old if new is None else new for old, new in zip(lengths, given, strict=True)]
     )
@@ -158,6 +161,7 @@ def _adaptive_max_pool(rank: int, input: Tensor, output_size: OutputSize, return
     )
 
 
+@explained
 def max_pool1d(
     input: Tensor,
     kernel_size: Ints,
@@ -171,6 +175,7 @@ def max_pool1d(
     return _max_pool(1, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
 
 
+@explained
 def max_pool2d(
     input: Tensor,
     kernel_size: Ints,
@@ -184,6 +189,7 @@ def max_pool2d(
     return _max_pool(2, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
 
 
+@explained
 def max_pool3d(
     input: Tensor,
     kernel_size: Ints,
@@ -236,6 +242,7 @@ def max_pool3d_with_indices(
     return max_pool3d(input, kernel_size, stride, padding, dilation, ceil_mode, True)
 
 
+@explained
 def avg_pool1d(
     input: Tensor,
     kernel_size: Ints,
@@ -248,6 +255,7 @@ def avg_pool1d(
     return _avg_pool("avg_pool1d", 1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
 
 
+@explained
 def avg_pool2d(
     input: Tensor,
     kernel_size: Ints,
@@ -263,6 +271,7 @@ def avg_pool2d(
     )
 
 
+@explained
 def avg_pool3d(
     input: Tensor,
     kernel_size: Ints,
@@ -278,6 +287,7 @@ def avg_pool3d(
     )
 
 
+@explained
 def lp_pool1d(
     input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints | None = None, ceil_mode: bool = False
 ) -> Tensor:
@@ -285,6 +295,7 @@ def lp_pool1d(
     return _lp_pool(1, input, norm_type, kernel_size, stride, ceil_mode)
 
 
+@explained
 def lp_pool2d(
     input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints | None = None, ceil_mode: bool = False
 ) -> Tensor:
@@ -292,6 +303,7 @@ def lp_pool2d(
     return _lp_pool(2, input, norm_type, kernel_size, stride, ceil_mode)
 
 
+@explained
 def lp_pool3d(
     input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints | None = None, ceil_mode: bool = False
 ) -> Tensor:

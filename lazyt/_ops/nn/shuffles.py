@@ -11,6 +11,7 @@ from lazyt._ops import forms, views
 from lazyt._ops.arguments import describe, integer, layout_of
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.forms import ZERO
+from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes
 from lazyt.ir.errors import DTypeError, LazytError, ShapeError
 from lazyt.ir.layout import Shape
@@ -39,6 +40,7 @@ def _image(name: str, input: Tensor, given: SupportsIndex) -> Shape:
     return factor, *shape[-3:]
 
 
+@explained
 def pixel_shuffle(input: Tensor, upscale_factor: SupportsIndex) -> Tensor:
     """Images that are larger by a factor, in which each square of pixels comes from one pixel's channels."""
     factor, channels, height, width = _image("pixel_shuffle", input, upscale_factor)
@@ -49,6 +51,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: SupportsIndex) -> Tensor:
     return _regrouped(input, input.ndim - 3, split, (0, 3, 1, 4, 2), merged)
 
 
+@explained
 def pixel_unshuffle(input: Tensor, downscale_factor: SupportsIndex) -> Tensor:
     """The inverse of `pixel_shuffle`."""
     factor, channels, height, width = _image("pixel_unshuffle", input, downscale_factor)
