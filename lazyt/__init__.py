@@ -41,6 +41,7 @@ from lazyt._ops.attributes import *
 from lazyt._ops.bessel import *
 from lazyt._ops.calculus import *
 from lazyt._ops.channel_norms import *
+from lazyt._ops.clamping import *
 from lazyt._ops.compiling import *
 from lazyt._ops.complexes import *
 from lazyt._ops.copies import *
@@ -50,6 +51,7 @@ from lazyt._ops.cumulative import *
 from lazyt._ops.data import *
 from lazyt._ops.diagonals import *
 from lazyt._ops.distances import *
+from lazyt._ops.division import *
 from lazyt._ops.dropouts import *
 from lazyt._ops.einsum import *
 from lazyt._ops.embeddings import *
@@ -85,6 +87,7 @@ from lazyt._ops.normal import *
 from lazyt._ops.normalization import *
 from lazyt._ops.number_parts import *
 from lazyt._ops.order_statistics import *
+from lazyt._ops.powers import *
 from lazyt._ops.printing import *
 from lazyt._ops.products import *
 from lazyt._ops.random import *

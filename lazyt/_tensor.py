@@ -19,8 +19,10 @@ from lazyt._ops import (
     arithmetic,
     attributes,
     complexes,
+    division,
     indexing,
     logic,
+    powers,
     printing,
     products,
     surface,
@@ -117,17 +119,17 @@ class Tensor(TensorBase, Pointwise, Reductions, Shapes, Layers, Ordering, Gradie
     __mul__ = operator(arithmetic.mul, op=ops.MUL)
     __rmul__ = __mul__  # keeps the number second, where it is not rounded to half precision
     __imul__ = operator(Pointwise.mul_)
-    __truediv__ = operator(arithmetic.div, op=ops.DIV)
-    __rtruediv__ = operator(arithmetic.divide_into, "div")
+    __truediv__ = operator(division.div, op=ops.DIV)
+    __rtruediv__ = operator(division.divide_into, "div")
     __itruediv__ = operator(Pointwise.div_)
-    __floordiv__ = operator(arithmetic.floor_divide)
-    __rfloordiv__ = reflected(arithmetic.floor_divide)
+    __floordiv__ = operator(division.floor_divide)
+    __rfloordiv__ = reflected(division.floor_divide)
     __ifloordiv__ = operator(Pointwise.floor_divide_)
-    __mod__ = operator(arithmetic.remainder)
-    __rmod__ = reflected(arithmetic.remainder)
+    __mod__ = operator(division.remainder)
+    __rmod__ = reflected(division.remainder)
     __imod__ = operator(Pointwise.remainder_)
-    __pow__ = operator(arithmetic.pow)
-    __rpow__ = reflected(arithmetic.pow)
+    __pow__ = operator(powers.pow)
+    __rpow__ = reflected(powers.pow)
     __ipow__ = operator(Pointwise.pow_)
     __and__ = operator(logic.bitwise_and)
     __rand__ = reflected(logic.bitwise_and)

@@ -3,13 +3,16 @@
 from lazyt._ops import (
     arithmetic,
     bessel,
+    clamping,
     complexes,
+    division,
     functions,
     gamma,
     logarithms,
     logic,
     normal,
     number_parts,
+    powers,
 )
 from lazyt._ops.forms import in_place, operator
 
@@ -23,18 +26,18 @@ class Pointwise:
     sub_ = in_place(arithmetic.sub)
     mul = arithmetic.mul
     mul_ = in_place(arithmetic.mul)
-    div = arithmetic.div
-    div_ = in_place(arithmetic.div)
-    true_divide = arithmetic.true_divide
-    true_divide_ = in_place(arithmetic.true_divide)
-    floor_divide = arithmetic.floor_divide
-    floor_divide_ = in_place(arithmetic.floor_divide)
-    remainder = arithmetic.remainder
-    remainder_ = in_place(arithmetic.remainder)
-    fmod = arithmetic.fmod
-    fmod_ = in_place(arithmetic.fmod)
-    pow = arithmetic.pow
-    pow_ = in_place(arithmetic.pow)
+    div = division.div
+    div_ = in_place(division.div)
+    true_divide = division.true_divide
+    true_divide_ = in_place(division.true_divide)
+    floor_divide = division.floor_divide
+    floor_divide_ = in_place(division.floor_divide)
+    remainder = division.remainder
+    remainder_ = in_place(division.remainder)
+    fmod = division.fmod
+    fmod_ = in_place(division.fmod)
+    pow = powers.pow
+    pow_ = in_place(powers.pow)
     neg = arithmetic.neg
     neg_ = in_place(arithmetic.neg)
     abs = arithmetic.abs
@@ -43,18 +46,18 @@ class Pointwise:
     sign_ = in_place(arithmetic.sign)
     copysign = arithmetic.copysign
     copysign_ = in_place(arithmetic.copysign)
-    square = arithmetic.square
-    square_ = in_place(arithmetic.square)
-    reciprocal = arithmetic.reciprocal
-    reciprocal_ = in_place(arithmetic.reciprocal)
-    rsqrt = arithmetic.rsqrt
-    rsqrt_ = in_place(arithmetic.rsqrt)
-    clamp = arithmetic.clamp
-    clamp_ = in_place(arithmetic.clamp)
-    clamp_min = arithmetic.clamp_min
-    clamp_min_ = in_place(arithmetic.clamp_min)
-    clamp_max = arithmetic.clamp_max
-    clamp_max_ = in_place(arithmetic.clamp_max)
+    square = powers.square
+    square_ = in_place(powers.square)
+    reciprocal = powers.reciprocal
+    reciprocal_ = in_place(powers.reciprocal)
+    rsqrt = powers.rsqrt
+    rsqrt_ = in_place(powers.rsqrt)
+    clamp = clamping.clamp
+    clamp_ = in_place(clamping.clamp)
+    clamp_min = clamping.clamp_min
+    clamp_min_ = in_place(clamping.clamp_min)
+    clamp_max = clamping.clamp_max
+    clamp_max_ = in_place(clamping.clamp_max)
     lerp = arithmetic.lerp
     lerp_ = in_place(arithmetic.lerp)
     addcmul = arithmetic.addcmul
@@ -62,9 +65,9 @@ class Pointwise:
     addcdiv = arithmetic.addcdiv
     addcdiv_ = in_place(arithmetic.addcdiv)
     positive = arithmetic.positive
-    minimum = arithmetic.minimum
-    maximum = arithmetic.maximum
-    __rdiv__ = operator(arithmetic.divide_into, "div")
+    minimum = clamping.minimum
+    maximum = clamping.maximum
+    __rdiv__ = operator(division.divide_into, "div")
 
     sqrt = functions.sqrt
     sqrt_ = in_place(functions.sqrt)

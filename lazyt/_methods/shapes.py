@@ -48,8 +48,8 @@ class Shapes:
     broadcast_to = views.broadcast_to
     narrow = views.narrow
     select = views.select
-    unbind = views.unbind
-    chunk = views.chunk
+    unbind = splitting.unbind
+    chunk = splitting.chunk
     diagonal = views.diagonal
     as_strided = views.as_strided
     as_strided_ = becoming(views.as_strided)
@@ -59,7 +59,7 @@ class Shapes:
     expand = views.expand
     expand_as = views.expand_as
     unfold = views.unfold
-    split = views.split_method
+    split = splitting.split_method
 
     resize_ = reshaping.resize_
     resize_as_ = reshaping.resize_as_

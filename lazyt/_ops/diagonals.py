@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, SupportsIndex, Unpack
 from lazyt._core import primitives, scans, writes
 from lazyt._core.primitives import cast, elementwise, iota
 from lazyt._core.promotion import default_float
-from lazyt._ops import arguments, forms, joining, views
+from lazyt._ops import arguments, forms, joining, splitting, views
 from lazyt._ops.arguments import describe, integer, layout_of
 from lazyt._ops.creation import Options, chosen_device, chosen_dtype
 from lazyt._ops.forms import ONE, ZERO
@@ -76,7 +76,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
     heights, widths = zip(*[(1, 1, *each.shape)[-2:] for each in tensors], strict=True)
     dtype = reduce(dtypes.promote, [each.dtype for each in tensors])
     result = _zeros(name, (sum(heights), sum(widths)), dtype, device)
-    bands = zip(views.split(result, heights), accumulate(widths, initial=0), widths, strict=False)
+    bands = zip(splitting.split(result, heights), accumulate(widths, initial=0), widths, strict=False)
     blocks = [views.part(band, 1, start, width) for band, start, width in bands]
     return joining.assembled(name, result, list(zip(blocks, tensors, strict=True)))
 

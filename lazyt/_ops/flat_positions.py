@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, SupportsIndex
 
 from lazyt._core import evaluation, writes
 from lazyt._core.primitives import cast
-from lazyt._ops import arguments, forms, gathers, joining, views
+from lazyt._ops import arguments, forms, gathers, joining, splitting, views
 from lazyt._ops.arguments import Ints, describe, integers, layout_of
 from lazyt._ops.signatures import explained
 from lazyt.ir import dtypes, layout, ops
@@ -97,4 +97,4 @@ def unravel_index(indices: Tensor, shape: Ints) -> tuple[Tensor, ...]:
         return ()
     positions = cast(indices, dtypes.int64)
     steps = zip(layout.contiguous(sizes).strides, sizes, strict=True)
-    return views.unbind(joining.stack([positions // step % size for step, size in steps], -1), -1)
+    return splitting.unbind(joining.stack([positions // step % size for step, size in steps], -1), -1)

@@ -10,7 +10,7 @@ from lazyt._core import primitives, tape
 from lazyt._core.primitives import Operand, elementwise
 from lazyt._core.promotion import Rule
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops import arguments, arithmetic, forms
+from lazyt._ops import arguments, forms, powers
 from lazyt._ops.forms import ONE, ZERO, apply_to_tensors, composite
 from lazyt._ops.logic import where
 from lazyt.ir import dtypes, ops
@@ -248,9 +248,7 @@ def float_power(input: Operand, exponent: Operand, *, out: Tensor | None = None)
     wide = [
         primitives.cast(each, dtypes.float64) if isinstance(each, TensorBase) else each for each in operands
     ]
-    result = (
-        arithmetic.pow(*wide) if len({*map(type, wide)}) > 1 else forms.apply("float_power", ops.POW, *wide)
-    )
+    result = powers.pow(*wide) if len({*map(type, wide)}) > 1 else forms.apply("float_power", ops.POW, *wide)
     return forms.store_exactly("float_power", out, result, aligned=operands)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, SupportsIndex
 from lazyt._core import primitives, writes
 from lazyt._core.primitives import elementwise, iota
 from lazyt._core.promotion import check_size
-from lazyt._ops import arguments, forms, views
+from lazyt._ops import arguments, forms, splitting, views
 from lazyt._ops.arguments import Ints, describe, integers, layout_of, varargs
 from lazyt._ops.copies import suggested_layout
 from lazyt.ir import dtypes, layout, ops
@@ -65,7 +65,7 @@ def _joined(name: str, tensors: Sequence[Tensor], pieces: Sequence[Tensor], dim:
     shape = (*first[:dim], sum(lengths), *first[dim + 1 :])
     check_size(name, shape)
     result = primitives.uninitialised(suggested_layout(shape, *tensors), dtype, tensors[0].device)
-    return assembled(name, result, list(zip(views.split(result, lengths, dim), pieces, strict=True)))
+    return assembled(name, result, list(zip(splitting.split(result, lengths, dim), pieces, strict=True)))
 
 
 def cat(

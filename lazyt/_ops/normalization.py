@@ -9,10 +9,10 @@ from lazyt._core.primitives import cast, elementwise
 from lazyt._core.tape import derivative
 from lazyt._ops import arguments
 from lazyt._ops.arguments import Ints, describe, layout_of
-from lazyt._ops.arithmetic import reciprocal
 from lazyt._ops.copies import suggested_layout
 from lazyt._ops.folds import Fold, fold_of
 from lazyt._ops.forms import conform, contiguous_result, store, widen
+from lazyt._ops.powers import reciprocal
 from lazyt._ops.standardising import Norm
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from lazyt._core import primitives, scans, writes
 from lazyt._core.primitives import cast, elementwise, iota
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops import arguments, forms, joining, views
+from lazyt._ops import arguments, forms, joining, splitting, views
 from lazyt._ops.arguments import Ints, describe, integer, integers, layout_of, varargs
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.places import rearranged
@@ -45,7 +45,7 @@ def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
         return primitives.copy(input)
     for amount, given in zip(amounts, chosen, strict=True):
         dim, size = views.along("roll", input, given, IndexError)
-        front, back = views.split(input, (-amount % size, size - -amount % size), dim)
+        front, back = splitting.split(input, (-amount % size, size - -amount % size), dim)
         input = joining.cat([back, front], dim)
     return input
 

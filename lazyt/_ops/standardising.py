@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lazyt._core import primitives, tape
 from lazyt._core.primitives import elementwise
-from lazyt._ops.arithmetic import reciprocal
 from lazyt._ops.folds import Fold
 from lazyt._ops.forms import ZERO, widen
+from lazyt._ops.powers import reciprocal
 from lazyt.ir import ops
 from lazyt.ir.layout import Shape
 

@@ -119,9 +119,9 @@ transpose_copy = _copying("transpose", views.transpose)
 unfold_copy = _copying("unfold", views.unfold)
 unsqueeze_copy = _copying("unsqueeze", views.unsqueeze)
 view_copy = _copying("view", _any_view)
-split_copy = _copying_each("split", views.split_method)
+split_copy = _copying_each("split", splitting.split_method)
 split_with_sizes_copy = _copying_each("split_with_sizes", splitting.split_with_sizes)
-unbind_copy = _copying_each("unbind", views.unbind)
+unbind_copy = _copying_each("unbind", splitting.unbind)
 
 
 def _with_same_layout(input: Tensor) -> Tensor:

@@ -12,9 +12,7 @@ from lazyt._core.promotion import check_size
 from lazyt._core.tensor_base import MAX_ELEMENTS
 from lazyt._ops import arguments
 from lazyt._ops.arguments import (
-    MAX_PARTS,
     Ints,
-    at_most,
     describe,
     dimension,
     integer,
@@ -36,7 +34,6 @@ __all__ = [
     "adjoint",
     "as_strided",
     "broadcast_to",
-    "chunk",
     "diagonal",
     "flatten",
     "moveaxis",
@@ -46,13 +43,11 @@ __all__ = [
     "ravel",
     "reshape",
     "select",
-    "split",
     "squeeze",
     "swapaxes",
     "swapdims",
     "t",
     "transpose",
-    "unbind",
     "unflatten",
     "unsqueeze",
 ]
@@ -351,50 +346,6 @@ def select(input: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
     shape, strides, offset = input._access.layout
     offset += index % size * strides[dim]
     return primitives.view(input, Layout(_replaced(shape, dim), _replaced(strides, dim), offset))
-
-
-def unbind(input: Tensor, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
-    """A view of every position along `dim`."""
-    dim, size = along("unbind", input, dim, IndexError)
-    at_most("unbind", size, "parts", MAX_PARTS)
-    return tuple([select(input, dim, index) for index in range(size)])
-
-
-def split(tensor: Tensor, split_size_or_sections: Ints, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
-    """Views along `dim` of the given lengths, or of one length with a shorter rest."""
-    dim, size = along("split", tensor, dim)
-    if isinstance(split_size_or_sections, tuple | list):
-        lengths = integers("split", "a length", split_size_or_sections)
-    elif (each := integer("split", "the length", split_size_or_sections)) > 0:
-        at_most("split", -(-size // each), "parts", MAX_PARTS)
-        lengths = tuple([min(each, size - start) for start in range(0, size or 1, each)])
-    else:
-        lengths = (each,)
-    if sum(lengths) != size or min(lengths, default=0) < 0:
-        raise ShapeError(
-            f"split: the lengths {shown(lengths)} do not make up dimension {dim} of {describe(tensor)}"
-        )
-    parts, start = [], 0
-    for length in lengths:
-        parts.append(part(tensor, dim, start, length))
-        start += length
-    return tuple(parts)
-
-
-def split_method(input: Tensor, split_size: Ints, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
-    """Views along `dim` of the given lengths, or of one length with a shorter rest."""
-    return split(input, split_size, dim)
-
-
-def chunk(input: Tensor, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
-    """At most `chunks` views along `dim`, of one length but for the last."""
-    dim, size = along("chunk", input, dim)
-    chunks = integer("chunk", "chunks", chunks)
-    if chunks <= 0:
-        raise ShapeError(f"chunk: cannot cut {describe(input)} into {chunks} chunks")
-    length = -(-size // chunks)
-    at_most("chunk", -(-size // length) if size else chunks, "parts", MAX_PARTS)
-    return split(input, length or [0] * chunks, dim)
 
 
 def diagonal(
