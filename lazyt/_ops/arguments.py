@@ -38,7 +38,6 @@ Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 MAX_NUMBERS = 1 << 31  # that are turned into Python's numbers, or taken from them
 MAX_PARTS = 1 << 24  # views from one call
 MAX_STEPS = 1 << 16  # that one call unrolls into the graph, such as layers
-MAX_NESTING = 64  # of containers
 MAX_FACTORS = 1 << 8  # whose cheapest order is searched for, in cubic time
 
 MASK_DTYPES = (dtypes.bool, dtypes.uint8)

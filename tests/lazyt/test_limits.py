@@ -21,6 +21,9 @@ PAST_A_LIMIT = {
     "ones(2)[loop]": RANK,
     "default_collate([nested(65)])": RANK,
     "default_convert(loop)": RANK,
+    "jit(len)(nested(65))": RANK,
+    "jit(len)(loop)": RANK,
+    "jit(lambda: loop)()": RANK,
     "ones(1).view([2**62] * 100_000)": RANK,
     "meshgrid([ones(1)] * 65)": RANK,
     "unravel_index(tensor(1), [1] * 100_000)": RANK,
@@ -109,6 +112,7 @@ def nested(depth, value=1):
 def test_the_deepest_data_is_taken():
     assert (lazyt.tensor(nested(64)) + 1).tolist() == nested(64, 2)
     assert default_convert(nested(64)) == nested(64)
+    assert lazyt.jit(lambda each: each)(nested(64)) == nested(64)
     batch = default_collate([nested(64)] * 2)
     for _ in range(64):
         (batch,) = batch

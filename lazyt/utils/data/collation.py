@@ -10,8 +10,9 @@ import numpy as np
 
 import lazyt
 from lazyt._core.foreign import type_name
+from lazyt._core.nesting import MAX_NESTING
 from lazyt._core.tensor_base import TensorBase
-from lazyt._ops.arguments import MAX_NESTING, shown
+from lazyt._ops.arguments import shown
 from lazyt._ops.signatures import explained
 
 __all__ = ["default_collate", "default_convert"]
