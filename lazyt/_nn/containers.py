@@ -12,7 +12,7 @@ from lazyt._nn.module import Module
 from lazyt._nn.parameter import Parameter
 from lazyt._ops import arguments
 from lazyt._ops.arguments import type_name
-from lazyt._ops.signatures import explained, typed
+from lazyt._ops.signatures import explained
 from lazyt._tensor import Tensor
 
 __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
@@ -117,7 +117,7 @@ class _Modules(_List[Module]):
 class Sequential(_Modules):
     """Calls its modules in turn. One dict in place of the modules gives them names."""
 
-    @typed
+    @explained
     def __init__(self, *args: Module | Mapping[str, Module]) -> None:
         named: Any = args[0].items() if len(args) == 1 and isinstance(args[0], Mapping) else enumerate(args)
         for name, module in named:
@@ -137,6 +137,8 @@ class Sequential(_Modules):
 
     def forward(self, input: Any) -> Any:
         for module in self:
+            if module is None:
+                raise TypeError(f"{self._get_name()}: a layer is None: use nn.Identity() to skip one")
             input = module(input)
         return input
 
@@ -144,7 +146,7 @@ class Sequential(_Modules):
 class ModuleList(_Modules):
     """A list whose modules are registered."""
 
-    @typed
+    @explained
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         self.extend(() if modules is None else modules)
 
@@ -216,7 +218,7 @@ class _Dict(_Container[Item]):
 class ModuleDict(_Dict[Module]):
     """A dict whose modules are registered."""
 
-    @typed
+    @explained
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
         self.update(() if modules is None else modules)
 
@@ -257,7 +259,7 @@ class _OfParameters(_Container[Any]):
 class ParameterList(_OfParameters, _List[Any]):
     """A list whose tensors are registered as parameters."""
 
-    @typed
+    @explained
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         self._names = {}
         self.extend(() if values is None else values)
@@ -266,7 +268,7 @@ class ParameterList(_OfParameters, _List[Any]):
 class ParameterDict(_OfParameters, _Dict[Any]):
     """A dict whose tensors are registered as parameters."""
 
-    @typed
+    @explained
     def __init__(self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] | None = None) -> None:
         self._names = {}
         self.update(() if parameters is None else parameters)

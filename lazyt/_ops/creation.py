@@ -17,6 +17,7 @@ from lazyt._ops.arguments import Ints, MemoryFormat, layout_of, number, scalar
 from lazyt._ops.forms import ONE, ZERO
 from lazyt._ops.joining import diagonal_numbers
 from lazyt._ops.logic import where
+from lazyt._ops.views import is_addressable
 from lazyt.ir import dtypes, layout
 from lazyt.ir.device import Device
 from lazyt.ir.dtypes import DType
@@ -161,7 +162,7 @@ def scalar_tensor(s: complex, **options: Unpack[Options]) -> Tensor:
 
 def _strided(name: str, size: Ints, stride: Ints, like: DType | Tensor, options: Options) -> Tensor:
     target = Layout(arguments.sizes(name, size), arguments.integers(name, "a stride", stride))
-    if len(target.shape) != len(target.strides) or not all(0 <= s <= MAX_ELEMENTS for s in target.strides):
+    if len(target.shape) != len(target.strides) or not is_addressable(target):
         raise ShapeError(f"{name}: shape {target.shape} cannot have the strides {target.strides}")
     storage = layout.contiguous((target.extent()[1] + 1 if target.size else 0,))
     chosen_dtype(name, options, like if isinstance(like, DType) else like.dtype)

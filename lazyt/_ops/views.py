@@ -360,7 +360,8 @@ def diagonal(
     shape, strides, start = source.permute([d for d in range(len(source.shape)) if d not in (rows, columns)])
     down, right = source.strides[rows], source.strides[columns]
     start += top * down + left * right if length else 0
-    return primitives.view(input, Layout((*shape, length), (*strides, down + right), start))
+    stride = down + right if down + right <= MAX_ELEMENTS else down  # as in `stepped`
+    return primitives.view(input, Layout((*shape, length), (*strides, stride), start))
 
 
 def stepped(stride: int, step: int) -> int:
@@ -385,6 +386,12 @@ def unfold(input: Tensor, dimension: SupportsIndex, size: SupportsIndex, step: S
     return primitives.view(input, Layout((*shape, size), (*strides, stride), offset))
 
 
+def is_addressable(target: Layout) -> bool:
+    """Whether no view of it can overflow. An empty one may still be indexed along another dimension."""
+    reach = sum([max(size - 1, 0) * step for size, step in zip(target.shape, target.strides, strict=True)])
+    return all(0 <= each <= MAX_ELEMENTS for each in (target.offset, *target.strides, target.offset + reach))
+
+
 def as_strided(
     input: Tensor,
     size: Sequence[SupportsIndex],
@@ -399,8 +406,8 @@ def as_strided(
     wanted = f"as_strided: shape {target.shape} with strides {target.strides} and offset {offset}"
     if len(target.shape) != len(target.strides):
         raise ShapeError(f"{wanted} does not have one stride for each dimension")
-    if not all(0 <= step <= MAX_ELEMENTS for step in (offset, *target.strides)):
-        raise ShapeError(f"{wanted} is invalid: strides and offsets go from 0 to 2**56")
+    if not is_addressable(target):
+        raise ShapeError(f"{wanted} is invalid: strides and positions go from 0 to 2**56")
     capacity = recording.read(input).spec.nbytes // input.dtype.itemsize
     if target.size and target.extent()[1] >= capacity:
         raise ShapeError(f"{wanted} is out of bounds for a storage of {capacity} elements")

@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+import torch
+
 import lazyt
 from engine import run_python
 from lazyt import ones
@@ -40,6 +43,7 @@ PAST_A_LIMIT = {
     "F.conv1d(ones(1, 1, 1), ones(1, 1, 1), padding=2**62, stride=2**62)": ELEMENTS,
     "F.max_pool1d(ones(1, 1, 1), 2**62, padding=2**61)": ELEMENTS,
     "ones(1).as_strided((1,), (2**56 + 1,))": "from 0 to 2**56",
+    "ones(1).as_strided((0, 2**50), (1, 2**56))": "from 0 to 2**56",
     "ones(2**63)": "does not fit in 64 bits",
     "ones(10**5000)": "does not fit in 64 bits",
     "tensor(range(10**30))": "does not fit in 64 bits",
@@ -121,6 +125,27 @@ def test_the_deepest_data_is_taken():
 
 def test_the_largest_view_is_read_at_its_end():
     assert ones(1).expand(2**56)[-2:].tolist() == [1, 1]
+
+
+def test_a_stride_that_is_never_taken_does_not_overflow():
+    x = ones(1)
+    for _ in range(70):
+        x = x[None].diagonal()
+    assert x.numpy().tolist() == [1]
+
+
+@pytest.mark.parametrize("convolve", [lazyt.conv2d, lazyt.conv_transpose2d])
+@pytest.mark.parametrize("padding", [0, 1])
+def test_a_convolution_s_stride_costs_nothing_if_it_is_never_taken(convolve, padding):
+    size = 4 if convolve is lazyt.conv2d else 1
+
+    def results(library, stride):
+        x = library.arange(1.0, size * size + 1).view(1, 1, size, size).requires_grad_()
+        weight = library.arange(9.0).view(1, 1, 3, 3).requires_grad_()
+        y = getattr(library, convolve.__name__)(x, weight, None, stride, padding)
+        return [each.tolist() for each in (y, *library.autograd.grad(y.sum(), (x, weight)))]
+
+    assert results(lazyt, 2**62) == results(torch, 9)
 
 
 def test_a_huge_count_is_fine_where_it_makes_little():

@@ -106,6 +106,7 @@ def test_arguments_that_only_resemble_their_annotations_are_taken():
     layer = nn.Conv1d(np.int64(2), lazyt.tensor(2), np.array([1]), range(1, 2), bias=None, dtype=float)
     assert layer(ones(2, 3).double()).shape == (2, 3)
     assert nn.InstanceNorm1d(None)(ones(2, 3)).shape == (2, 3)
+    assert len(nn.ModuleList([None, layer])) + len(nn.ModuleDict(nn.ModuleDict({"a": None}))) == 3
     schedule = lr_scheduler.MultiStepLR(sgd(), (each / 2 for each in (2, 5)), np.float64(0.5))
     schedule.step()
     assert schedule.get_last_lr() == [0.05]

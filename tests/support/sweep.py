@@ -49,6 +49,7 @@ EXCUSED = {
     r"^(bincount|nn.functional.one_hot) .*2\*\*40.*it hangs": "it reads all the values to size its result",
     r"^nn\..*\| a (deep list|generator) \| .* at (layer|copy).py": "a layer keeps any value as a flag",
     r"^data\.\w+\(.*\| a (dict|set|generator) \|.*(dataset|sampler).py": "it lacks a key or a length",
+    r"^nn.functional.triplet_margin_with_distance_loss .*misnamed.* mul: ": "the user's distance raises it",
     r"Error\(s\) in loading state_dict": "programs look for PyTorch's words",
     r"^cache\..*(no key in|(sort|status|stage|max_size|older_than): expected)": "it names the argument",
     r"^(load|from_dlpack)\(.*(: device|DLPack only supports)": "it names the argument",

@@ -82,6 +82,9 @@ def _geometry(
         raise ShapeError(
             f"{name}: sizes {tuple(sizes)} with padding {before} are too small for windows that span {spans}"
         )
+    # The transpose computes whole strides, so one that is never taken must not be huge.
+    longer = sizes if extra is None else results
+    strides = tuple([min(strides[d], longer[d] + 2 * before[d] + after[d] or 1) for d in range(rank)])
     return Geometry(tuple(results), strides, before, dilations, groups)
 
 
