@@ -59,6 +59,7 @@ class LRScheduler:
 
     def __init__(self, optimizer: Optimizer, last_epoch: float = -1) -> None:
         self._attach(optimizer)
+        annotated.require(type(self).__name__, "last_epoch", last_epoch, float)
         for number, group in enumerate(optimizer.param_groups):
             if last_epoch == -1:
                 group.setdefault("initial_lr", float(group["lr"]))
@@ -78,7 +79,7 @@ class LRScheduler:
 
     def get_lr(self) -> list[float]:
         """The rates for `last_epoch`, which `step` asks for once. To see the rates, use `get_last_lr`."""
-        raise NotImplementedError(f"{type(self).__name__} does not define get_lr")
+        raise NotImplementedError(f"{type(self).__name__}: the class does not define get_lr")
 
     def get_last_lr(self) -> list[float]:
         """The rates that the last step set."""

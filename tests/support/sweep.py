@@ -140,12 +140,9 @@ def names_of(call, function):
     name = call.family.rpartition(".")[2]
     if name.startswith("__") or not name.isidentifier() or isinstance(function, lazyt.nn.Module):
         return [""]
-    names = [name, function.__name__, type(getattr(function, "__self__", function)).__name__]
-    return [
-        each.strip("_").lower()
-        for each in names
-        if each not in ("Tensor", "function", "type") or each == name
-    ]
+    owner = getattr(function, "__self__", function)
+    names = [name, function.__name__, (owner if isinstance(owner, type) else type(owner)).__name__]
+    return [each.strip("_").lower() for each in names if each not in ("Tensor", "function") or each == name]
 
 
 def tensors_in(value, depth=3):
