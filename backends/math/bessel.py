@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from math import inf, pi
 
-from lazyt.backends.emit import Value
+from lazyt.backends.emit import F64, Value
 from lazyt.backends.math import coefficients as fits
 from lazyt.backends.math.exponential import exp
-from lazyt.backends.math.floats import as_bits, flip_sign, polynomial, sqrt
+from lazyt.backends.math.floats import as_bits, flip_sign, patch, polynomial, sqrt
 from lazyt.backends.math.logarithm import log
 from lazyt.backends.math.trigonometric import cos, sin
 
@@ -28,10 +28,15 @@ def scaled_i(order: int, x: Value) -> Value:
 
 def scaled_k(order: int, x: Value) -> Value:
     """exp(x) K(x)"""
-    singular = log(x) * _regular(order, x, _I)
-    small = _rest(order, x, _K) + (singular if order else -singular)
+
+    def near_zero() -> list[Value]:
+        wide = x.to(F64)  # in float32, the roundings of a log, an exp and a sum add up to too much
+        singular = log(wide) * _regular(order, wide, _I)
+        small = _rest(order, wide, _K) + (singular if order else -singular)
+        return [x.emit.select(x.eq(0), inf, (small * exp(wide)).to(x.type))]
+
     large = polynomial(6.0 / (x + 2.0) - 1.0, _K_LARGE[order][x.type.bits]) / sqrt(x)
-    return x.emit.select(x.eq(0), inf, x.emit.select(x < 1, small * exp(x), large))
+    return patch(x < 1, [large], near_zero)[0]
 
 
 def j(order: int, x: Value) -> Value:

@@ -6,7 +6,7 @@ from math import e, inf, log, log2
 
 from lazyt.backends.emit import Value
 from lazyt.backends.math import logarithm
-from lazyt.backends.math.coefficients import ERF, ERFC, ERFCX, ERFINV, ERFINV_TAIL, EXP, LOG_ERFC
+from lazyt.backends.math.coefficients import ERF, ERFC, ERFCX, ERFINV, ERFINV_TAIL, EXP, LOG_ERFC, ROOT_TWO
 from lazyt.backends.math.exponential import exp_of_pair
 from lazyt.backends.math.floats import (
     copysign,
@@ -48,25 +48,29 @@ def erfcx(x: Value) -> Value:
 
 
 def erfinv(x: Value) -> Value:
-    return _inverse(x, 1.0 - abs(x))
+    return _inverse(1.0, x, 1.0 - abs(x))
 
 
 def ndtri(p: Value) -> Value:
     """The quantile of the standard normal distribution."""
-    return 2**0.5 * _inverse(p + p - 1.0, 2.0 * p.emit.min(p, 1.0 - p))
+    scaled = ordered_sum(-1.0, p + p).times(ROOT_TWO[p.type.bits]).rounded()  # one rounding for three
+    return _inverse(2.0, scaled, 2.0 * p.emit.min(p, 1.0 - p))
 
 
-def _inverse(x: Value, tail: Value) -> Value:
-    """erfinv(x), given 1 - |x| exactly. It is smooth in w = -log(1 - x^2), and close to sqrt(w) far out."""
-    emit, width = x.emit, x.type.bits
+def _inverse(squared_scale: float, scaled: Value, tail: Value) -> Value:
+    """scale * erfinv(x), given scale * x, and 1 - |x| exactly.
+
+    erfinv is smooth in w = -log(1 - x^2), and close to sqrt(w) far out.
+    """
+    emit, width = tail.emit, tail.type.bits
     w = -logarithm.log(tail * (2.0 - tail))
 
     def far_out() -> list[Value]:
-        root = sqrt(w)
-        size = emit.fma(root, polynomial(4.0 / sqrt(root) - 1.625, ERFINV_TAIL[width]), root)
-        return [copysign(emit.select(w < inf, size, inf), x)]
+        root = sqrt(squared_scale * w)
+        size = emit.fma(root, polynomial(4.0 / sqrt(sqrt(w)) - 1.625, ERFINV_TAIL[width]), root)
+        return [copysign(emit.select(w < inf, size, inf), scaled)]
 
-    return patch(w > 6.25, [x * polynomial(w - 3.125, ERFINV[width])], far_out)[0]
+    return patch(w > 6.25, [scaled * polynomial(w - 3.125, ERFINV[width])], far_out)[0]
 
 
 def _erf_of_float32(a: Value) -> Value:

@@ -40,7 +40,7 @@ def tanh(x: Value) -> Value:
     half = power_of_two(exponent)
     numerator = fma(half + 0.5, t, half - 0.5)
     # Sharing the numerator's rounding error with the denominator cancels it as tanh nears 1.
-    return copysign(numerator / (numerator + (1.0 - t)), x)
+    return copysign(numerator / (numerator - t + 1.0), x)
 
 
 def asinh(x: Value) -> Value:

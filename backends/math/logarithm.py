@@ -61,13 +61,6 @@ def logaddexp(a: Value, b: Value) -> Value:
     return a.emit.max(a, b) + log1p(exp(gap))
 
 
-def log_below_tangent(x: Value, origin: Value) -> Value:
-    """r - 1 - log(r) for r = x / origin, without cancellation near 1."""
-    f = (x - origin) / origin
-    near = 0.0 - _add_tail(f, x.emit.coerce(0.0, x.type))
-    return x.emit.select((f > sqrt(0.5) - 1) & (f < sqrt(2) - 1), near, f - log(x / origin))
-
-
 def log_as_pair(x: Value) -> Pair:
     """The log of a float64 to about 64 bits. Where it is not finite, the low part means nothing."""
     n, f = _reduce(x)
@@ -89,10 +82,10 @@ def _log_in_base(x: Value, log_of_2: Sequence[float], log_of_e: Sequence[float])
     """Rounds only once, near enough, so that the base's powers give whole numbers."""
     fma = x.emit.fma
     n, f = _reduce(x)
-    tail = _add_tail(f, x.emit.coerce(0.0, x.type))
-    leading = exact_product(f, log_of_e[0])
+    head, tail = _log1p_as_pair(f)
+    leading = exact_product(head, log_of_e[0])
     total = ordered_sum(n * log_of_2[0], leading.high)
-    small = fma(f + tail, log_of_e[1], fma(n, log_of_2[1], leading.low + total.low))
+    small = fma(head + tail, log_of_e[1], fma(n, log_of_2[1], leading.low + total.low))
     return x.emit.select(is_finite(n), total.high + fma(tail, log_of_e[0], small), n)
 
 
@@ -121,10 +114,24 @@ def _reduce_normal(x: Value) -> list[Value]:
 
 def _add_tail(f: Value, small: Value) -> Value:
     """small + log(1 + f) - f"""
-    fma = f.emit.fma
     if f.type.bits == 32:
-        return fma(f * f, polynomial(f, LOG1P[32]), small)
+        return f.emit.fma(f * f, polynomial(f, LOG1P[32]), small)
+    half_f_squared, rest = _series_of_float64(f, small)
+    return rest - half_f_squared
+
+
+def _log1p_as_pair(f: Value) -> Pair:
+    zero = f.emit.coerce(0.0, f.type)
+    if f.type.bits == 32:
+        return Pair(f, _add_tail(f, zero))
+    half_f_squared, rest = _series_of_float64(f, zero)
+    return ordered_sum(f, -half_f_squared).plus(rest)
+
+
+def _series_of_float64(f: Value, small: Value) -> tuple[Value, Value]:
+    """f^2/2, and small + log(1 + f) - f + f^2/2."""
+    fma = f.emit.fma
     # A division saves a dozen terms. Writing 2s as f - f^2/2 + s f^2/2 keeps its rounding out of the result.
     s = f / (f + 2.0)
     square, half_f_squared = s * s, 0.5 * f * f
-    return fma(s, fma(square, polynomial(square, LOG_RATIO[64]), half_f_squared), small) - half_f_squared
+    return half_f_squared, fma(s, fma(square, polynomial(square, LOG_RATIO[64]), half_f_squared), small)

@@ -7,7 +7,7 @@ from math import pi
 from lazyt.backends.emit import F64, I32, I64, U64, Type, Value, Variable
 from lazyt.backends.math import rounding
 from lazyt.backends.math.coefficients import COS, HALF_PI, SIN, TWO_OVER_PI
-from lazyt.backends.math.floats import as_bits, copysign, flip_sign, nearest_integer, patch, polynomial
+from lazyt.backends.math.floats import as_bits, flip_sign, nearest_integer, patch, polynomial
 from lazyt.backends.math.pairs import exact_product, minus_product, ordered_sum
 
 _I128, _U128 = Type("int", 128), Type("uint", 128)
@@ -31,12 +31,11 @@ def tan(x: Value) -> Value:
     return flip_sign(ratio, (n << x.type.bits - 1) ^ as_bits(x))
 
 
-def of_half_turns(x: Value) -> tuple[Value, Value]:
-    """sin(pi r) and cos(pi r), where r is x less the nearest integer. Their zeros are exact."""
-    r = x - rounding.nearest(x)
-    is_steep = abs(r) > 0.25
-    n, angle = is_steep.to(I32), pi * x.emit.select(is_steep, 0.5 - abs(r), abs(r))
-    return copysign(_sine_in_quadrant(n, angle), r), _sine_in_quadrant(n + 1, angle)
+def sin_of_half_turns(x: Value) -> Value:
+    """|sin(pi x)|, whose zeros are exact."""
+    r = abs(x - rounding.nearest(x))
+    is_steep = r > 0.25
+    return _sine_in_quadrant(is_steep.to(I32), pi * x.emit.select(is_steep, 0.5 - r, r))
 
 
 def _sine_in_quadrant(n: Value, r: Value) -> Value:

@@ -1,81 +1,31 @@
 """The math routines against references of higher precision. docs/accuracy.md describes the method."""
 
-import re
 from functools import cache
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from accuracy.functions import ELEMENTARY
+from accuracy.inputs import FORMATS
+from accuracy.search import HAS_LONG_DOUBLE, ulp_errors
 from elementwise import TARGETS, assert_same_bits, map_of, numpy_type, run
 from lazyt.ir import dtypes, ops
 
-# The greatest error in ULP, for float32 and float64.
-BOUNDS = {
-    ops.EXP: (1, 1),
-    ops.EXP2: (1.2, 1.2),
-    ops.EXPM1: (1.5, 1.5),
-    ops.LOG: (1, 1),
-    ops.LOG2: (1.2, 1),
-    ops.LOG10: (1.2, 1),
-    ops.LOG1P: (1, 1),
-    ops.SIN: (2, 2),
-    ops.COS: (2, 2),
-    ops.TAN: (4, 4),
-    ops.ASIN: (1.5, 1.5),
-    ops.ACOS: (1.5, 1.5),
-    ops.ATAN: (1.5, 1.5),
-    ops.ATAN2: (2, 2),
-    ops.SINH: (2, 2),
-    ops.COSH: (1.5, 1.5),
-    ops.TANH: (3, 3),
-    ops.ASINH: (2, 2),
-    ops.ACOSH: (2.5, 2.5),
-    ops.ATANH: (2, 2),
-    ops.ERF: (2.1, 1.5),
-    ops.ERFC: (1.5, 1.5),
-    ops.POW: (0.51, 1),
-    ops.HYPOT: (0.51, 1.5),
-    ops.FMOD: (0, 0),
-}
+FUNCTIONS = {op: ELEMENTARY[op.name] for op in ops.ALL if op.name in ELEMENTARY}
 SAMPLES = 4000  # from each distribution
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-each_routine = pytest.mark.parametrize("op", BOUNDS, ids=str)
+each_routine = pytest.mark.parametrize("op", FUNCTIONS, ids=str)
 each_dtype = pytest.mark.parametrize("dtype", [dtypes.float32, dtypes.float64], ids=lambda dtype: dtype.name)
 each_target = pytest.mark.parametrize("target", TARGETS)
 
 
-def erf_and_erfc(x):
-    """NumPy has neither. A series of positive terms serves below 1.25, and a continued fraction above."""
-    a = np.minimum(abs(x), 40)
-    series, fraction = np.ones_like(a), a
-    for k in range(200, 0, -1):
-        series, fraction = 1 + series * (2 * a * a) / (2 * k + 1), a + k / 2 / fraction
-    high = np.round(a * 1024) / 1024  # its square is exact
-    gaussian = np.exp(-high * high) * np.exp((high - a) * (high + a)) / np.sqrt(np.arccos(a.dtype.type(-1)))
-    erf = np.where(a < 1.25, 2 * a * series * gaussian, 1 - gaussian / fraction)
-    erfc = np.where(a < 1.25, 1 - erf, gaussian / fraction)
-    return np.copysign(erf, x), np.where(x < 0, 2 - erfc, erfc)
-
-
 def reference(op, *operands):
     wide = np.float64 if operands[0].dtype == np.float32 else np.longdouble
-    if np.finfo(wide).nmant <= np.finfo(operands[0].dtype).nmant:
+    if wide is np.longdouble and not HAS_LONG_DOUBLE:
         pytest.skip("this platform's long double is no wider than float64")
-    operands = [operand.astype(wide) for operand in operands]
-    if op in (ops.ERF, ops.ERFC):
-        return erf_and_erfc(*operands)[op is ops.ERFC]
-    return getattr(np, op.name)(*operands)
-
-
-def ulp_errors(actual, exact):
-    info, nearest = np.finfo(actual.dtype), exact.astype(actual.dtype)
-    exponent = np.frexp(np.maximum(abs(exact), info.smallest_normal))[1]
-    errors = abs(actual - exact) / np.ldexp(np.ones_like(exact), exponent - info.nmant - 1)
-    agree = ((actual == nearest) & np.isinf(nearest)) | (np.isnan(actual) & np.isnan(nearest))
-    return np.where(agree, 0, np.nan_to_num(errors, nan=np.inf))
+    return FUNCTIONS[op].exact(*[operand.astype(wide) for operand in operands])
 
 
 def special_values(real):
@@ -102,6 +52,8 @@ def numbers(rng, real):
         np.round(2 ** rng.uniform(0, 42, SAMPLES)) * (np.pi / 2),
         # The floats that come closest to a multiple of pi/2.
         np.array([16367173 * 2.0**72, 6381956970095103 * 2.0**797]),
+        # Where a sweep found the greatest errors of log2 and tanh.
+        np.array([1.4085165779539988, 1.406178030446088, 0.24151596205458345]),
     ]
     values = np.concatenate([part.astype(real) for part in parts])
     return rng.permutation(np.concatenate([values, -values]))
@@ -132,9 +84,12 @@ def exact_results(op, dtype):
 @each_routine
 def test_error_is_within_the_bound(op, dtype, target):
     operands = samples(op, dtype)
-    errors = ulp_errors(run(map_of(op, dtype), *operands, target=target), exact_results(op, dtype))
+    actual = run(map_of(op, dtype), *operands, target=target)
+    errors = ulp_errors(actual, exact_results(op, dtype), FORMATS[dtype.name])
     worst = errors.argmax()
-    assert errors[worst] <= BOUNDS[op][dtype is dtypes.float64], [operand[worst] for operand in operands]
+    assert errors[worst] <= FUNCTIONS[op].bounds[dtype is dtypes.float64], [
+        operand[worst] for operand in operands
+    ]
 
 
 @each_target
@@ -191,10 +146,3 @@ def test_results_that_are_whole_numbers_are_exact(dtype, target):
 @pytest.mark.parametrize("op", [ops.SIN, ops.COS, ops.TANH, ops.ERF], ids=str)
 def test_bounded_functions_stay_within_one(op, dtype, target):
     assert np.nanmax(abs(run(map_of(op, dtype), *samples(op, dtype), target=target))) == 1
-
-
-def test_the_docs_state_these_bounds():
-    page = (Path(__file__).parents[2] / "docs/accuracy.md").read_text()
-    rows = re.findall(r"^\| `(\w+)` \| ([\d.]+) \| ([\d.]+) \|$", page, re.MULTILINE)
-    documented = {name: (float(single), float(double)) for name, single, double in rows}
-    assert documented == {op.name: bounds for op, bounds in BOUNDS.items()}

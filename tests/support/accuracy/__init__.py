@@ -1,0 +1,1 @@
+"""Measures the error of every math function. docs/accuracy.md describes the method."""
