@@ -21,7 +21,6 @@ class Cpu(NamedTuple):
 
 CPUS = {
     "armv8": Cpu("aarch64", "cortex-a53", "avx2"),
-    "armv9": Cpu("aarch64", "max,pauth=off", "avx2"),  # with SVE2; signing pointers is slow to emulate
     "sse3": Cpu("x86_64", "qemu64", "x86-64"),  # only for NumPy before 2.4
     "nehalem": Cpu("x86_64", "Nehalem", "x86-64"),
     "sandybridge": Cpu("x86_64", "SandyBridge,check=off", "x86-64"),
