@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from mutants.faults import FAULTS, TESTS
@@ -17,7 +18,7 @@ LIMIT_SECONDS = 1800
 
 def first_failure(tree, tests):
     """The test that fails or ends the process, or None if all pass."""
-    environment = os.environ | {"PYTHONPATH": str(tree), "PYTHONDONTWRITEBYTECODE": "1"}
+    environment = os.environ | {"PYTHONPATH": str(tree)}
     environment.pop("LAZYT_CACHE_DIR", None)
     command = [sys.executable, "-m", "pytest", "--exitfirst", "--verbose", "--tb=no", "-rN", *tests]
     done = subprocess.run(
@@ -29,14 +30,17 @@ def first_failure(tree, tests):
     return started[-1] if done.returncode else None
 
 
+def rewrite(path, source):
+    path.write_text(source)
+    Path(cache_from_source(path)).unlink(missing_ok=True)  # it goes by whole seconds and the size
+
+
 def catcher(tree, fault, tests):
     path = tree / fault.path
     source = path.read_text()
-    path.write_text(fault.planted_in(source))
+    rewrite(path, fault.planted_in(source))
     test = first_failure(tree, tests)
-    path.write_text(source)
-    if test and first_failure(tree, [test]):
-        sys.exit(f"{test} fails without the fault too")
+    rewrite(path, source)
     return test
 
 
@@ -49,16 +53,18 @@ def main():
     chosen = [each for each in FAULTS if any(word in f"{each.area}: {each.description}" for word in words)]
     if not chosen:
         parser.error(f"no fault has any of {words}. The areas are {list(TESTS)}.")
-    survivors = 0
+    catchers = []
     with tempfile.TemporaryDirectory(prefix="lazyt-mutants-") as folder:
         ignored = shutil.ignore_patterns(".*", "build", "__pycache__")
         tree = shutil.copytree(ROOT, Path(folder, "tree"), symlinks=True, ignore=ignored)
         for fault in chosen:
             test = catcher(tree, fault, options.tests or TESTS[fault.area])
-            survivors += not test
+            catchers += [test] if test else []
             print(f"{fault.area}: {fault.description}\n    {test or 'SURVIVED'}", flush=True)
-    print(f"{len(chosen) - survivors} of {len(chosen)} faults were caught")
-    sys.exit(survivors > 0)
+        if catchers and (test := first_failure(tree, catchers)):
+            sys.exit(f"{test} fails without a fault too")
+    print(f"{len(catchers)} of {len(chosen)} faults were caught")
+    sys.exit(len(catchers) < len(chosen))
 
 
 main()

@@ -114,13 +114,13 @@ RANDOM = [
 ]
 
 
-def _from(rows):
+def _family(name, rows):
     def family(draft, a):
         template, kinds, bound, mixes = draft.choices.one_of(rows)
         require(not (draft.is_tracking and bound == "OWN" and rows is SPECIAL))
         a = draft.of_kind(a, kinds)
         x = draft.value(a)
-        others = [draft.operand(x.shape) for name in "bc" if f"{{{name}}}" in template]
+        others = [draft.operand(x.shape) for each in ("{b}", "{c}") if each in template]
         others = [draft.of_kind(b, kinds) if mixes else draft.typed(b, dtype_of(x)) for b in others]
         whole = draft.numbers.randint(2, 5)
         real = draft.numbers.choice(
@@ -129,12 +129,17 @@ def _from(rows):
         template = template.replace("{n}", str(whole)).replace("{r}", str(real))
         return draft.step(template, bound, a, *others)
 
+    family.__name__ = name
     return family
 
 
-arithmetic, logic, math, activation, special, complex_map, drawn = map(
-    _from, (ARITHMETIC, LOGIC, MATH, ACTIVATIONS, SPECIAL, COMPLEX, RANDOM)
-)
+arithmetic = _family("arithmetic", ARITHMETIC)
+logic = _family("logic", LOGIC)
+math = _family("math", MATH)
+activation = _family("activation", ACTIVATIONS)
+special = _family("special", SPECIAL)
+complex_map = _family("complex_map", COMPLEX)
+drawn = _family("drawn", RANDOM)
 
 
 def cast(draft, a):
