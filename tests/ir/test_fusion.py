@@ -157,6 +157,13 @@ def test_a_wanted_value_is_stored_by_the_kernel_that_reads_it():
     np.testing.assert_array_equal(scaled.numpy(), shifted.numpy() / (a + 1).max(1, keepdims=True))
 
 
+def test_a_reader_of_part_of_a_wanted_value_does_not_store_it():
+    whole = lazyt.arange(8).realize() + 1
+    part = whole[:4] * 2
+    assert kernels(whole, part) == 2
+    assert (whole.tolist(), part.tolist()) == ([1, 2, 3, 4, 5, 6, 7, 8], [2, 4, 6, 8])
+
+
 def test_a_long_chain_is_cut_into_kernels_that_repeat():
     x = lazyt.tensor([1.0, 2.0])
     for _ in range(3001):

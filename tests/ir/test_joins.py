@@ -56,6 +56,10 @@ PROGRAMS = {
     "promoted": (1, lambda xp, x, c: xp.cat([x[0] > 0, c.double()]) + 1),
     "two joins": (1, lambda xp, x, c: xp.cat([x, -x], -1) * xp.cat([-x, x + c], -1)),
     "crossed joins": (3, lambda xp, x, c: xp.cat([x[0], c]).view(7, 36) * xp.cat([c, x[1]], 1)),
+    "joins of rows and of columns": (
+        3,
+        lambda xp, x, c: xp.cat([x[0], c]) * xp.cat([x[1].view(14, 9), c.view(14, 9)], 1),
+    ),
     "gathered half": (None, lambda xp, x, c: xp.cat([c[xp.arange(7) // 2], c]) * 2),
     "summed halves": (None, lambda xp, x, c: xp.cat([x[:2].sum(0), x.sum(0)]) * 2),
     "nested": (3, lambda xp, x, c: xp.cat([xp.cat([c, -c]), x[:2].flatten(0, 1)]) * 2),

@@ -62,6 +62,20 @@ def test_a_map_reuses_the_buffer_of_a_dead_input():
     same(x, np.ones((1024, 256), np.float32))
 
 
+def test_only_one_of_two_results_takes_a_dead_inputs_buffer():
+    x = lazyt.tensor(f32([1, 2, 3]))
+    more, double = x + 1, x * 2
+    del x
+    assert kernels(more, double) == 1
+    assert (more.tolist(), double.tolist()) == ([2, 3, 4], [2, 4, 6])
+
+
+def test_a_write_that_starts_at_the_last_element_of_its_source_reads_that_first():
+    x = lazyt.arange(200).realize()
+    x[100:] = x[1:101]
+    assert x[100:].tolist() == list(range(1, 101))
+
+
 def test_temporaries_share_memory():
     x, weight = large() + 1, lazyt.eye(256).realize()
     for _ in range(20):

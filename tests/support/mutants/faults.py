@@ -7,7 +7,7 @@ TESTS = {
     "fusion": ["tests/ir/test_fusion.py", "tests/ir/test_joins.py", "tests/ir/test_memory.py", PROGRAMS],
     "overlap": ["tests/ir/test_overlap.py", "tests/lazyt/test_overlap.py", PROGRAMS],
     "memory": ["tests/ir/test_memory.py", "tests/lazyt/test_views_and_writes.py", PROGRAMS],
-    "cache key": ["tests/backends/test_cache.py", "tests/backends/test_cache_trust.py", PROGRAMS],
+    "cache key": ["tests/backends/test_keys.py", "tests/backends/test_cache.py", PROGRAMS],
 }
 
 
