@@ -1,5 +1,6 @@
 """Remove the noise from a photograph and keep its edges, by minimising its total variation.
 
+    pip install ".[examples]"
     python examples/denoise.py photo.jpg result.png --add-noise 0.1
 
 The result shows the picture before and after. The method is Chambolle and Pock's primal-dual iteration for

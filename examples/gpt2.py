@@ -1,5 +1,6 @@
 """Continue a prompt with a pretrained GPT-2, decoding greedily.
 
+    pip install ".[examples]"
     python examples/gpt2.py --model openai-community/gpt2 --prompt "Alan Turing was" --tokens 100
 
 stdout carries the prompt, exactly that many new tokens and a newline; progress and speed go to stderr.

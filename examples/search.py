@@ -1,5 +1,6 @@
 """Find the sentences of some text files that are nearest in meaning to a question.
 
+    pip install ".[torch]" transformers
     python examples/search.py "Can a bad index crash my program?" README.md docs/*.md
 
 The model is MiniLM, unmodified, from transformers. The only trace of lazyt is the name of the back end.

@@ -1,5 +1,6 @@
 """Train a small convolutional network to read scikit-learn's 8x8 handwritten digits.
 
+    pip install ".[examples]"
     python examples/train_digits.py loss.png
     mpiexec -n 2 python examples/train_digits.py loss.png
 

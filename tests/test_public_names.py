@@ -9,7 +9,7 @@ import pytest
 
 import lazyt
 from pages import assert_current, read
-from surface import MODULES, names_of
+from public import MODULES, names_of
 
 PINNED = "tests/public_names.txt"
 OWNERS = MODULES | {"lazyt.Tensor": lazyt.Tensor, "lazyt.nn.Module": lazyt.nn.Module}

@@ -15,7 +15,7 @@ from lazyt.ir.graph import Spec
 from lazyt.ir.lower import Kernel
 from lazyt.ir.memory import Block, Schedule
 from lazyt.ir.ops import Kind
-from lazyt.ir.program import Program, Role, Value
+from lazyt.ir.program import Program, Value
 
 
 def title(form: str, sizes: Sequence[int], operations: Sequence[str]) -> str:
@@ -56,7 +56,7 @@ class Analysis(NamedTuple):
 
 
 def program_of(snapshot: Snapshot) -> Program:
-    return program.from_graph(snapshot.specs, snapshot.wiring, list(map(Role, snapshot.roles)))
+    return program.from_graph(snapshot.specs, snapshot.wiring, snapshot.roles)
 
 
 def analyse(snapshot: Snapshot) -> Analysis:
@@ -65,7 +65,7 @@ def analyse(snapshot: Snapshot) -> Analysis:
 
 @lru_cache(maxsize=64)  # a profile meets the same few again and again
 def _analyse(device: Device, specs: tuple[Spec, ...], wiring: tuple[int, ...], roles: bytes) -> Analysis:
-    values = program.from_graph(specs, wiring, list(map(Role, roles)))
+    values = program.from_graph(specs, wiring, roles)
     schedule, target = pipeline.schedule(values, device is CPU), listings.own_target(device)
     texts = listings.descriptions(schedule, target)
     kernels = [

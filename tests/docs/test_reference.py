@@ -13,7 +13,7 @@ import pytest
 import lazyt
 from lazyt import _cli
 from pages import ROOT, assert_current, read
-from surface import MODULES, is_operation, names_of
+from public import MODULES, is_operation, names_of
 
 API, OPERATORS = "docs/api.md", "docs/operators.md"
 OPERATOR_MODULES = ("lazyt.nn.functional", "lazyt.linalg", "lazyt.special", "lazyt.signal.windows")
