@@ -13,7 +13,6 @@ from lazyt.backends import listings
 from lazyt.backends.cpu.target import CpuTarget
 from lazyt.ir import nests, pipeline, printer, verify
 from lazyt.ir.device import CPU
-from lazyt.ir.simplify import simplify
 
 if TYPE_CHECKING:
     from lazyt._inspect.pictures import Picture
@@ -60,7 +59,8 @@ def _text(snapshot: Snapshot, stage: str, target: str | None) -> str:
     values = program_of(snapshot)
     verify.verify_program(values)
     if stage in ("graph", "optimized"):
-        return printer.program_text(values if stage == "graph" else simplify(values), snapshot.numbers) + "\n"
+        shown = values if stage == "graph" else pipeline.rewritten(values)
+        return printer.program_text(shown, snapshot.numbers) + "\n"
     if stage == "kernels":
         return nests.schedule_text(pipeline.schedule(values, snapshot.device is CPU), snapshot.numbers) + "\n"
     chosen = listings.choose_target(stage, target, snapshot.device)

@@ -20,6 +20,10 @@ def _say(text: str) -> None:
     print(f"lazyt: {text}", file=sys.stderr, flush=True)
 
 
+def _show(title: str, text: str) -> None:
+    _say(f"{title}\n{textwrap.indent(text, '    ')}")
+
+
 def _event(action: str, key: str, seconds: float) -> str:
     return f"{action:8} {short_key(key)} {duration(seconds):>8}"
 
@@ -29,15 +33,14 @@ class _Log(Watcher):
         if switches.debug_level < 2:
             return
         values = program_of(snapshot)
-        simplified, groups, schedule = pipeline.stages(values, snapshot.device is CPU)
-        for title, text in {
-            f"a new graph on {snapshot.device}": printer.program_text(values, snapshot.numbers),
-            "after simplify": printer.program_text(simplified, snapshot.numbers),
-            "after fusion": printer.groups_text(groups),
-            "after memory": printer.blocks_text(schedule),
-            "after lower": nests.schedule_text(schedule, snapshot.numbers),
-        }.items():
-            _say(f"{title}\n{textwrap.indent(text, '    ')}")
+        _, groups, schedule = pipeline.stages(values, snapshot.device is CPU)
+        _show(f"a new graph on {snapshot.device}", printer.program_text(values, snapshot.numbers))
+        for rewrite in pipeline.REWRITES:
+            values = rewrite(values)
+            _show(f"after {rewrite.__name__}", printer.program_text(values, snapshot.numbers))
+        _show("after fusion", printer.groups_text(groups))
+        _show("after memory", printer.blocks_text(schedule))
+        _show("after lower", nests.schedule_text(schedule, snapshot.numbers))
 
     def loaded(self, load: Load) -> None:
         if not load.is_kernel:

@@ -7,6 +7,7 @@ import pytest
 import lazyt
 from engine import counting, run_python
 from lazyt._core import switches
+from lazyt.ir.pipeline import REWRITES
 
 LOGGED = """
     import sys
@@ -30,7 +31,8 @@ def test_a_line_for_each_kernel_that_compiles_or_runs(tmp_path):
 
 def test_the_ir_after_each_pass_once_for_each_plan():
     titles = re.findall(r"^lazyt: (a.*)", run_python(LOGGED, LAZYT_DEBUG=2), re.MULTILINE)
-    assert titles == ["a new graph on cpu", "after simplify", "after fusion", "after memory", "after lower"]
+    passes = [*[rewrite.__name__ for rewrite in REWRITES], "fusion", "memory", "lower"]
+    assert titles == ["a new graph on cpu", *[f"after {name}" for name in passes]]
 
 
 @pytest.mark.parametrize(("setting", "count"), [("", 0), ("0", 0), ("off", 0), (" True", 4), ("verbose", 0)])
