@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from math import inf, nan
 
-from lazyt.backends.emit import F64, Value, Variable
+from lazyt.backends.emit import F64, Operand, Value, Variable
 from lazyt.backends.math import rounding
 from lazyt.backends.math.coefficients import BERNOULLI
 from lazyt.backends.math.floats import patch
+from lazyt.backends.math.pairs import exact_sum
 from lazyt.backends.math.power import is_whole, pow
 
 _TERMS = 9  # after these, the Euler-Maclaurin formula gives the rest to float64's precision
@@ -40,7 +41,13 @@ def _of_positive(s: Value, q: Value) -> Value:
         correction = emit.fma(
             correction, (bounded + (2 * k + 1)) * (bounded + (2 * k + 2)) * term, BERNOULLI[k]
         )
-    total = Variable(pow(w, 1.0 - s) * (1.0 / (s - 1.0) + 0.5 / w + bounded * term * correction))
+    total = Variable(_power_of_sum(q, _TERMS, 1.0 - s) * (1.0 / (s - 1.0) + 0.5 / w + bounded * term * correction))
     with emit.loop(0, _TERMS) as step:  # the least terms first
-        total.set(total.get() + pow(q + (_TERMS - 1 - step).to(F64), -s))
+        total.set(total.get() + _power_of_sum(q, (_TERMS - 1 - step).to(F64), -s))
     return total.get()
+
+
+def _power_of_sum(q: Value, k: Operand, exponent: Value) -> Value:
+    """(q + k)^exponent. The power would magnify the sum's rounding, so that is put back to first order."""
+    emit, (high, low) = q.emit, exact_sum(q, k)
+    return pow(high, exponent) * emit.select(abs(low) > 0, emit.fma(exponent, low / high, 1.0), 1.0)
