@@ -448,7 +448,7 @@ class Function:
 
     def intrinsic(
         self,
-        name: Literal["fabs", "sqrt", "fma", "floor", "ceil", "trunc", "roundeven", "copysign", "ctpop"],
+        name: Literal["fabs", "sqrt", "fma", "floor", "ceil", "trunc", "roundeven", "ctpop"],
         *operands: Operand,
     ) -> Value:
         """An intrinsic that every target with its `Features` has. Others call libm or kill the process."""

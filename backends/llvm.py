@@ -18,7 +18,7 @@ def prepare(source: str, machine: Any) -> Any:
     context = llvm.create_context()
     module = llvm.parse_assembly(source, context)
     # A context frees its modules. If both had a finalizer, the collector could run them in the wrong order
-    # once a traceback had put them in a cycle, as Ctrl-C during a compile may.
+    # once a traceback had put them in a cycle.
     module._owned = True
     module.triple = machine.triple
     module.data_layout = str(machine.target_data)

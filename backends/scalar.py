@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from lazyt.backends.emit import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, Function, Type, Value, Variable
-from lazyt.backends.math import complexes, halves, rounding
+from lazyt.backends.math import complexes, floats, halves, rounding
 from lazyt.backends.math.routines import ROUTINES
 from lazyt.ir import dtypes, ops
 from lazyt.ir.dtypes import DType
@@ -215,7 +215,7 @@ _FLOAT: dict[Op, Callable[..., Value]] = {
     ops.CEIL: rounding.ceil,
     ops.TRUNC: rounding.trunc,
     ops.ROUND: rounding.nearest,
-    ops.COPYSIGN: lambda a, b: a.emit.intrinsic("copysign", a, b),
+    ops.COPYSIGN: floats.copysign,
     ops.SQRT: lambda a: a.emit.intrinsic("sqrt", a),
     ops.ORDINAL: _ordinal,
     ops.COMPLEX: complexes.join,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
+from lazyt.backends import interrupts
 from lazyt.backends.emit import Features
 from lazyt.ir.errors import DeviceError
 
@@ -70,6 +71,7 @@ NAMED = {
 
 
 @cache
+@interrupts.deferred()
 def detected() -> CpuTarget:
     """The CPU that this process runs on."""
     triple = llvm.get_process_triple()

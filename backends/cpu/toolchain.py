@@ -9,6 +9,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from lazyt.backends import interrupts
 from lazyt.backends.cpu.target import CpuTarget, host
 from lazyt.backends.llvm import new_machine, prepare
 
@@ -22,10 +23,12 @@ def _new_machine(target: CpuTarget) -> Any:
 _machine = cache(_new_machine)
 
 
+@interrupts.deferred()
 def compile_object(source: str, target: CpuTarget) -> bytes:
     return bytes(_machine(target).emit_object(prepare(source, _machine(target))))
 
 
+@interrupts.deferred()
 def compile_assembly(source: str, target: CpuTarget) -> str:
     return str(_machine(target).emit_assembly(prepare(source, _machine(target))))
 
@@ -39,6 +42,7 @@ def _linker() -> Any:
 class Library:
     """Loaded object code. Its addresses are valid only while this object lives."""
 
+    @interrupts.deferred()
     def __init__(self, code: bytes, names: Iterable[str]) -> None:
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name in names:

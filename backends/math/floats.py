@@ -33,7 +33,9 @@ def is_finite(x: Value) -> Value:
 
 
 def copysign(magnitude: Operand, sign: Value) -> Value:
-    return sign.emit.intrinsic("copysign", magnitude, sign)
+    """By bits: LLVM moves its own across casts, and may then call its library to round float64 to float16."""
+    size, _ = sign.emit.unify(magnitude, sign)
+    return as_float(as_bits(abs(size)) | (as_bits(sign) & 1 << sign.type.bits - 1))
 
 
 def flip_sign(x: Value, bits: Value) -> Value:

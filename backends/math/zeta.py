@@ -41,7 +41,9 @@ def _of_positive(s: Value, q: Value) -> Value:
         correction = emit.fma(
             correction, (bounded + (2 * k + 1)) * (bounded + (2 * k + 2)) * term, BERNOULLI[k]
         )
-    total = Variable(_power_of_sum(q, _TERMS, 1.0 - s) * (1.0 / (s - 1.0) + 0.5 / w + bounded * term * correction))
+    total = Variable(
+        _power_of_sum(q, _TERMS, 1.0 - s) * (1.0 / (s - 1.0) + 0.5 / w + bounded * term * correction)
+    )
     with emit.loop(0, _TERMS) as step:  # the least terms first
         total.set(total.get() + _power_of_sum(q, (_TERMS - 1 - step).to(F64), -s))
     return total.get()

@@ -1,6 +1,7 @@
 """The elementwise emitter against PyTorch, and its object code for every target."""
 
 import re
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -141,6 +142,10 @@ def test_fused_casts_round_at_each_step(half, cpu):
     assert_same_bits(actual, torch.from_numpy(values).to(getattr(torch, half.name)).double().numpy(), values)
 
 
+def sign_through(half, *operands):
+    return scalar.combine(ops.COPYSIGN, *[scalar.cast(x, dtypes.float64, half) for x in operands], half)
+
+
 @pytest.mark.parametrize("lanes", [1, 4])
 @pytest.mark.parametrize("name", NAMED)
 def test_code_for_every_target_calls_nothing(name, lanes):
@@ -151,5 +156,6 @@ def test_code_for_every_target_calls_nothing(name, lanes):
     maps += [
         cast_of(a, b) for a, b in product(dtypes.REAL, repeat=2) if a.is_floating_point or b.is_floating_point
     ]
+    maps += [Map(partial(sign_through, half), (dtypes.float64,) * 2, half) for half in dtypes.HALVES]
     assembly = compile_assembly(source_of(maps, lanes, NAMED[name].features), NAMED[name])
     assert re.findall(r"^\s+(?:callq?|blr?|(?:jmp|b)(?=\s+\w))\s.*", assembly, re.MULTILINE) == []
