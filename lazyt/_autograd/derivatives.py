@@ -43,7 +43,9 @@ def _inverse_square(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 
 def _half_at_zero(y: Tensor, a: Tensor) -> Tensor:
-    return (y / a.where(a != ZERO, ONE)).where(a != ZERO, HALF)
+    """`y / a` for a function that starts as `a / 2`. Near 0, `y` is subnormal and has lost its digits."""
+    is_near = a.abs() < literal(1e-30)
+    return (y / a.where(~is_near, ONE)).where(~is_near, HALF)
 
 
 def _gamma_density(a: Tensor, x: Tensor) -> Tensor:

@@ -120,3 +120,10 @@ def test_a_slice_counts_once_by_either_of_its_positions():
     value = lazyt.tensor(2.0, requires_grad=True)
     lazyt.zeros(3, 2).index_fill_(0, lazyt.tensor([2, -1]), value).sum().backward()
     assert value.grad.item() == 2
+
+
+@pytest.mark.parametrize("name", ["i1e"])
+def test_a_bessel_functions_slope_is_a_half_at_subnormal_numbers(name):
+    x = lazyt.tensor([0, 1e-45, -4e-45, 1e-20], requires_grad=True)
+    getattr(lazyt.special, name)(x).sum().backward()
+    assert x.grad.tolist() == pytest.approx([0.5] * 4, rel=1e-6)

@@ -117,7 +117,8 @@ RANDOM = [
 def _family(name, rows):
     def family(draft, a):
         template, kinds, bound, mixes = draft.choices.one_of(rows)
-        require(not (draft.is_tracking and bound == "OWN" and rows is SPECIAL))
+        if draft.is_tracking and rows is SPECIAL:  # PyTorch's derivative of digamma has only ten digits
+            require(bound != "OWN" and "digamma" not in template)
         a = draft.of_kind(a, kinds)
         x = draft.value(a)
         others = [draft.operand(x.shape) for each in ("{b}", "{c}") if each in template]
