@@ -23,7 +23,6 @@ CPUS = {
     "armv8": Cpu("aarch64", "cortex-a53", "avx2"),
     "sse3": Cpu("x86_64", "qemu64", "x86-64"),  # only for NumPy before 2.4
     "nehalem": Cpu("x86_64", "Nehalem", "x86-64"),
-    "sandybridge": Cpu("x86_64", "SandyBridge,check=off", "x86-64"),
 }
 
 
