@@ -32,7 +32,8 @@ def _growing(name: str, scaled: Op, input: Tensor, out: Tensor | None) -> Tensor
 def _unscaled_slope(x: Tensor, y: Tensor, scaled: Op) -> Tensor:
     if scaled is ops.I0E:
         return i1(x)
-    return i0(x) - where(x == ZERO, literal(0.5), y / where(x == ZERO, ONE, x))
+    is_near = abs(x) < literal(1e-30)  # where `y` may be subnormal, and has lost its digits
+    return i0(x) - where(is_near, literal(0.5), y / where(is_near, ONE, x))
 
 
 @tape.derivative(x=lambda g, x, y, scaled: g * _unscaled_slope(x, y, scaled))

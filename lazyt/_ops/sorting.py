@@ -84,8 +84,6 @@ def _sorted(name: str, input: Tensor, dim: Any, descending: bool, stable: bool |
     rows, along = rows_along(name, input, dim)
     order = order_of(keys_of(rows, flag(name, "descending", descending)))
     target = layout.preserved(input._access.layout)
-    if not input._access.layout.is_dense():
-        target = layout.contiguous(target.shape)
     return ValuesAndIndices(
         *[primitives.copy(restored(each, input, along), target) for each in (taken(rows, order), order)]
     )

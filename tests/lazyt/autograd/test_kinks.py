@@ -122,7 +122,7 @@ def test_a_slice_counts_once_by_either_of_its_positions():
     assert value.grad.item() == 2
 
 
-@pytest.mark.parametrize("name", ["i1e"])
+@pytest.mark.parametrize("name", ["i1", "i1e"])
 def test_a_bessel_functions_slope_is_a_half_at_subnormal_numbers(name):
     x = lazyt.tensor([0, 1e-45, -4e-45, 1e-20], requires_grad=True)
     getattr(lazyt.special, name)(x).sum().backward()

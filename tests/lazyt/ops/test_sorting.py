@@ -90,3 +90,7 @@ def test_ties_give_the_positions_of_a_stable_sort():
     x = lazyt.tensor([2, 1, 2, 1, 0] * 8)
     assert x.topk(3).indices.tolist() == [0, 2, 5]
     assert (x.kthvalue(10).indices.item(), x.mode().indices.item()) == (3, 38)
+
+
+def test_sorting_a_view_with_gaps_keeps_its_dimension_order():
+    assert [each.stride() for each in lazyt.zeros(4, 5).t()[::2].sort(0)] == [(1, 3), (1, 3)]
