@@ -1,8 +1,8 @@
 """No argument, however wrong, crashes the process or gets an error that lazyt did not mean to raise."""
 
 import inspect
-import os
 import re
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -52,7 +52,7 @@ def test_the_sweep_calls_every_public_function_that_takes_an_argument():
 @pytest.mark.parametrize(
     ("function", "verdict"),
     [
-        (lambda x: os.abort(), "fault: exit status -6"),
+        (lambda x: signal.raise_signal(signal.SIGKILL), "fault: exit status -9"),
         (lambda x: b"1" * (sweep.MOST_GROWTH * 2), "fault: memory grew"),
         (lambda x: lazyt._ops.views.part(x, 0, 0, 1), "fault: incidental AttributeError"),
         (lambda x: lazyt._ops.views.part(ones(2), 0, 1, 2), "fault: Layout(shape=(2,)"),
