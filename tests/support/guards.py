@@ -17,7 +17,7 @@ PAGE = mmap.PAGESIZE
 
 _protect = ctypes.CDLL(None).mprotect
 _protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-_give = Buffer.__del__
+_take, _give = Buffer.__init__, Buffer.__del__
 _is_at_end = itertools.cycle([True, True, False])  # so that a loop's buffers change sides
 
 
@@ -33,10 +33,9 @@ def guarded(nbytes, is_at_end=True):
 
 def install(patch):
     """`patch` is a `pytest.MonkeyPatch`. A buffer still takes a block from the pool, which counts it."""
-    take = Buffer.__init__
 
     def take_guarded(buffer, pool, nbytes):
-        take(buffer, pool, nbytes)
+        _take(buffer, pool, nbytes)
         if pool is memory.pool:
             address, pages = guarded(nbytes, next(_is_at_end))
             buffer.owner, buffer.address = (buffer.address, pages), address
