@@ -3,6 +3,7 @@ import gc
 import os
 import shutil
 import tempfile
+import zlib
 from functools import partial
 
 import pytest
@@ -13,6 +14,7 @@ import lazyt
 import padding
 import stand_in
 from lazyt.backends.cuda import kernels
+from samples_gpu import IS_EXHAUSTIVE, TAKES_EVERY_SAMPLE
 
 _guarding = pytest.MonkeyPatch()
 
@@ -31,10 +33,21 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "gpu" in item.fixturenames:
             item.add_marker("gpu")
+    if not TAKES_EVERY_SAMPLE:
+        config.hook.pytest_deselected(items=[item for item in items if not _is_drawn(item)])
+        items[:] = filter(_is_drawn, items)
+
+
+def _is_drawn(item):
+    """A real GPU, which is fast, gets every case."""
+    sampled, is_on_gpu = item.get_closest_marker("sampled"), item.get_closest_marker("gpu")
+    if not sampled or (is_on_gpu and (IS_EXHAUSTIVE or stand_in.ensure() is None)):
+        return True
+    return zlib.crc32(item.name.encode()) % sampled.kwargs.get("gpu" if is_on_gpu else "cpu", 1) == 0
 
 
 def pytest_collection_finish():

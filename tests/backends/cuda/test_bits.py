@@ -32,6 +32,7 @@ SOME_CASES = [
 
 
 @pytest.mark.parametrize(("op", "dtype"), SOME_CASES, ids=name_of)
+@pytest.mark.sampled(gpu=2)
 def test_maps(op, dtype):
     operand_dtypes = map_of(op, dtype).operands
     arrays = operands_for(operand_dtypes)

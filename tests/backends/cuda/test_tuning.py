@@ -31,6 +31,7 @@ def count(opcodes, pattern):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", [lazyt.uint8, lazyt.bfloat16, lazyt.float32, lazyt.float64], ids=str)
+@pytest.mark.sampled(cpu=2, gpu=2)
 def test_maps_move_128_bits_at_a_time_and_never_divide(target, dtype):
     code = machine_code(data(64, 256, dtype=dtype) + data(256, dtype=dtype), target)
     assert count(code, r"LDG.*\.128") == count(code, "LDG") >= 2
@@ -83,6 +84,7 @@ def test_masks_vote_and_count(target):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("precision", ["float16", "bfloat16", "tf32", "float32", "float64"])
+@pytest.mark.sampled(cpu=2, gpu=2)
 def test_products_use_the_units_that_they_may(target, precision, gpu, monkeypatch):
     monkeypatch.setattr(lazyt.backends.cuda.matmul, "allow_tf32", precision == "tf32")
     x = lazyt.zeros(

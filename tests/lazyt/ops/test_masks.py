@@ -69,6 +69,7 @@ def check_nonzero(shape, dtype, of_input, of_outs):
 
 @pytest.mark.parametrize("shape", [SMALL, THREADED, (0, 3), ()], ids=str)
 @pytest.mark.parametrize("of_input", LAYOUTS)
+@pytest.mark.sampled(gpu=2)
 def test_every_combination_of_strides(shape, of_input, thread_count):
     thread_count(3)
     shape = large() if shape == THREADED else shape
@@ -78,6 +79,7 @@ def test_every_combination_of_strides(shape, of_input, thread_count):
 
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
+@pytest.mark.sampled(cpu=2, gpu=3)
 def test_every_dtype(dtype, thread_count):
     thread_count(3)
     # Strides have their own test, so each layout meets one other here unless all samples are asked for.

@@ -49,6 +49,7 @@ def affordable_cases(row):
 
 
 @over(TABLE)
+@pytest.mark.sampled(gpu=3)
 def test_agrees_with_pytorch(row, each_device):
     errors = []
     for sample, dtype, with_values in affordable_cases(row):
@@ -61,6 +62,7 @@ def test_agrees_with_pytorch(row, each_device):
 
 
 @over([row for row in TABLE if row.errors])
+@pytest.mark.sampled(gpu=3)
 def test_refuses_what_pytorch_refuses_and_names_itself(row, each_device):
     for sample in row.errors:
         error = compare(row, sample, row.dtypes[0], plainly(row))
@@ -109,6 +111,7 @@ def test_method_form(row):
 
 
 @on_devices([row for row in TABLE if method_name(row, "_") and row.name != "detach"])  # that writes nothing
+@pytest.mark.sampled(cpu=2, gpu=3)
 def test_in_place_form(row, each_device):
     every = list(cases(row, tensor_first(row)))
     if is_brief(row):
@@ -136,6 +139,7 @@ def takes_out(row):
 
 
 @on_devices([row for row in TABLE if takes_out(row)])
+@pytest.mark.sampled(gpu=3)
 def test_out_form(row, each_device):
     sample = next(sample for sample in row.samples if _works(row, sample))
 
