@@ -34,7 +34,7 @@ def test_the_worked_examples_work(tmp_path):
     changed = [apply(diff, tmp_path) for diff in blocks("CONTRIBUTING.md", "diff")]
 
     def run(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+        environment = os.environ | {"PYTHONPATH": str(tmp_path), "LAZYT_TEST_SAMPLES": "all"}
         command = [sys.executable, "-m", *arguments]
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
