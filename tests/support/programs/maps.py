@@ -112,13 +112,14 @@ RANDOM = [
     Row("F.dropout({a}.detach(), 0.25)", "f", "OWN"),
     Row("lib.empty_like({a}).exponential_()", "f", "OWN"),
 ]
+# In float64 PyTorch's derivatives of the first two have ten and eight digits. It has no say on the others.
+ROUGH_DERIVATIVES = ("digamma", "hardsigmoid", "bessel", "log_ndtr", "zeta", "gammainc")
 
 
 def _family(name, rows):
     def family(draft, a):
         template, kinds, bound, mixes = draft.choices.one_of(rows)
-        if draft.is_tracking and rows is SPECIAL:  # PyTorch's derivative of digamma has only ten digits
-            require(bound != "OWN" and "digamma" not in template)
+        require(not draft.is_tracking or not any(name in template for name in ROUGH_DERIVATIVES))
         a = draft.of_kind(a, kinds)
         x = draft.value(a)
         others = [draft.operand(x.shape) for each in ("{b}", "{c}") if each in template]
