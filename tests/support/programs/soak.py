@@ -59,7 +59,14 @@ def prepare_worker():
 def run_part(folder, seed, number):
     scale, device, structures, count = ROUND[number % len(ROUND)]
     start, running = time.process_time(), folder / f"running-{number}.py"
-    record = {"device": device, "clean": [], "failed": [], "refused": 0, "reached": Counter()}
+    record = {
+        "device": device,
+        "clean": [],
+        "failed": [],
+        "refused": 0,
+        "has": Counter(),
+        "reached": Counter(),
+    }
     for statements, features in draw_programs(scale, structures, count, f"{seed} {number}"):
         script = shrinking.script(statements, device)
         name = hashlib.sha256(script.encode()).hexdigest()[:12]
@@ -71,7 +78,8 @@ def run_part(folder, seed, number):
             record["refused"] += 1
             continue
         record["failed" if fault else "clean"].append(name)
-        record["reached"].update(features | reached)
+        record["has"].update(features)
+        record["reached"].update(reached)
         if fault:
             (folder / f"failed-{name}.py").write_text(report := shrinking.report(statements, device, fault))
             print(report, flush=True)
@@ -102,11 +110,10 @@ def parts_left(records, wanted):
 
 
 def summary(records):
-    reached = sum((Counter(record["reached"]) for record in records), Counter())
-    tables = [
-        tabulate([(name, reached[name]) for name in names], [subject, "Programs"])
-        for subject, names in (("Has", FEATURES), ("Planned or ran", coverage.KNOWN))
-    ]
+    tables = []
+    for subject, field, names in ("Has", "has", FEATURES), ("Planned or ran", "reached", coverage.KNOWN):
+        counts = sum((Counter(record[field]) for record in records), Counter())
+        tables.append(tabulate([(name, counts[name]) for name in names], [subject, "Programs"]))
     on_gpu = distinct([record for record in records if record["device"] == "cuda"], "clean")
     totals = (
         f"{len(distinct(records, 'clean')):,} distinct programs agree ({len(on_gpu):,} on a GPU), "
