@@ -16,6 +16,7 @@ from lazyt._ops import annotated
 from lazyt.ir.errors import InternalError
 
 F = TypeVar("F", bound=Callable[..., Any])
+_NAMED = re.compile(r"(?!LAZYT_)(\w+): (.*?)(?: \(in \w+\))?", re.DOTALL)  # a variable is no function
 
 
 def explained(function: F) -> F:
@@ -85,9 +86,7 @@ def _explain(
     A fault of lazyt's is never blamed on the call, unless an argument does have a wrong type.
     """
     name, message = _name(function, args), error.args[0] if error.args else None
-    named = (
-        re.fullmatch(r"(\w+): (.*?)(?: \(in \w+\))?", message, re.DOTALL) if type(message) is str else None
-    )
+    named = _NAMED.fullmatch(message) if type(message) is str else None
     if isinstance(error, InternalError) or (named and named[1] in (name, _owner(args))):
         return
     _check_types(function, args, kwargs)

@@ -231,7 +231,7 @@ def test_a_fill_follows_the_logical_order_of_any_view():
         ("unsupported operation", RuntimeError, lambda x: x.expand(2, 3).uniform_()),
         ("bernoulli_", RuntimeError, lambda x: x.bernoulli_(1.5)),
         ("dropout", ValueError, lambda x: F.dropout(x, -0.1)),
-        ("set_state", RuntimeError, lambda x: lazyt.set_rng_state(x.byte())),
+        ("set_rng_state", RuntimeError, lambda x: lazyt.set_rng_state(x.byte())),
     ],
 )
 def test_a_bad_argument_is_refused_at_the_call_and_spends_nothing(name, error, call):
