@@ -1,5 +1,6 @@
 """Compile time: the first call of a one-kernel program, on inputs too small for the work to count."""
 
+import gc
 import time
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ class FirstCall(Program):
     def prepare(self, engine: Engine) -> tuple[Results, Timer]:
         WARM_UP.bind(engine)()
         call = self.bind(engine)
+        gc.collect()  # the imports have earned a full collection, which would land in any call by chance
         start = time.perf_counter()
         results = call()
         seconds = time.perf_counter() - start
