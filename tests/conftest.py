@@ -13,8 +13,10 @@ import guards
 import lazyt
 import padding
 import stand_in
+from lazyt.backends.cpu.target import host
 from lazyt.backends.cuda import kernels
 from samples_gpu import IS_EXHAUSTIVE, TAKES_EVERY_SAMPLE
+from targets import RUNNABLE, generating_for
 
 _guarding = pytest.MonkeyPatch()
 
@@ -120,6 +122,15 @@ def without_guards():
     yield
     if os.environ.get("LAZYT_TEST_GUARDS"):
         guards.install(_guarding)
+
+
+@pytest.fixture
+def cpu_with_fma():
+    """For a test that expects a GPU's bits from the CPU, whichever older target the suite runs for."""
+    if not host().features.fma and "avx2" not in RUNNABLE:
+        pytest.skip("without FMA, a CPU's math routines round otherwise than a GPU's")
+    with generating_for("host" if host().features.fma else "avx2"):
+        yield
 
 
 @pytest.fixture

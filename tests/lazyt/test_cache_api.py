@@ -194,7 +194,7 @@ def test_prune_and_clear_touch_only_lazyts_own_files(named, folder, tmp_path):
     (folder / f"{'c' * 64}.kernel" / f"{'d' * 64}.kernel").touch()
     (folder / f"{'e' * 64}.12ab.draft").touch()
     is_hit("tanh2")
-    assert (len(cache.verify()), len(cache.prune(max_size="10kB")), len(cache.clear())) == (1, 5, 3)
+    assert (len(cache.verify()), len(cache.prune(max_size="8kB")), len(cache.clear())) == (1, 5, 3)
     assert len(list(folder.rglob("*"))) == len(names) + 3
     assert (tmp_path / "precious").read_text() == "data"
 

@@ -10,7 +10,10 @@ from lazyt.ir import dtypes, ops
 from operands import CASES, comparable, name_of, operands_for, values_to_cast
 from samples_gpu import IS_EXHAUSTIVE
 
-pytestmark = [pytest.mark.usefixtures("gpu"), pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+pytestmark = [
+    pytest.mark.usefixtures("gpu", "cpu_with_fma"),
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+]
 
 
 def assert_devices_agree(function, arrays, operand_dtypes):

@@ -312,6 +312,7 @@ def test_a_selection_moves_with_its_true_size(home):
 
 @pytest.mark.parametrize("wrap", [lambda function: function, lazyt.jit], ids=["plain", "jit"])
 @pytest.mark.parametrize("dtype", [lazyt.float32, lazyt.float64, lazyt.bfloat16, lazyt.complex64], ids=str)
+@pytest.mark.usefixtures("cpu_with_fma")
 def test_both_devices_draw_from_one_stream(dtype, wrap):
     draw = wrap(lambda device: [make(300, dtype=dtype, device=device) for make in (lazyt.rand, lazyt.randn)])
 

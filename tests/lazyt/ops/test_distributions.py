@@ -73,6 +73,7 @@ def test_a_draw_fuses_into_its_reader(name):
 @pytest.mark.parametrize(
     "name", ["randint_like", "exponential_", "dropout", "randperm", "multinomial", "multinomial again"]
 )
+@pytest.mark.usefixtures("cpu_with_fma")
 def test_a_gpu_draws_the_same_numbers(gpu, name):
     x = probabilities(40, 50)
     np.testing.assert_array_equal(from_seed(DRAWS[name], x.cuda()), from_seed(DRAWS[name], x), strict=True)
