@@ -98,7 +98,7 @@ ARITHMETIC = [
     division("fmod", np.fmod),
     pair(
         "pow",
-        np.power,
+        lambda a, b: a**b,  # in NumPy 2.2, np.power(-inf, 0.5) is no square root
         S(2, T((5, 17), "transposed", "few")),
         S(0.5, MATRIX),
         numbers=(-2, -1, -0.5, 0, 0.5, 1, 2, 3, 4, 2.5, True),

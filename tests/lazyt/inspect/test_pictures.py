@@ -64,7 +64,7 @@ def texts(svg):
 
 
 def as_json(graph):
-    text = json.dumps(nx.node_link_data(graph, edges="edges"), allow_nan=False, ensure_ascii=False)
+    text = json.dumps(nx.node_link_data(graph), allow_nan=False, ensure_ascii=False)
     return json.loads(text.encode())
 
 
@@ -307,7 +307,7 @@ def test_networkx_attributes(run_file):
 def test_networkx_survives_json():
     x = data(4, 8)
     graph = lazyt.to_networkx(x.masked_fill(x > math.nan, -math.inf).softmax(-1), x[x > 0] * 2j)
-    assert nx.utils.graphs_equal(nx.node_link_graph(as_json(graph), edges="edges"), graph)
+    assert nx.utils.graphs_equal(nx.node_link_graph(as_json(graph)), graph)
 
 
 def test_neither_holds_a_tensor_s_memory():
